@@ -1,0 +1,1 @@
+"""Error rates, power and speed of curvetest."""

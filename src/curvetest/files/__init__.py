@@ -1,0 +1,1 @@
+"""A file to typed columns; tables out."""

@@ -1,0 +1,1 @@
+"""Gaussian-process numerics on plain arrays."""

@@ -1,0 +1,1 @@
+"""What results are made of, and their text, HTML and plots. Nothing here knows a question."""

@@ -1,0 +1,71 @@
+"""The pieces that every result is made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from curvetest.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its credible interval, in the user's units."""
+
+    value: float
+    low: float
+    high: float
+    unit: str = ""
+
+    def __str__(self) -> str:
+        from curvetest.present.text import estimate_text
+
+        return estimate_text(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A curve with a credible band. `x` is datetime64 for dates."""
+
+    x: NDArray[Any]
+    value: Floats
+    low: Floats
+    high: Floats
+    unit: str = ""
+    label: str = ""
+    simultaneous: bool = True
+
+
+@dataclass(frozen=True)
+class Region:
+    """A stretch of x, and what the curve credibly does there, such as "rise" or "above"."""
+
+    low: Any
+    high: Any
+    kind: str
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Observations. Those marked in `set_aside` were treated as outliers."""
+
+    x: NDArray[Any]
+    y: Floats
+    label: str = ""
+    set_aside: Bools | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """What one plot shows. Points and bands with the same label share a colour."""
+
+    title: str
+    x_label: str
+    y_label: str
+    points: tuple[Points, ...] = ()
+    bands: tuple[Band, ...] = ()
+    regions: tuple[Region, ...] = ()
+    baseline: float | None = None
+    log_x: bool = False
+    log_y: bool = False

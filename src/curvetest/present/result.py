@@ -1,0 +1,106 @@
+"""What every result has and can do."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from curvetest.present.parts import Panel, Points
+
+
+class Verdict(StrEnum):
+    INCONCLUSIVE = "inconclusive"
+    DIFFERENT = "different"
+    EQUIVALENT = "equivalent"
+    INCREASING = "increasing"
+    DECREASING = "decreasing"
+    NET_INCREASE = "net increase"
+    NET_DECREASE = "net decrease"
+    NOT_MONOTONE = "not monotone"
+    PERIODIC = "periodic"
+    NOT_PROPORTIONAL = "not proportional"
+    CONVEX = "convex"
+    CONCAVE = "concave"
+    NEITHER = "neither"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Presentable:
+    """Anything that can be printed, plotted and saved. Fields with `repr=False` stay out of `to_dict`.
+
+    Attributes
+    ----------
+    question, method
+        What was asked, and which method answered.
+    n, missing
+        Rows used, and rows left out for a missing value.
+    alpha
+        The error rate of a claim. Intervals and bands have level 1 - alpha.
+    summary
+        The answer in plain sentences.
+    notes
+        What was assumed and found about the noise, in plain sentences.
+    panels
+        What `plot` draws.
+    residuals
+        Standardised residuals along x, for the report's checks.
+    """
+
+    question: str
+    method: str = "default"
+    n: int
+    missing: int = 0
+    alpha: float
+    summary: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    panels: tuple[Panel, ...] = field(default=(), repr=False)
+    residuals: Points | None = field(default=None, repr=False)
+
+    @property
+    def headline(self) -> str:
+        return self.question.capitalize()
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.headline, " ".join(self.summary), " ".join(self.notes)]))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON values: dates are ISO text, and a number that is not finite is None."""
+        plain: dict[str, Any] = _plain(self)
+        return plain
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(Presentable):
+    """The answer to a question."""
+
+    verdict: Verdict
+
+    @property
+    def headline(self) -> str:
+        return f"{super().headline}: {self.verdict}"
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {part.name: _plain(getattr(value, part.name)) for part in fields(value) if part.repr}
+    if isinstance(value, Mapping):
+        key_text: Callable[[Any], str] = getattr(value, "key_text", str)
+        return {key_text(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        return np.datetime_as_string(value, unit="ms").tolist() if value.dtype.kind == "M" else _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)

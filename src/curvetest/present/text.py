@@ -1,0 +1,68 @@
+"""Numbers, positions and regions as a paper would write them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from curvetest.present.parts import Estimate, Region
+
+
+def number(value: float, resolution: float = 0.0) -> str:
+    """Three significant digits, or as many more as it takes to tell apart values `resolution` apart."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value:g}"
+    magnitude = math.floor(math.log10(abs(value)))
+    digits = 3
+    if 0 < resolution < math.inf:
+        digits = min(10, max(digits, magnitude - math.floor(math.log10(resolution)) + 2))
+    if -5 < magnitude < 9:
+        return f"{value:.{max(0, digits - 1 - magnitude)}f}"
+    return f"{value:.{digits - 1}e}"
+
+
+def estimate_text(estimate: Estimate, alpha: float | None = None) -> str:
+    """For example "1.34 co2 per year (95% interval 1.30 to 1.38)"."""
+    width = estimate.high - estimate.low
+    value, low, high = (number(part, width) for part in (estimate.value, estimate.low, estimate.high))
+    level = "" if alpha is None else f"{level_text(alpha)} interval "
+    unit = estimate.unit if estimate.unit.startswith("%") or not estimate.unit else f" {estimate.unit}"
+    return f"{value}{unit} ({level}{low} to {high})"
+
+
+def level_text(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.4g}%"
+
+
+def pvalue_text(pvalue: float) -> str:
+    return "p < 1e-12" if pvalue < 1e-12 else f"p = {pvalue:.2g}"
+
+
+def probability_text(probability: float) -> str:
+    return "probability > 0.999" if probability > 0.999 else f"probability {probability:.3f}"
+
+
+def stretch_text(low: Any, high: Any) -> str:
+    if isinstance(low, pd.Timestamp):
+        span = high - low
+        style = "%Y-%m-%d" if span > pd.Timedelta(days=10) or not span else "%Y-%m-%d %H:%M:%S"
+        ends = low.strftime(style), high.strftime(style)
+    else:
+        ends = number(low, high - low), number(high, high - low)
+    return ends[0] if ends[0] == ends[1] else " to ".join(ends)
+
+
+def regions_text(regions: Sequence[Region], most: int = 3) -> str:
+    stretches = [stretch_text(region.low, region.high) for region in regions[:most]]
+    if len(regions) > most:
+        stretches.append(f"{len(regions) - most} more")
+    return listing(stretches)
+
+
+def listing(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

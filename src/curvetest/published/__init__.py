@@ -1,0 +1,1 @@
+"""The methods of Benavoli & Mangili (2015) and of Salomond."""

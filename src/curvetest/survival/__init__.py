@@ -1,0 +1,1 @@
+"""The Cox model on plain arrays."""
