@@ -55,7 +55,8 @@ class Axis:
         """Positions as the user would write them: datetime64 for dates."""
         if self.kind != "dates":
             return x
-        return _EPOCH + np.round(np.asarray(x) * 86_400_000).astype("timedelta64[ms]")
+        dates: NDArray[Any] = _EPOCH + np.round(np.asarray(x) * 86_400_000).astype("timedelta64[ms]")
+        return dates
 
     def point(self, x: float) -> Any:
         """One position: a float, or a Timestamp for dates."""

@@ -134,7 +134,8 @@ def label_text(label: Hashable) -> str:
 def _frame(data: Any) -> "nw.DataFrame[Any]":
     if not nw.dependencies.is_into_dataframe(data):
         raise InputError(f"data must be a pandas, Polars or Arrow table or a dict, not {type(data).__name__}")
-    return nw.from_native(data, eager_only=True)
+    frame: nw.DataFrame[Any] = nw.from_native(data, eager_only=True)
+    return frame
 
 
 def _look_up(data: Any, name: Any) -> Any:
