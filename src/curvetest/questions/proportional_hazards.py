@@ -1,0 +1,455 @@
+"""Are the hazards proportional, or does a covariate's hazard ratio change with time?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from curvetest.arrays import Floats
+from curvetest.data.options import error_rate
+from curvetest.data.survival import Covariate, SurvivalSample, prepare_survival
+from curvetest.errors import InputError
+from curvetest.gp.score import Alternative, score_test
+from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import count_text, estimate_text, listing, number, pvalue_text, regions_text, stretch_text
+from curvetest.questions.findings import Claim, Findings, Status
+from curvetest.survival.course import Course, fit_course
+from curvetest.survival.cox import NoEstimateError
+from curvetest.survival.departure import Departure, with_others_constant, with_others_free
+from curvetest.survival.model import ConstantModel, fit_constant
+from curvetest.survival.priors import SHAPE_WEIGHTS
+
+FEWEST_EVENTS = 5
+# A term with a larger p-value than this is not worth a second test, which could only raise it.
+_SUSPECT = 0.2
+# The summary describes this many effects, strongest evidence first.
+_MOST_DESCRIBED = 4
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Effect:
+    """One hazard ratio: per unit of a continuous covariate, or of one level against the reference.
+
+    Attributes
+    ----------
+    coefficient, standard_error, hazard_ratio
+        Cox's estimates for a constant effect, with Efron's rule for ties. The coefficient is the log hazard ratio.
+    over_time
+        The hazard ratio along time, with a simultaneous band.
+    change, change_at
+        The hazard ratio from the time `change_at` on, divided by that before it. That time halves the information.
+        Both are None when the data cannot tell early from late.
+    regions
+        Where the hazard ratio is credibly "above" or "below" its own average. Empty for an inconclusive term.
+    """
+
+    label: str
+    coefficient: float
+    standard_error: float
+    hazard_ratio: Estimate
+    over_time: Band
+    change: Estimate | None
+    change_at: Any
+    regions: tuple[Region, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Term:
+    """The answer for one covariate.
+
+    Attributes
+    ----------
+    pvalue
+        Holm-adjusted for the number of covariates.
+    reference
+        The reference level, or None for a continuous covariate.
+    effects
+        One for each other level, by its name, or one under the name of a continuous covariate. Where there is only
+        one, its `hazard_ratio` and `over_time` are also attributes of the term.
+    """
+
+    verdict: Verdict
+    pvalue: float
+    log10_bayes_factor: float
+    reference: str | None
+    effects: Mapping[str, Effect]
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return tuple(region for effect in self.effects.values() for region in effect.regions)
+
+    @property
+    def hazard_ratio(self) -> Estimate:
+        return self._only_effect().hazard_ratio
+
+    @property
+    def over_time(self) -> Band:
+        return self._only_effect().over_time
+
+    def _only_effect(self) -> Effect:
+        if len(self.effects) > 1:
+            raise AttributeError(
+                f"this term has several hazard ratios; choose one of its effects: {list(self.effects)}"
+            )
+        return next(iter(self.effects.values()))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ProportionalHazardsResult(Result):
+    """Whether any hazard ratio changes with time.
+
+    Attributes
+    ----------
+    pvalue, log10_bayes_factor
+        The evidence that at least one does.
+    events
+        The number of events among the `n` rows.
+    terms
+        The answer for each covariate, by name.
+    """
+
+    pvalue: float
+    log10_bayes_factor: float
+    events: int
+    terms: Mapping[str, Term]
+
+
+@dataclass(frozen=True)
+class _Detail:
+    model: ConstantModel
+    pvalues: Floats
+    log_bayes_factors: Floats
+
+
+def proportional_hazards(
+    time: Any,
+    event: Any,
+    covariates: Any,
+    *,
+    data: Any = None,
+    entry: Any = None,
+    strata: Any = None,
+    categorical: Any = (),
+    event_value: Any = None,
+    reference: Any = None,
+    within: Any = None,
+    alpha: float = 0.05,
+) -> ProportionalHazardsResult:
+    """Test whether the hazard ratios of a Cox model are constant over time.
+
+    Parameters
+    ----------
+    time
+        When each row had its event or was censored: numbers or durations, from zero up.
+    event
+        1 or True for an event, 0 or False for censoring.
+    covariates
+        One column or several. Numbers are continuous; text, booleans and categories are categorical.
+    data
+        A pandas, Polars or Arrow table, or a dict. The other arguments are then column names.
+    entry
+        When each row came under observation, for delayed entry and start-stop rows. It is at risk over (entry, time].
+    strata
+        One column or several, whose groups each have a baseline hazard of their own.
+    categorical
+        Names of numeric covariates to treat as categorical.
+    event_value
+        The value of `event` that marks an event. Every other value is then censoring.
+    reference
+        The level that the others are compared with, or a dict from covariate to level. By default, the first.
+    within
+        (low, high): ask only about this stretch of time.
+    alpha
+        The error rate of a claim. Intervals and bands have level 1 - alpha.
+
+    Returns
+    -------
+    ProportionalHazardsResult
+        The verdict is "not proportional" or "inconclusive", overall and in `terms` for each covariate.
+
+    Raises
+    ------
+    InputError
+        For a bad cell, too few events, or covariates that are constant, collinear or separate the events perfectly.
+    """
+    alpha = error_rate(alpha)
+    sample = prepare_survival(
+        time,
+        event,
+        covariates,
+        data=data,
+        entry=entry,
+        strata=strata,
+        categorical=categorical,
+        event_value=event_value,
+        reference=reference,
+        within=within,
+    )
+    findings = assess(sample)
+    if findings.status[0] != Status.OK:
+        raise InputError(findings.reason[0])
+    return describe(sample, findings, alpha)
+
+
+def assess(sample: SurvivalSample) -> Findings:
+    """The evidence, as a batch of one series. Degenerate data get a status, not an exception."""
+    if problem := _degeneracy(sample):
+        return _findings(*problem)
+    covariates = [(covariate.values, len(covariate.levels)) for covariate in sample.covariates]
+    stratum = None if sample.strata is None else sample.strata.codes
+    try:
+        model = fit_constant(sample.time, sample.event, covariates, sample.entry, stratum)
+    except NoEstimateError as error:
+        return _findings(*_no_estimate(sample, error))
+    if len(model.intervals) < 2:
+        return _findings(Status.TOO_FEW, "the covariates can be compared at only one event time, so no change can show")
+
+    marginal, log_bayes_factors = np.transpose([_test(with_others_constant(model.sums, term)) for term in model.terms])
+    # A change in one term also shows in those correlated with it. To be blamed, a term must stand with them set free.
+    own = marginal.copy()
+    for index in np.flatnonzero(marginal < _SUSPECT) if len(marginal) > 1 else ():
+        own[index] = max(marginal[index], _test(with_others_free(model.sums, model.terms[index]))[0])
+    simes = (np.sort(marginal) * len(marginal) / np.arange(1, len(marginal) + 1)).min()
+    average = np.logaddexp.reduce(log_bayes_factors) - np.log(len(marginal))
+    return _findings(Status.OK, "", simes, average, _Detail(model, _holm(own), log_bayes_factors))
+
+
+def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> ProportionalHazardsResult:
+    """Put the findings, whose status is ok, into the user's units and into words."""
+    detail: _Detail = findings.detail
+    model = detail.model
+    course, converged = fit_course(model)
+    widths = course.half_widths(alpha, with_level=True)
+    sides = np.zeros_like(widths)
+    if (detail.pvalues <= alpha).any():
+        sides = np.sign(course.departure) * (abs(course.departure) > course.half_widths(alpha, with_level=False))
+
+    terms = {}
+    for index, covariate in enumerate(sample.covariates):
+        claimed = detail.pvalues[index] <= alpha
+        effects = {
+            name: _effect(sample, model, course, column, label, alpha, widths[column], sides[column] * claimed)
+            for column, (name, label) in enumerate(_effect_labels(covariate).items(), model.terms[index].start)
+        }
+        terms[covariate.name] = Term(
+            verdict=Verdict.NOT_PROPORTIONAL if claimed else Verdict.INCONCLUSIVE,
+            pvalue=float(detail.pvalues[index]),
+            log10_bayes_factor=float(detail.log_bayes_factors[index] / np.log(10)),
+            reference=covariate.levels[0] if covariate.levels else None,
+            effects=effects,
+        )
+    pvalue = float(findings.evidence["pvalue"][0])
+    time_label = sample.axis.name + (" (days)" if sample.axis.kind == "durations" else "")
+    return ProportionalHazardsResult(
+        question="proportional hazards",
+        verdict=findings.verdict(alpha),
+        n=len(sample.time),
+        missing=sample.missing,
+        alpha=alpha,
+        pvalue=pvalue,
+        log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
+        events=len(model.risk.deaths),
+        terms=terms,
+        summary=_summary(terms, pvalue, alpha),
+        notes=_notes(sample, model, converged),
+        panels=tuple(_panel(effect, time_label) for term in terms.values() for effect in term.effects.values()),
+    )
+
+
+def _findings(
+    status: Status, reason: str, pvalue: float = np.nan, log_bayes_factor: float = np.nan, detail: Any = None
+) -> Findings:
+    tail = np.array([pvalue])
+    return Findings(
+        status=np.array([status], dtype=object),
+        reason=np.array([reason], dtype=object),
+        claims=(Claim(np.array([Verdict.NOT_PROPORTIONAL], dtype=object), tail),),
+        evidence={"pvalue": tail, "log10_bayes_factor": np.array([log_bayes_factor / np.log(10)])},
+        detail=detail,
+    )
+
+
+def _degeneracy(sample: SurvivalSample) -> tuple[Status, str] | None:
+    events = np.count_nonzero(sample.event)
+    needed = FEWEST_EVENTS + sum(covariate.width for covariate in sample.covariates) - 1
+    for covariate in sample.covariates if len(sample.time) > 1 else ():
+        if covariate.values.min() == covariate.values.max():
+            return Status.CONSTANT, f"covariate {covariate.name!r} is constant"
+    if events < needed:
+        found = f"{count_text(int(events), 'event')} in {count_text(len(sample.time), 'usable row')}"
+        return Status.TOO_FEW, f"found {found}, but these covariates need at least {needed} events"
+    for covariate in sample.covariates:
+        at_events = covariate.values[sample.event]
+        value = at_events[0]
+        if (at_events == value).all() and (
+            covariate.levels or value in (covariate.values.min(), covariate.values.max())
+        ):
+            shown = repr(covariate.levels[value]) if covariate.levels else f"{value:g}"
+            return Status.TOO_FEW, (
+                f"there are no events except where {covariate.name!r} is {shown}, "
+                "so its hazard ratio has no estimate and cannot be tested"
+            )
+    return None
+
+
+def _no_estimate(sample: SurvivalSample, error: NoEstimateError) -> tuple[Status, str]:
+    owners = [covariate.name for covariate in sample.covariates for _ in range(covariate.width)]
+    names = listing([repr(name) for name in dict.fromkeys(owners[column] for column in error.columns)])
+    among = "among the rows at risk of an event" + ("" if sample.strata is None else " in each stratum")
+    return {
+        "constant": (Status.CONSTANT, f"covariate {names}, or a level of it, is constant {among}"),
+        "collinear": (Status.FAILED, f"the columns of {names} are collinear {among}; leave one out"),
+        "separated": (
+            Status.FAILED,
+            f"the order of the events is perfectly separated by {names}, so a hazard ratio is infinite; "
+            "merge rare levels, or use strata",
+        ),
+        "extreme": (
+            Status.FAILED,
+            f"the Cox fit did not converge: {names} has extreme values, or separates the events almost perfectly",
+        ),
+    }[error.cause]
+
+
+def _test(departure: Departure) -> tuple[float, float]:
+    """The p-value and the log Bayes factor."""
+    alternatives = list(map(Alternative, departure.shapes, SHAPE_WEIGHTS))
+    evidence = score_test(departure.score[None], departure.variance, alternatives)
+    return float(evidence.pvalue[0]), float(evidence.log_bayes_factor[0])
+
+
+def _holm(pvalues: Floats) -> Floats:
+    order = np.argsort(pvalues)
+    adjusted = np.empty_like(pvalues)
+    adjusted[order] = np.minimum(np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def _effect_labels(covariate: Covariate) -> dict[str, str]:
+    if not covariate.levels:
+        return {covariate.name: f"per unit of {covariate.name}"}
+    return {level: f"of {covariate.name} {level} against {covariate.levels[0]}" for level in covariate.levels[1:]}
+
+
+def _effect(
+    sample: SurvivalSample,
+    model: ConstantModel,
+    course: Course,
+    column: int,
+    label: str,
+    alpha: float,
+    widths: Floats,
+    sides: Floats,
+) -> Effect:
+    scale, axis, intervals = float(model.scales[column]), sample.axis, model.intervals
+
+    def ratios(value: Any, margin: Any) -> Floats:
+        """Value, low and high. A covariate in tiny units has a ratio per unit beyond what a float can hold."""
+        limit = 700 * scale
+        exponentials: Floats = np.exp(np.clip([value, value - margin, value + margin], -limit, limit) / scale)
+        return exponentials
+
+    critical = -ndtri(alpha / 2)
+    coefficient, error = model.cox.coefficients[column], np.sqrt(model.cox.covariance[column, column])
+    change = change_at = None
+    if halves := course.late_against_early(column):
+        value, low, high = ratios(halves[1], critical * halves[2]).tolist()
+        change, change_at = Estimate(value, low, high), axis.point(intervals.first[halves[0]])
+    edges = [0, *(np.flatnonzero(np.diff(sides)) + 1), len(sides)]
+    regions = tuple(
+        Region(
+            axis.point(intervals.first[start]),
+            axis.point(intervals.last[stop - 1]),
+            "above" if sides[start] > 0 else "below",
+            label,
+        )
+        for start, stop in pairwise(edges)
+        if sides[start]
+    )
+    curve, lower, upper = ratios(course.mean[column], widths)
+    return Effect(
+        label=label,
+        coefficient=float(coefficient) / scale,
+        standard_error=float(error) / scale,
+        hazard_ratio=Estimate(*ratios(coefficient, critical * error).tolist()),
+        over_time=Band(axis.restore(intervals.middle), curve, lower, upper, label=label),
+        change=change,
+        change_at=change_at,
+        regions=regions,
+    )
+
+
+def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[str, ...]:
+    claimed = [name for name, term in terms.items() if term.verdict == Verdict.NOT_PROPORTIONAL]
+    if claimed:
+        opening = f"The effect of {listing(claimed)} changes with time ({pvalue_text(pvalue)})."
+    elif pvalue <= alpha:
+        opening = f"Some effect changes with time ({pvalue_text(pvalue)}), but the data do not single out a covariate."
+    else:
+        opening = f"No change of a hazard ratio with time was found ({pvalue_text(pvalue)})."
+    ranked = sorted(terms.values(), key=lambda term: (term.pvalue, -term.log10_bayes_factor))
+    effects = [(term, effect) for term in ranked for effect in term.effects.values()]
+    sentences = [opening, *(_effect_text(effect, term.verdict, alpha) for term, effect in effects[:_MOST_DESCRIBED])]
+    if len(effects) > _MOST_DESCRIBED:
+        sentences.append(f"The terms hold {count_text(len(effects) - _MOST_DESCRIBED, 'more hazard ratio')}.")
+    return tuple(sentences)
+
+
+def _effect_text(effect: Effect, verdict: Verdict, alpha: float) -> str:
+    text = f"The hazard ratio {effect.label} averages {estimate_text(effect.hazard_ratio, alpha)}"
+    if (change := effect.change) is None:
+        return f"{text}; the data cannot rule out any change in it."
+    later = f"from {stretch_text(effect.change_at, effect.change_at)} on"
+    if verdict == Verdict.INCONCLUSIVE:
+        factor = max(change.high, 1 / change.low)
+        return f"{text}; a change by more than a factor of {number(factor, factor - 1)} {later} is ruled out."
+    stretches = [
+        f"{kind} its average over {regions_text(regions)}"
+        for kind in ("above", "below")
+        if (regions := [region for region in effect.regions if region.kind == kind])
+    ]
+    where = f" It is {listing(stretches)}." if stretches else ""
+    return f"{text}; {later}, its earlier value is multiplied by {estimate_text(change)}.{where}"
+
+
+def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tuple[str, ...]:
+    scale = "calendar time" if sample.axis.kind == "dates" else sample.axis.name
+    notes = [
+        f"Cox model of {count_text(len(model.risk.deaths), 'event')} in {count_text(len(sample.time), 'row')}"
+        + ("" if sample.entry is None else ", each at risk only after its entry")
+        + ("" if sample.strata is None else f", stratified by {sample.strata.name}")
+        + ".",
+        "The constant effects use Efron's rule for ties; the test allows for any order of tied events."
+        if model.risk.tied
+        else "No event times are tied, so Efron's rule for ties is exact.",
+        f"The time scale is {scale}, measured by the information accrued, so only the order of the times matters.",
+    ]
+    if any(not covariate.levels for covariate in sample.covariates):
+        notes.append("Numeric covariates are taken to act linearly on the log hazard.")
+    if len(sample.covariates) > 1:
+        notes.append("The terms' p-values are Holm-adjusted.")
+    notes += [
+        f"Level {level} of {name} has no events and cannot inform the test: {count_text(rows, 'row')} left out."
+        for name, level, rows in sample.eventless
+    ]
+    if sample.missing:
+        notes.append(f"Left out {count_text(sample.missing, 'row')} with a missing value.")
+    if not converged:
+        notes.append("The curves did not settle and are rough; the verdicts do not rest on them.")
+    return tuple(notes)
+
+
+def _panel(effect: Effect, time_label: str) -> Panel:
+    return Panel(
+        f"Hazard ratio {effect.label}",
+        time_label,
+        "hazard ratio",
+        bands=(effect.over_time,),
+        regions=effect.regions,
+        baseline=effect.hazard_ratio.value,
+        log_y=True,
+    )
