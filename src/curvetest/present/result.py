@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from curvetest.present.parts import Panel, Points
+from curvetest.present.text import printable
 
 
 class Verdict(StrEnum):
@@ -65,7 +68,9 @@ class Presentable:
         return self.question.capitalize()
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.headline, " ".join(self.summary), " ".join(self.notes)]))
+        return "\n".join(
+            printable(line) for line in (self.headline, " ".join(self.summary), " ".join(self.notes)) if line
+        )
 
     def __repr__(self) -> str:
         return str(self)
@@ -74,6 +79,35 @@ class Presentable:
         """The result as strict JSON values: dates are ISO text, and a number that is not finite is None."""
         plain: dict[str, Any] = _plain(self)
         return plain
+
+    def plot(self, axes: Any = None) -> NDArray[Any]:
+        """Draw the data, the fitted curve and the panels that answer the question. Nothing is shown.
+
+        Parameters
+        ----------
+        axes
+            Matplotlib axes, one or several. The first of `panels` are drawn on them, one each. By default a new
+            pyplot figure holds every panel.
+
+        Returns
+        -------
+        numpy.ndarray
+            The axes that were drawn on. `axes[0].figure.savefig(...)` saves the picture.
+        """
+        from curvetest.present.plot import plot
+
+        return plot(self.panels, axes)
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML page: verdict, estimates, figure, residual checks and assumptions."""
+        from curvetest.present.html import save_report
+
+        save_report(self, path)
+
+    def _repr_html_(self) -> str:
+        from curvetest.present.html import fragment
+
+        return fragment(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

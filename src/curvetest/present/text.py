@@ -1,6 +1,7 @@
 """Numbers, positions and regions as a paper would write them."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,3 +67,8 @@ def listing(items: Sequence[str]) -> str:
 
 def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Control codes and direction overrides spelled out, so that a label cannot act on whatever shows it."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: ascii(found[0])[1:-1], text)

@@ -1,0 +1,63 @@
+"""What the residuals say about the fit."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.present.parts import Band, Panel, Points
+from curvetest.present.text import count_text
+
+_FEWEST = 8
+_MOST_QUANTILES = 400
+_MOST_LAGS = 24
+_FAR = 3.0
+
+
+def residual_checks(residuals: Points | None, x_label: str) -> tuple[tuple[Panel, ...], list[str]]:
+    """Panels of the residuals along x, against the normal curve and against their neighbours, and a reading of them."""
+    if residuals is None:
+        return (), []
+    order = np.argsort(residuals.x, kind="stable")
+    kept = np.isfinite(residuals.y) if residuals.set_aside is None else np.isfinite(residuals.y) & ~residuals.set_aside
+    values = residuals.y[order[kept[order]]]
+    if len(values) < _FEWEST or np.ptp(values) == 0:
+        return (), []
+    points = Points(residuals.x, residuals.y, set_aside=residuals.set_aside)
+    along = Panel("Residuals", x_label, "standardised residual", points=(points,), baseline=0)
+    panels, half = [along, _quantiles(values)], len(values) // 2
+    sentences = [
+        f"Of {count_text(len(values), 'residual')}, {np.mean(np.abs(values) > _FAR):.1%} lie beyond ±{_FAR:g}, "
+        f"where normal noise would put {2 * NormalDist().cdf(-_FAR):.1%}.",
+        f"Their spread is {values[:half].std():.2f} in the first half and {values[half:].std():.2f} in the second.",
+    ]
+    if len(np.unique(residuals.x)) == len(residuals.x):  # with ties, rows have no one order
+        correlations = _autocorrelation(values)
+        panels.append(_correlogram(correlations, len(values)))
+        sentences.append(f"The correlation of neighbours is {correlations[0]:.2f}.")
+    return tuple(panels), sentences
+
+
+def _quantiles(values: Floats) -> Panel:
+    """The ranks are spread evenly on the normal scale, so that the tails of a large sample keep every point."""
+    normal, count = NormalDist(), len(values)
+    ranks = np.arange(count)
+    if count > _MOST_QUANTILES:
+        edge = normal.inv_cdf(0.5 / count)
+        ranks = np.unique([int(count * normal.cdf(score)) for score in np.linspace(edge, -edge, _MOST_QUANTILES)])
+    expected = np.array([normal.inv_cdf((rank + 0.5) / count) for rank in ranks])
+    line = Band(expected, expected, expected, expected)
+    return Panel("Normal quantiles", "expected", "observed", (Points(expected, np.sort(values)[ranks]),), (line,))
+
+
+def _autocorrelation(values: Floats) -> Floats:
+    centred = values - values.mean()
+    lags = range(1, min(_MOST_LAGS, len(values) // 3) + 1)
+    return np.array([centred[lag:] @ centred[:-lag] / (centred @ centred) for lag in lags])
+
+
+def _correlogram(correlations: Floats, count: int) -> Panel:
+    lags = np.arange(1.0, len(correlations) + 1)
+    limit = np.full(len(lags), NormalDist().inv_cdf(0.975) / np.sqrt(count))
+    chance = Band(lags, 0 * limit, -limit, limit, simultaneous=False)
+    return Panel("Autocorrelation", "lag in rows", "correlation", (Points(lags, correlations),), (chance,))

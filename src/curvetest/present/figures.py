@@ -1,0 +1,59 @@
+"""A result's estimates and evidence as rows of text, found by their types and names."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple
+
+from curvetest.present.parts import Band, Estimate
+from curvetest.present.text import number, printable, probability_text, pvalue_text
+
+
+class EstimateRow(NamedTuple):
+    name: str
+    value: str
+    interval: str
+    unit: str
+
+
+def estimate_rows(result: Any) -> list[EstimateRow]:
+    """Every Estimate in a result, those of its contrasts and terms included."""
+    rows = []
+    for path, estimate in _estimates(result, ()):
+        parts = (estimate.value, estimate.low, estimate.high)
+        value, low, high = (number(part, estimate.high - estimate.low) for part in parts)
+        interval = "fixed" if estimate.low == estimate.high == estimate.value != 0 else f"{low} to {high}"
+        if not math.isnan(estimate.value):
+            rows.append(EstimateRow(printable(": ".join(path)), value, interval, printable(estimate.unit)))
+    return rows
+
+
+def evidence_items(result: Any) -> list[str]:
+    """The rows used and each measure of evidence that the result has."""
+    items = [f"n = {result.n:,}", *([f"{result.missing:,} left out as missing"] if result.missing else [])]
+    for name, text in [
+        ("pvalue", pvalue_text),
+        ("probability", probability_text),
+        ("log10_bayes_factor", lambda value: f"log10 Bayes factor {number(value)}"),
+    ]:
+        value = getattr(result, name, None)
+        if value is not None and not math.isnan(value):
+            items.append(text(value))
+    return items
+
+
+def _estimates(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Estimate]]:
+    if isinstance(value, Estimate):
+        yield path, value
+    elif isinstance(value, Mapping):
+        key_text = getattr(value, "key_text", str)
+        for key, item in value.items():
+            yield from _estimates(item, (*path[:-1], key_text(key)) if _is_record(item) else (*path, key_text(key)))
+    elif _is_record(value):
+        for part in fields(value):
+            if part.repr:
+                yield from _estimates(getattr(value, part.name), (*path, part.name.replace("_", " ")))
+
+
+def _is_record(value: Any) -> bool:
+    return is_dataclass(value) and not isinstance(value, Band | Estimate)

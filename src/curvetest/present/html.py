@@ -1,0 +1,74 @@
+"""A result as HTML: a whole page, or a fragment for a notebook."""
+
+import base64
+import io
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from curvetest.present.checks import residual_checks
+from curvetest.present.figures import estimate_rows, evidence_items
+from curvetest.present.parts import Panel
+from curvetest.present.saving import whole_file
+from curvetest.present.text import level_text, printable
+
+if TYPE_CHECKING:
+    from curvetest.present.result import Presentable
+
+
+def fragment(result: "Presentable") -> str:
+    return _templates().get_template("fragment.html").render(_facts(result))
+
+
+def save_report(
+    result: "Presentable", path: str | PathLike[str], command: str = "", reading: Sequence[str] = ()
+) -> None:
+    """`command` is the command line that made the result, and `reading` the notes on how its file was read."""
+    check_panels, checks = residual_checks(result.residuals, result.panels[0].x_label if result.panels else "x")
+    page = (
+        _templates()
+        .get_template("report.html")
+        .render(
+            _facts(result),
+            figure=_picture(result.panels),
+            check_figure=_picture(check_panels, across=True),
+            checks=checks,
+            reading=reading,
+            command=command,
+            version=version("curvetest"),
+        )
+    )
+    with whole_file(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("curvetest.present"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _facts(result: "Presentable") -> dict[str, Any]:
+    rows, evidence = estimate_rows(result), evidence_items(result)
+    return {"result": result, "estimates": rows, "evidence": evidence, "level": level_text(result.alpha)}
+
+
+def _picture(panels: Sequence[Panel], across: bool = False) -> dict[str, str] | None:
+    from curvetest.present.plot import new_figure, write_figure
+
+    if not panels:
+        return None
+    stream = io.BytesIO()
+    write_figure(new_figure(panels, across), stream, "svg")
+    source = f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return {"source": source, "description": "; ".join(panel.title for panel in panels)}
