@@ -1,1 +1,17 @@
 """Arguments in, text and files out."""
+
+import sys
+from collections.abc import Sequence
+
+_INTERRUPTED = 130  # what a shell reports for a program that Ctrl-C ended
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status: 0 with any verdict, 2 for bad input."""
+    try:
+        from curvetest.cli.app import invoke
+
+        return invoke(list(sys.argv[1:] if arguments is None else arguments))
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return _INTERRUPTED

@@ -1,0 +1,109 @@
+"""The declarations as a Click program. Nothing here imports a numerical library."""
+
+import io
+import shlex
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from curvetest.cli.options import DECISION, READING, STACK, WRITING, Option
+from curvetest.cli.questions import QUESTIONS, Question
+from curvetest.cli.request import Request
+from curvetest.errors import InputError
+
+_BAD_INPUT = 2
+_FILE_HELP = (
+    "FILE is delimited text, a workbook or Parquet; - is standard input. A COLUMN is a name or a position from 1."
+)
+
+
+class _Subcommand(click.Command):
+    def __init__(self, question: Question) -> None:
+        self.question, self.sections = question, _sections(question)
+        self.options = [option for section in self.sections.values() for option in section]
+        super().__init__(
+            question.command,
+            params=[click.Argument(["file"]), *map(_parameter, self.options)],
+            help=f"{question.help}\n\n\b\n  curvetest {question.command} {question.example}\n\n{_FILE_HELP}",
+            short_help=question.help,
+        )
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {parameter.name: parameter.get_help_record(ctx) for parameter in self.params}
+        for title, options in self.sections.items():
+            if options:
+                with formatter.section(title):
+                    formatter.write_dl([record for option in options if (record := records[option.name])])
+
+    def invoke(self, ctx: click.Context) -> None:
+        given = {}
+        for option in self.options:
+            if values := ctx.params[option.name]:
+                if option.parse is not bool and not option.repeated and len(values) > 1:
+                    raise click.UsageError(f"{option.flag} may be given only once.", ctx)
+                given[option] = values if option.parse is bool or option.repeated else values[0]
+        from curvetest.cli.run import run
+
+        run(Request(self.question, ctx.params["file"], given, command_line=ctx.obj))
+
+
+def invoke(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show must not end the run
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+            _program().main(arguments, "curvetest", standalone_mode=False, obj=shlex.join(["curvetest", *arguments]))
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.ClickException as error:
+        error.show()
+        return _BAD_INPUT
+    except InputError as error:
+        _say(f"Error: {error}")
+        return _BAD_INPUT
+    return 0
+
+
+def _say(message: str) -> None:
+    from curvetest.present.text import printable
+
+    print(printable(message), file=sys.stderr)
+
+
+def _program() -> click.Group:
+    program = click.Group(
+        commands=[_Subcommand(question) for question in QUESTIONS],
+        help="Ask a question of the curve behind noisy data.\n\n\b\n  curvetest trend co2.csv --x date --y co2",
+        epilog="'curvetest COMMAND --help' gives an example and the options. The exit status is 0 with any verdict, "
+        "and 2 for bad input.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    return click.version_option(package_name="curvetest", message="curvetest %(version)s")(program)
+
+
+def _sections(question: Question) -> Mapping[str, Sequence[Option]]:
+    method = Option(
+        "method", "A published method, which assumes independent noise.", choices=("default", *question.methods)
+    )
+    has_x = any(option.name == "x" for option in question.options)
+    return {
+        "Columns": [option for option in question.options if option.role],
+        "Test": [*(option for option in question.options if not option.role), *DECISION],
+        "Published methods": [method, *question.method_options] if question.methods else [],
+        "Reading the file": [STACK, *READING] if has_x else READING,
+        "Output": WRITING,
+    }
+
+
+def _parameter(option: Option) -> click.Option:
+    names = [option.flag, option.name]
+    if option.parse is bool:
+        return click.Option(names, is_flag=True, help=option.help)
+    kind: Any = click.Choice(option.choices, case_sensitive=False) if option.choices else option.parse
+    # Every option collects all its values, since Click would silently keep only the last.
+    return click.Option(names, type=kind, metavar=option.metavar, multiple=True, help=option.help)

@@ -1,0 +1,86 @@
+"""The reading step: a request's file and columns to the arguments of the library's function."""
+
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from curvetest.cli.options import Option
+from curvetest.cli.request import Request
+from curvetest.cli.values import number_or_text
+from curvetest.errors import InputError
+from curvetest.files.conventions import Conventions
+from curvetest.files.numbers import is_boolean
+from curvetest.files.reading import read_table
+from curvetest.files.stack import stack_months
+from curvetest.files.table import Role, Table
+
+Columns = dict[Option, tuple[str, ...]]
+
+
+def open_table(request: Request) -> tuple[Table, Columns]:
+    """The file's table, and the columns of it that each option names."""
+    conventions = Conventions(**{part.name: request.get(part.name, part.default) for part in fields(Conventions)})
+    columns = {option: value if option.repeated else (value,) for option, value in request.given.items() if option.role}
+    if (months := request.get("stack")) is None:
+        return read_table(request.source, [name for names in columns.values() for name in names], conventions), columns
+
+    year = request.get("x", "1")
+    table = read_table(request.source, [year, *months], conventions)
+    # The other columns are looked up before stacking moves them, so that positions mean those of the file.
+    others = {option: names for option, names in columns.items() if option.name not in ("x", "y")}
+    columns = {option: tuple(table.names[table.find(name)] for name in names) for option, names in others.items()}
+    table = stack_months(table, year, months[0], months[1], request.get("y", "value"))
+    x, y = (option for option in request.question.options if option.name in ("x", "y"))
+    return table, columns | {x: (table.names[0],), y: (table.names[1],)}
+
+
+def library_arguments(request: Request, table: Table, columns: Columns) -> dict[str, Any]:
+    """Keywords for the test. `data` holds only the columns in use, each typed by its role."""
+    arguments = {option.name: value for option, value in request.test_options.items() if not option.role}
+    roles: dict[int, tuple[Role, Option]] = {}
+    for option, wanted in columns.items():
+        indices = list(dict.fromkeys(map(table.find, wanted)))
+        for index in indices:
+            roles[index] = _shared_role(table.names[index], option, roles.get(index))
+        names = [table.names[index] for index in indices]
+        arguments[option.name] = names if len(names) > 1 or option.name in ("covariates", "categorical") else names[0]
+    data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
+
+    if "categorical" in arguments:  # naming a column there is enough to make it a covariate
+        arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
+    if "event" in arguments:
+        events = data[arguments["event"]]
+        if "event_value" in arguments and events.dtype.kind == "f":
+            arguments["event_value"] = number_or_text(arguments["event_value"])
+        elif "event_value" not in arguments and events.dtype.kind != "f" and is_boolean(events.cat.categories):
+            data[arguments["event"]] = table.read(table.find(arguments["event"]), "numbers")
+    if "within" in arguments:
+        arguments["within"] = _stretch(arguments["within"], data[arguments["x" if "x" in arguments else "time"]])
+    if isinstance(arguments.get("group"), list) and "reference" in arguments:
+        arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
+    return arguments | {"data": data}
+
+
+def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None) -> tuple[Role, Option]:
+    assert option.role is not None
+    if earlier is None:
+        return option.role, option
+    if {earlier[0], option.role} <= {"labels", "either"}:
+        return "labels", option
+    if earlier[0] == option.role == "numbers":
+        return earlier
+    raise InputError(f"column {name!r} cannot be both {earlier[1].flag} and {option.flag}")
+
+
+def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
+    """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
+    if x.dtype.kind != "M":
+        return tuple(map(number_or_text, ends))
+    try:
+        low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)
+    except ValueError:
+        raise InputError(f"--within must be dates such as 1990-01-01:1999-12-31, as {x.name!r} holds dates") from None
+    if ":" not in ends[1]:
+        high = pd.Period(ends[1]).end_time.floor("us")
+    return str(low), str(high)

@@ -1,0 +1,77 @@
+"""Every option of the command, declared once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from curvetest.cli import values
+
+if TYPE_CHECKING:
+    from curvetest.files.table import Role
+
+
+@dataclass(frozen=True)
+class Option:
+    """`name` is the library's keyword. An option with a `role` names a column; `parse=bool` makes a switch."""
+
+    name: str
+    help: str
+    metavar: str | None = None
+    parse: Callable[[str], Any] = str
+    choices: tuple[str, ...] = ()
+    role: "Role | None" = None
+    repeated: bool = False
+
+    @property
+    def flag(self) -> str:
+        """A repeated option takes one item at a time, so `covariates` is --covariate."""
+        return "--" + (self.name.removesuffix("s") if self.repeated else self.name).replace("_", "-")
+
+
+def column(name: str, role: "Role", help: str, repeated: bool = False) -> Option:
+    return Option(name, f"{help} May be repeated." if repeated else help, "COLUMN", role=role, repeated=repeated)
+
+
+GROUP = column("group", "labels", "The groups to compare.", repeated=True)
+REFERENCE = Option("reference", "The group that the others are compared with.", "LABEL")
+EXPOSURE = column("exposure", "numbers", "The time, area or population behind each count.")
+SUBJECT = column("subject", "labels", "The unit that is measured repeatedly.", repeated=True)
+WITHIN = Option("within", "Use only this part of x, such as -5:5 or 1990-01-01:1999-12-31.", "LOW:HIGH", values.stretch)
+PERIOD = Option("period", "auto, none, a length (24, 1y, 12h) or a range to search (20:28).", "PERIOD", values.period)
+TOLERANCE = Option("tolerance", "The reversal that may be ignored, as a share of the whole.", "SHARE", float)
+LOSSES = Option("losses", "In place of --alpha: the costs of a missed and a false claim.", "C0:C1", values.number_pair)
+
+XY = (
+    column("x", "axis", "The axis: numbers, dates or times."),
+    column("y", "numbers", "The measurements."),
+)
+CURVE = (
+    *XY,
+    SUBJECT,
+    column("error", "numbers", "Known standard errors of y."),
+    column("trials", "numbers", "For --family binomial: the number of trials behind each count."),
+    EXPOSURE,
+    Option("family", "Measurements (the default), counts or successes.", choices=("gaussian", "poisson", "binomial")),
+    Option("scale", "With log, effects are ratios and percent change.", choices=("linear", "log")),
+    WITHIN,
+)
+DECISION = (
+    Option("alpha", "The rate of false claims. The default is 0.05.", "RATE", float),
+    Option("rng", "The seed. It is fixed by default, so a run repeats exactly.", "SEED", int),
+)
+STACK = Option("stack", "Read these columns as months; --x is then the year.", "Jan:Dec", values.name_pair)
+READING = (
+    Option("missing", "A further spelling of 'no value', such as -99.99. May be repeated.", "TEXT", repeated=True),
+    Option("not_missing", "A value that only looks like a missing one. May be repeated.", "TEXT", repeated=True),
+    Option("sheet", "The workbook's sheet, by name or position.", "SHEET"),
+    Option("dates", "The order of day, month and year.", choices=("dmy", "mdy", "ymd", "none")),
+    Option("decimal", "The decimal mark.", "point|comma", values.decimal_mark),
+    Option("header", "The line that holds the column names.", "LINE|none", values.header_line),
+    Option("separator", "What divides the columns: a character, tab or space.", "MARK", values.separator),
+    Option("encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
+)
+WRITING = (
+    Option("json", "Print the result as JSON.", parse=bool),
+    Option("plot", "Write the figure as .png, .svg or .pdf.", "FILE"),
+    Option("report", "Write a self-contained HTML report.", "FILE"),
+)

@@ -1,0 +1,115 @@
+"""The subcommands. A new question needs one entry here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from curvetest.cli.options import (
+    CURVE,
+    EXPOSURE,
+    GROUP,
+    LOSSES,
+    PERIOD,
+    REFERENCE,
+    SUBJECT,
+    TOLERANCE,
+    WITHIN,
+    XY,
+    Option,
+    column,
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """`name` is the library's function. `methods` maps each --method to its function in `curvetest.published`."""
+
+    name: str
+    help: str
+    example: str
+    options: tuple[Option, ...]
+    methods: Mapping[str, str] = field(default_factory=dict)
+    method_options: tuple[Option, ...] = ()
+
+    @property
+    def command(self) -> str:
+        return self.name.replace("_", "-")
+
+
+_PAPER = "benavoli-mangili"
+
+QUESTIONS = (
+    Question(
+        "equality",
+        "Do the groups follow the same curve?",
+        "chicks.xlsx --x Time --y weight --group Diet --subject Chick --report diets.html",
+        (
+            *CURVE,
+            GROUP,
+            REFERENCE,
+            Option("up_to", "Compare shapes only.", choices=("shift",)),
+            Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
+        ),
+        {_PAPER: "equality"},
+    ),
+    Question(
+        "monotonicity",
+        "Does the curve only rise, or only fall?",
+        "assay.csv --x dose --y died --family binomial --trials dosed",
+        (*CURVE, PERIOD, TOLERANCE, LOSSES),
+        {_PAPER: "monotonicity", "salomond": "salomond"},
+    ),
+    Question(
+        "convexity",
+        "Does the curve bend one way only?",
+        "growth.csv --x age --y height --subject child --within 2:10",
+        (*CURVE, LOSSES),
+    ),
+    Question(
+        "trend",
+        "Does the level drift, apart from any season?",
+        "co2.csv --x date --y co2 --plot co2.png",
+        (
+            *CURVE,
+            PERIOD,
+            Option("alternative", "The direction to look for.", choices=("two-sided", "increasing", "decreasing")),
+            LOSSES,
+        ),
+        {_PAPER: "trend"},
+    ),
+    Question(
+        "periodicity",
+        "Does the curve repeat, and with what period?",
+        "star.csv --x mjd --y mag --error mag_err --period 0.2:1.2",
+        (*CURVE, PERIOD),
+        {_PAPER: "periodicity"},
+    ),
+    Question(
+        "proportionality",
+        "Do the groups' rates keep a constant ratio?",
+        "cases.csv --x week --y cases --group region --exposure population",
+        (
+            *XY,
+            GROUP,
+            column("covariate", "numbers", "A number, in place of --group."),
+            EXPOSURE,
+            SUBJECT,
+            REFERENCE,
+            WITHIN,
+        ),
+        {_PAPER: "proportionality"},
+    ),
+    Question(
+        "proportional_hazards",
+        "Does each covariate's hazard ratio stay constant over time?",
+        "trial.csv --time days --event died --covariate arm --covariate age --json",
+        (
+            column("time", "axis", "The time of the event, or of censoring."),
+            column("event", "either", "1, true or yes for an event; 0, false or no for censoring."),
+            column("covariates", "either", "A covariate. Numbers are continuous.", repeated=True),
+            column("categorical", "labels", "A covariate whose numbers are labels.", repeated=True),
+            column("entry", "axis", "The time from which the row is at risk."),
+            column("strata", "labels", "Groups with a baseline hazard of their own.", repeated=True),
+            Option("event_value", "The value of --event that marks an event.", "VALUE"),
+        ),
+    ),
+)

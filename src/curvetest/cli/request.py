@@ -1,0 +1,47 @@
+"""What one run of the command was asked to do."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import curvetest
+from curvetest.cli.options import DECISION, Option
+from curvetest.cli.questions import Question
+from curvetest.errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    """`given` holds only the options that were typed, so that the defaults are the library's."""
+
+    question: Question
+    source: str
+    given: Mapping[Option, Any]
+    command_line: str = ""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return next((value for option, value in self.given.items() if option.name == name), default)
+
+    @property
+    def test_options(self) -> dict[Option, Any]:
+        """The options that go to the library, columns included."""
+        own = (*self.question.options, *self.question.method_options, *DECISION)
+        return {option: value for option, value in self.given.items() if option in own}
+
+    def test(self) -> Callable[..., Any]:
+        """The library's function, once it is known to take the options given and to lack none."""
+        method = self.get("method", "default")
+        home = curvetest if method == "default" else curvetest.published
+        test: Callable[..., Any] = getattr(home, self.question.methods.get(method, self.question.name))
+        parameters = inspect.signature(test).parameters
+        if refused := [option.flag for option in self.test_options if option.name not in parameters]:
+            taker = "the default method" if method == "default" else f"--method {method}"
+            raise InputError(f"{taker} of {self.question.command} does not take {' or '.join(refused)}")
+        implied = {"x", "y"} if self.get("stack") else {"covariates"} if self.get("categorical") else set()
+        required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty} - implied
+        options = (*self.question.options, *self.question.method_options)
+        if lacking := [option.flag for option in options if option.name in required and option not in self.given]:
+            example = f"curvetest {self.question.command} {self.question.example}"
+            raise InputError(f"{self.question.command} needs {' and '.join(lacking)}, as in: {example}")
+        return test
