@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from curvetest.cli.options import DECISION, READING, STACK, WRITING, Option
+from curvetest.cli.options import READING, STACK, WRITING, Option
 from curvetest.cli.questions import QUESTIONS, Question
 from curvetest.cli.request import Request
 from curvetest.errors import InputError
@@ -93,7 +93,7 @@ def _sections(question: Question) -> Mapping[str, Sequence[Option]]:
     has_x = any(option.name == "x" for option in question.options)
     return {
         "Columns": [option for option in question.options if option.role],
-        "Test": [*(option for option in question.options if not option.role), *DECISION],
+        "Test": [option for option in question.options if not option.role],
         "Published methods": [method, *question.method_options] if question.methods else [],
         "Reading the file": [STACK, *READING] if has_x else READING,
         "Output": WRITING,

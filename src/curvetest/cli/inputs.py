@@ -49,12 +49,14 @@ def library_arguments(request: Request, table: Table, columns: Columns) -> dict[
 
     if "categorical" in arguments:  # naming a column there is enough to make it a covariate
         arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
-    if "event" in arguments:
-        events = data[arguments["event"]]
-        if "event_value" in arguments and events.dtype.kind == "f":
-            arguments["event_value"] = number_or_text(arguments["event_value"])
-        elif "event_value" not in arguments and events.dtype.kind != "f" and is_boolean(events.cat.categories):
-            data[arguments["event"]] = table.read(table.find(arguments["event"]), "numbers")
+    event = arguments.get("event")
+    if (
+        event
+        and "event_value" not in arguments
+        and data[event].dtype == "category"
+        and is_boolean(data[event].cat.categories)
+    ):
+        data[event] = table.read(table.find(event), "numbers")
     if "within" in arguments:
         arguments["within"] = _stretch(arguments["within"], data[arguments["x" if "x" in arguments else "time"]])
     if isinstance(arguments.get("group"), list) and "reference" in arguments:

@@ -39,6 +39,8 @@ SUBJECT = column("subject", "labels", "The unit that is measured repeatedly.", r
 WITHIN = Option("within", "Use only this part of x, such as -5:5 or 1990-01-01:1999-12-31.", "LOW:HIGH", values.stretch)
 PERIOD = Option("period", "auto, none, a length (24, 1y, 12h) or a range to search (20:28).", "PERIOD", values.period)
 TOLERANCE = Option("tolerance", "The reversal that may be ignored, as a share of the whole.", "SHARE", float)
+ALPHA = Option("alpha", "The rate of false claims. The default is 0.05.", "RATE", float)
+RNG = Option("rng", "The seed. It is fixed by default, so a run repeats exactly.", "SEED", int)
 LOSSES = Option("losses", "In place of --alpha: the costs of a missed and a false claim.", "C0:C1", values.number_pair)
 
 XY = (
@@ -54,10 +56,8 @@ CURVE = (
     Option("family", "Measurements (the default), counts or successes.", choices=("gaussian", "poisson", "binomial")),
     Option("scale", "With log, effects are ratios and percent change.", choices=("linear", "log")),
     WITHIN,
-)
-DECISION = (
-    Option("alpha", "The rate of false claims. The default is 0.05.", "RATE", float),
-    Option("rng", "The seed. It is fixed by default, so a run repeats exactly.", "SEED", int),
+    ALPHA,
+    RNG,
 )
 STACK = Option("stack", "Read these columns as months; --x is then the year.", "Jan:Dec", values.name_pair)
 READING = (

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from curvetest.cli.options import (
+    ALPHA,
     CURVE,
     EXPOSURE,
     GROUP,
     LOSSES,
     PERIOD,
     REFERENCE,
+    RNG,
     SUBJECT,
     TOLERANCE,
     WITHIN,
@@ -29,6 +31,10 @@ class Question:
     options: tuple[Option, ...]
     methods: Mapping[str, str] = field(default_factory=dict)
     method_options: tuple[Option, ...] = ()
+
+    @property
+    def test_options(self) -> tuple[Option, ...]:
+        return (*self.options, *self.method_options)
 
     @property
     def command(self) -> str:
@@ -95,6 +101,8 @@ QUESTIONS = (
             SUBJECT,
             REFERENCE,
             WITHIN,
+            ALPHA,
+            RNG,
         ),
         {_PAPER: "proportionality"},
     ),
@@ -110,6 +118,9 @@ QUESTIONS = (
             column("entry", "axis", "The time from which the row is at risk."),
             column("strata", "labels", "Groups with a baseline hazard of their own.", repeated=True),
             Option("event_value", "The value of --event that marks an event.", "VALUE"),
+            REFERENCE,
+            WITHIN,
+            ALPHA,
         ),
     ),
 )

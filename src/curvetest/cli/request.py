@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import curvetest
-from curvetest.cli.options import DECISION, Option
+from curvetest.cli.options import Option
 from curvetest.cli.questions import Question
 from curvetest.errors import InputError
 
@@ -26,8 +26,7 @@ class Request:
     @property
     def test_options(self) -> dict[Option, Any]:
         """The options that go to the library, columns included."""
-        own = (*self.question.options, *self.question.method_options, *DECISION)
-        return {option: value for option, value in self.given.items() if option in own}
+        return {option: value for option, value in self.given.items() if option in self.question.test_options}
 
     def test(self) -> Callable[..., Any]:
         """The library's function, once it is known to take the options given and to lack none."""
@@ -40,7 +39,7 @@ class Request:
             raise InputError(f"{taker} of {self.question.command} does not take {' or '.join(refused)}")
         implied = {"x", "y"} if self.get("stack") else {"covariates"} if self.get("categorical") else set()
         required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty} - implied
-        options = (*self.question.options, *self.question.method_options)
+        options = self.question.test_options
         if lacking := [option.flag for option in options if option.name in required and option not in self.given]:
             example = f"curvetest {self.question.command} {self.question.example}"
             raise InputError(f"{self.question.command} needs {' and '.join(lacking)}, as in: {example}")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from curvetest.arrays import Bools, Floats
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.files.cells import Cells
 from curvetest.files.grid import flags
 from curvetest.files.spelling import DATE_LIKE, MONTH_NUMBERS
@@ -22,7 +22,6 @@ _ZONE = r"(?P<zone> ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<z
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]+)(?:st|nd|rd|th)?[-/., ]+(?P<b>\d{1,4}|[a-z]+)(?:st|nd|rd|th)?(?:[-/., ]+(?P<c>\d{1,4}))?"
-    rf"(?:[t, ]+{_CLOCK}{_ZONE})?"
 )
 _DOTTED = r"\d{1,2}\. ?\d{1,2}\. ?(\d\d|\d{4})( .*)?|\d{4}\.\d\d?\.\d\d?( .*)?"
 _YEAR, _MONTH, _DAY = r"((?:1[7-9]|20)\d\d)", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -45,10 +44,10 @@ def read_times(cells: Cells) -> Times | None:
             cells.note(f"Read {cells.name!r} as dates; --dates none would read it as numbers.")
             return _dates(cells.holding(pc.replace_substring_regex(cells.values, pattern, spelled)))
     if cells.mostly_match(_CLOCK):
-        parts = _parts(cells, _CLOCK)
-        cells.refuse(cells.present & flags(parts["hour"].is_null()), "{} is not a time such as 13:05 or 13:05:30")
+        clock, rows = _fields(cells.values, _CLOCK)
+        cells.refuse(cells.present & flags(clock["hour"].is_null())[rows], "{} is not a time such as 13:05 or 13:05:30")
         cells.note(f"Read {cells.name!r} as hours:minutes from 0:00 on one day, so periods and slopes are in days.")
-        return np.where(cells.present, _duration(_seconds(parts)), np.timedelta64("NaT", "us"))
+        return np.where(cells.present, _duration(_seconds(clock))[rows], np.timedelta64("NaT", "us"))
     if not cells.mostly_match(f"{DATE_LIKE}|{_DOTTED}"):
         return None
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
@@ -58,31 +57,38 @@ def read_times(cells: Cells) -> Times | None:
 
 
 def _dates(cells: Cells) -> Times:
-    parts = _parts(cells, _DATE)
-    readings = {order: _calendar(parts, order) for order in _ORDERS}
-    unreadable = np.all([np.isnat(days) for days in readings.values()], axis=0) | (_number(parts["hour"]) > 24)
+    text = pc.replace_substring_regex(cells.values, r"[Tt, ]+\d+:.*", "")
+    if cells.mostly_match(r"\d{4}[- ]?q[1-4]"):
+        for quarter in range(4):
+            text = pc.replace_substring_regex(text, f"[- ]?[Qq]{quarter + 1}$", f"-{3 * quarter + 1}")
+    parts, rows = _fields(text, _DATE)
+    readings = {order: _calendar(parts, order)[rows] for order in _ORDERS}
     cells.refuse(
-        cells.present & unreadable,
+        cells.present & np.all([np.isnat(days) for days in readings.values()], axis=0),
         "{} is not a date; write it as year-month-day, or if it means that there is no value, add --missing {}",
     )
-    zoned = _matches(parts["zone"], r"\S")
-    if zoned.any():
-        cells.refuse(cells.present & ~zoned, "{} has no time zone, but other rows have one")
-
     # A month's name or a leading four-digit year settles a row. The other rows must share one order.
-    first = cells.conventions.dates or "dmy"
-    days = readings[first]
+    days = readings[cells.conventions.dates or "dmy"]
     for other in readings.values():
         days = np.where(np.isnat(days), other, days)
-    unsettled = cells.present & _matches(parts["a"], r"^\d\d?$") & _matches(parts["b"], r"^\d\d?$")
+    unsettled = (_matches(parts["a"], r"^\d\d?$") & _matches(parts["b"], r"^\d\d?$"))[rows]
     if unsettled.any():
         days = np.where(unsettled, readings[_shared_order(cells, readings, unsettled)], days)
-    if (cells.present & ~cells.match(r".*\d{4}.*")).any():
+    if (cells.present & ~np.any([_matches(part, r"\d{4}") for part in parts.values()], axis=0)[rows]).any():
         span = " to ".join(str(pick(days[cells.present])) for pick in (np.min, np.max))
         cells.note(f"Read the two-digit years of {cells.name!r} as the latest that are not in the future: {span}.")
-    offset = 3600 * _number(parts["zone_hour"]) + 60 * _number(parts["zone_minute"])
-    times: Times = days + _duration(_seconds(parts) - np.where(_matches(parts["sign"], "-"), -offset, offset))
+    times: Times = days + _time_of_day(cells)
     return times
+
+
+def _time_of_day(cells: Cells) -> Times:
+    """The time after each date, in UTC."""
+    clock, rows = _fields(pc.replace_substring_regex(cells.values, "^[^:]*$|^[^:]*[Tt, ]", ""), f"(?:{_CLOCK}{_ZONE})?")
+    cells.refuse((flags(clock["hour"].is_null()) | (_number(clock["hour"]) > 24))[rows], "{} has no valid time of day")
+    if (zoned := _matches(clock["zone"], r"\S")).any():
+        cells.refuse(cells.present & ~zoned[rows], "{} has no time zone, but other rows have one")
+    offset = 3600 * _number(clock["zone_hour"]) + 60 * _number(clock["zone_minute"])
+    return _duration(_seconds(clock) - np.where(_matches(clock["sign"], "-"), -offset, offset))[rows]
 
 
 def _shared_order(cells: Cells, readings: dict[str, Times], rows: Bools) -> str:
@@ -99,13 +105,12 @@ def _shared_order(cells: Cells, readings: dict[str, Times], rows: Bools) -> str:
     return best
 
 
-def _parts(cells: Cells, pattern: str) -> dict[str, Any]:
-    text = pc.utf8_lower(pc.utf8_normalize(cells.values, "NFKC"))
-    if cells.mostly_match(r"\d{4}[- ]?q[1-4]"):
-        for quarter in range(4):
-            text = pc.replace_substring_regex(text, f"[- ]?q{quarter + 1}$", f"-{3 * quarter + 1}")
-    found = pc.extract_regex(text, f"^{pattern}$")
-    return {field.name: part for field, part in zip(found.type, found.flatten(), strict=True)}
+def _fields(texts: Any, pattern: str) -> tuple[dict[str, Any], Ints]:
+    """The pattern's groups in each distinct text, null if it does not match, and which of those texts each row has."""
+    encoded = texts.fill_null("").dictionary_encode()
+    found = pc.extract_regex(pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKC")), f"^{pattern}$")
+    parts = {field.name: part for field, part in zip(found.type, found.flatten(), strict=True)}
+    return parts, np.asarray(encoded.indices)
 
 
 def _calendar(parts: dict[str, Any], order: str) -> Times:

@@ -54,8 +54,8 @@ class Grid:
         return replace(self, rows=self.rows[chosen], lines=self.lines[chosen])
 
     def without_empty_rows(self) -> "Grid":
-        joined = pc.binary_join(self.rows, pa.scalar("", pa.large_string()))
-        filled = flags(pc.not_equal(pc.utf8_trim_whitespace(joined), ""))
+        written = flags(pc.and_(pc.not_equal(self.rows.values, ""), pc.invert(pc.utf8_is_space(self.rows.values))))
+        filled = np.diff(np.append(0, written.cumsum(dtype=np.int32))[self.rows.offsets.to_numpy()]) > 0
         return self if filled.all() else replace(self, rows=self.rows.filter(filled), lines=self.lines[filled])
 
 
@@ -66,9 +66,7 @@ def flags(mask: Any) -> Bools:
 
 def text_grid(content: bytes, conventions: Conventions) -> Grid:
     lines = _lines(content, conventions.encoding)
-    trimmed = pc.utf8_ltrim_whitespace(lines)
-    blank, comment = flags(pc.equal(trimmed, "")), flags(pc.starts_with(trimmed, "#")).copy()
-    del trimmed
+    blank, comment = (flags(pc.match_substring_regex(lines, pattern)).copy() for pattern in (r"^\s*$", r"^ *#"))
     sample = lines.take(np.flatnonzero(~blank & ~comment)[:_SAMPLE_LINES]).to_pylist()
     separator = conventions.separator or _separator(sample)
     if separator != " " and sample and comment.any():
@@ -79,6 +77,7 @@ def text_grid(content: bytes, conventions: Conventions) -> Grid:
     comments = tuple(zip((np.flatnonzero(comment) + 1).tolist(), lines.filter(comment).to_pylist(), strict=True))
     used = ~blank & ~comment
     lines = lines.filter(used)
+    pa.default_memory_pool().release_unused()  # or each copy of the text would add to the peak
     return replace(split(lines, np.flatnonzero(used) + 1, separator), comments=comments).without_empty_rows()
 
 
@@ -97,7 +96,7 @@ def sheet_grids(content: bytes, sheet: str | None) -> tuple[list[str], Iterator[
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     except CalamineError as error:
         raise InputError(f"the file is not a workbook that can be read: {error}") from error
     visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
@@ -105,7 +104,7 @@ def sheet_grids(content: bytes, sheet: str | None) -> tuple[list[str], Iterator[
     def grids() -> Iterator[tuple[str, Grid]]:
         for name in visible if sheet is None else [_sheet_name(sheet, book.sheet_names)]:
             try:
-                values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             except CalamineError as error:
                 raise InputError(f"sheet {name!r} cannot be read: {error}") from error
             rows = pa.array(([_cell_text(value) for value in row] for row in values), _ROWS)

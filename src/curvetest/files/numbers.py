@@ -58,7 +58,7 @@ def _parse(cells: Cells, usual: str | None) -> Floats:
     if (cells.conventions.decimal or usual) == ".":
         with contextlib.suppress(pa.ArrowInvalid):  # most columns need nothing more
             return np.array(cells.values.cast(pa.float64()))
-    cells = cells.holding(pc.replace_substring_regex(cells.values, "[−–]", "-"))
+    cells = cells.holding(pc.replace_substring(pc.replace_substring(cells.values, "−", "-"), "–", "-"))
     fits = {mark: cells.match(_grammar(mark)) for mark in ".,"}
     lead = int(fits["."].sum()) - int(fits[","].sum())
     mark = cells.conventions.decimal or ("." if lead > 0 else "," if lead < 0 else usual)

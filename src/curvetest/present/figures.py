@@ -24,13 +24,31 @@ def estimate_rows(result: Any) -> list[EstimateRow]:
         value, low, high = (number(part, estimate.high - estimate.low) for part in parts)
         interval = "fixed" if estimate.low == estimate.high == estimate.value != 0 else f"{low} to {high}"
         if not math.isnan(estimate.value):
-            rows.append(EstimateRow(printable(": ".join(path)), value, interval, printable(estimate.unit)))
+            rows.append(
+                EstimateRow(printable(": ".join(dict.fromkeys(path))), value, interval, printable(estimate.unit))
+            )
     return rows
 
 
 def evidence_items(result: Any) -> list[str]:
     """The rows used and each measure of evidence that the result has."""
     items = [f"n = {result.n:,}", *([f"{result.missing:,} left out as missing"] if result.missing else [])]
+    return items + _evidence(result)
+
+
+def part_verdicts(result: Any) -> list[str]:
+    """A line for each part that has a verdict of its own, such as a covariate, when there are several."""
+    lines = []
+    for parts in (getattr(result, part.name) for part in fields(result)):
+        if isinstance(parts, Mapping) and len(parts) > 1:
+            key_text = getattr(parts, "key_text", str)
+            judged = {key_text(key): part for key, part in parts.items() if hasattr(part, "verdict")}
+            lines += [", ".join([f"{name}: {part.verdict}", *_evidence(part)]) for name, part in judged.items()]
+    return lines
+
+
+def _evidence(result: Any) -> list[str]:
+    items = []
     for name, text in [
         ("pvalue", pvalue_text),
         ("probability", probability_text),

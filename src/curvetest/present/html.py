@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from curvetest.present.checks import residual_checks
-from curvetest.present.figures import estimate_rows, evidence_items
+from curvetest.present.figures import estimate_rows, evidence_items, part_verdicts
 from curvetest.present.parts import Panel
 from curvetest.present.saving import whole_file
 from curvetest.present.text import level_text, printable
@@ -59,8 +59,13 @@ def _templates() -> jinja2.Environment:
 
 
 def _facts(result: "Presentable") -> dict[str, Any]:
-    rows, evidence = estimate_rows(result), evidence_items(result)
-    return {"result": result, "estimates": rows, "evidence": evidence, "level": level_text(result.alpha)}
+    return {
+        "result": result,
+        "estimates": estimate_rows(result),
+        "evidence": evidence_items(result),
+        "parts": part_verdicts(result),
+        "level": level_text(result.alpha),
+    }
 
 
 def _picture(panels: Sequence[Panel], across: bool = False) -> dict[str, str] | None:

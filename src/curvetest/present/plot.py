@@ -82,7 +82,7 @@ def _fill(figure: Figure, panels: Sequence[Panel], across: bool = False) -> NDAr
     columns = len(panels) if across else 1 if len(panels) <= 4 else 2 if len(panels) <= 12 else 3
     rows = math.ceil(len(panels) / columns)
     figure.set_size_inches(width * (1 if across else (1 + columns) / 2), height * rows + 0.5 * (not across))
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", hspace=0.06)
     axes = plot(panels, [figure.add_subplot(rows, columns, index + 1) for index in range(len(panels))])
     leaders: dict[tuple[str, bool], Axes] = {}
     for ax, panel in zip(axes, panels, strict=True):
@@ -117,7 +117,7 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int]) -> None:
         if len(panel.bands) <= _MOST_FILLED_BANDS and (band.low != band.high).any():
             ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.22, linewidth=0, zorder=2.5)
         (line,) = ax.plot(band.x, band.value, color=colour, linestyle=dashes, linewidth=1.4, zorder=3)
-        if band.label:
+        if band.label and (len(panel.bands) > 1 or band.label not in panel.title):
             keys.append((band.label, line))
     if any(points.set_aside is not None and points.set_aside.any() for points in panel.points):
         keys.append(("outlier", Line2D([], [], color=_GREY, marker="x", markersize=5, linestyle="")))
@@ -193,7 +193,9 @@ def _plain_log_ticks(axis: Any, low: float, high: float) -> None:
     decades = np.log10(high / low)
     if decades < 7:
         steps = (1, 2, 5) if decades < 3 else (1,)
-        axis.set_major_locator(ticker.MaxNLocator(6) if decades < 1 else ticker.LogLocator(subs=steps))
+        axis.set_major_locator(
+            ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 1 else ticker.LogLocator(subs=steps)
+        )
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:.8g}"))
         axis.set_minor_locator(ticker.NullLocator())
 

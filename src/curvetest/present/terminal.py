@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from curvetest.present.figures import estimate_rows, evidence_items
+from curvetest.present.figures import estimate_rows, evidence_items, part_verdicts
 from curvetest.present.result import Presentable
 from curvetest.present.text import level_text, printable
 
@@ -23,11 +23,13 @@ def show(result: Presentable, console: Console | None = None) -> None:
 
     paragraph(result.headline, "bold")
     paragraph(", ".join(evidence_items(result)))
+    for line in part_verdicts(result)[:_MOST_ESTIMATES]:
+        paragraph(f"  {line}")
     console.print()
     paragraph(" ".join(result.summary))
     if rows := estimate_rows(result):
         table = Table(box=None, padding=(0, 0, 0, 2))
-        for title in ("", "estimate", f"{level_text(result.alpha)} interval", "unit"):
+        for title in ("", "estimate", f"{level_text(result.alpha)} interval", "unit" * any(row.unit for row in rows)):
             table.add_column(title, justify="right" if title == "estimate" else "left", overflow="fold")
         for row in rows[:_MOST_ESTIMATES]:
             table.add_row(*map(Text, row))

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from curvetest.present.checks import residual_checks
+from curvetest.present.parts import Panel, Points
+from curvetest.present.plot import new_figure, save_figure
+from curvetest.present.text import printable
+
+
+def test_plot_returns_axes_on_a_pyplot_figure_without_showing_it(result, monkeypatch):
+    monkeypatch.setattr(pyplot, "show", lambda *_, **__: pytest.fail("show was called"))
+    data, line = result.plot()
+    assert data.figure is pyplot.gcf()
+    assert [any(isinstance(part, PolyCollection) for part in ax.collections) for ax in (data, line)] == [True, False]
+    assert [text.get_text() for text in line.get_legend().get_texts()] == ["rise"]
+    data.figure.canvas.draw()
+    assert "Feb" in [tick.get_text() for tick in data.get_xticklabels()]
+    pyplot.close(data.figure)
+
+
+def test_given_axes_get_the_first_panels_and_labels_stay_text(result, label):
+    ax = Figure().add_subplot()
+    assert list(result.plot(ax)) == [ax]
+    assert ax.get_xlabel() == printable(label)
+    assert ax.get_legend().get_texts()[0].get_text().startswith("_<b>$\\frac$")
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])
+def test_each_format_is_written(result, tmp_path, name, start):
+    save_figure(new_figure(result.panels), tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_a_million_points_are_thinned_but_a_lone_one_stays():
+    x, y = np.linspace(0, 1, 10**6), np.random.default_rng(0).normal(size=10**6)
+    y[123_456] = 9
+    (markers,) = new_figure([Panel("", "x", "y", (Points(x, y),))]).axes[0].collections
+    assert len(markers.get_offsets()) < 60_000
+    assert markers.get_offsets()[:, 1].max() == 9
+    assert markers.get_rasterized()
+
+
+def test_residual_checks_measure_correlation_along_x():
+    from statsmodels.tsa.stattools import acf
+
+    values = np.random.default_rng(0).normal(size=500).cumsum()
+    shuffled = np.random.default_rng(1).permutation(500)
+    residuals = Points(shuffled.astype(float), values[shuffled])
+    panels, _ = residual_checks(residuals, "x")
+    np.testing.assert_allclose(panels[2].points[0].y, acf(values, nlags=24)[1:])
+    assert len(residual_checks(replace(residuals, x=residuals.x // 2), "x")[0]) == 2
