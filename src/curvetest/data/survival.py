@@ -134,8 +134,9 @@ def _outcomes(source: Column, event_value: Any) -> Floats:
         if values.dtype.kind not in "fiub":
             values = pd.to_numeric(values.astype(object), errors="coerce")
         outcomes: Floats = values.to_numpy(dtype=float, na_value=np.nan)
-        strange = (outcomes != 0) & (outcomes != 1) & source.values.notna().to_numpy()
-        source.refuse(strange, "is not 0, 1, true or false; say with event_value which value marks an event")
+        if (strange := (outcomes != 0) & (outcomes != 1)).any():
+            problem = "is not 0, 1, true or false; say with event_value which value marks an event"
+            source.refuse(strange & source.values.notna().to_numpy(), problem)
         return outcomes
     found = labels([source])
     if isinstance(event_value, str) and values.dtype.kind in "fiu":

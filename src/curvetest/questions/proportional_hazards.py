@@ -2,100 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from curvetest.arrays import Floats
 from curvetest.data.options import error_rate
-from curvetest.data.survival import Covariate, SurvivalSample, prepare_survival
+from curvetest.data.survival import SurvivalSample, prepare_survival
 from curvetest.errors import InputError
 from curvetest.gp.score import Alternative, score_test
-from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import count_text, estimate_text, listing, number, pvalue_text, regions_text, stretch_text
+from curvetest.present.text import count_text, listing, pvalue_text
 from curvetest.questions.findings import Claim, Findings, Status
-from curvetest.survival.course import Course, fit_course
+from curvetest.questions.hazard_ratios import Term, effect_panel, effect_text, effects_of
+from curvetest.survival.course import fit_course
 from curvetest.survival.cox import NoEstimateError
 from curvetest.survival.departure import Departure, with_others_constant, with_others_free
 from curvetest.survival.model import ConstantModel, fit_constant
 from curvetest.survival.priors import SHAPE_WEIGHTS
 
 FEWEST_EVENTS = 5
-# A term with a larger p-value than this is not worth a second test, which could only raise it.
+# A term with a larger adjusted p-value than this is not worth a second test, which could only raise it.
 _SUSPECT = 0.2
 # The summary describes this many effects, strongest evidence first.
 _MOST_DESCRIBED = 4
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Effect:
-    """One hazard ratio: per unit of a continuous covariate, or of one level against the reference.
-
-    Attributes
-    ----------
-    coefficient, standard_error, hazard_ratio
-        Cox's estimates for a constant effect, with Efron's rule for ties. The coefficient is the log hazard ratio.
-    over_time
-        The hazard ratio along time, with a simultaneous band.
-    change, change_at
-        The hazard ratio from the time `change_at` on, divided by that before it. That time halves the information.
-        Both are None when the data cannot tell early from late.
-    regions
-        Where the hazard ratio is credibly "above" or "below" its own average. Empty for an inconclusive term.
-    """
-
-    label: str
-    coefficient: float
-    standard_error: float
-    hazard_ratio: Estimate
-    over_time: Band
-    change: Estimate | None
-    change_at: Any
-    regions: tuple[Region, ...]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Term:
-    """The answer for one covariate.
-
-    Attributes
-    ----------
-    pvalue
-        Holm-adjusted for the number of covariates.
-    reference
-        The reference level, or None for a continuous covariate.
-    effects
-        One for each other level, by its name, or one under the name of a continuous covariate. Where there is only
-        one, its `hazard_ratio` and `over_time` are also attributes of the term.
-    """
-
-    verdict: Verdict
-    pvalue: float
-    log10_bayes_factor: float
-    reference: str | None
-    effects: Mapping[str, Effect]
-
-    @property
-    def regions(self) -> tuple[Region, ...]:
-        return tuple(region for effect in self.effects.values() for region in effect.regions)
-
-    @property
-    def hazard_ratio(self) -> Estimate:
-        return self._only_effect().hazard_ratio
-
-    @property
-    def over_time(self) -> Band:
-        return self._only_effect().over_time
-
-    def _only_effect(self) -> Effect:
-        if len(self.effects) > 1:
-            raise AttributeError(
-                f"this term has several hazard ratios; choose one of its effects: {list(self.effects)}"
-            )
-        return next(iter(self.effects.values()))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -211,7 +141,7 @@ def assess(sample: SurvivalSample) -> Findings:
     marginal, log_bayes_factors = np.transpose([_test(with_others_constant(model.sums, term)) for term in model.terms])
     # A change in one term also shows in those correlated with it. To be blamed, a term must stand with them set free.
     own = marginal.copy()
-    for index in np.flatnonzero(marginal < _SUSPECT) if len(marginal) > 1 else ():
+    for index in np.flatnonzero(_holm(marginal) < _SUSPECT) if len(marginal) > 1 else ():
         own[index] = max(marginal[index], _test(with_others_free(model.sums, model.terms[index]))[0])
     simes = (np.sort(marginal) * len(marginal) / np.arange(1, len(marginal) + 1)).min()
     average = np.logaddexp.reduce(log_bayes_factors) - np.log(len(marginal))
@@ -223,24 +153,15 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
     detail: _Detail = findings.detail
     model = detail.model
     course, converged = fit_course(model)
-    widths = course.half_widths(alpha, with_level=True)
-    sides = np.zeros_like(widths)
-    if (detail.pvalues <= alpha).any():
-        sides = np.sign(course.departure) * (abs(course.departure) > course.half_widths(alpha, with_level=False))
-
     terms = {}
     for index, covariate in enumerate(sample.covariates):
-        claimed = detail.pvalues[index] <= alpha
-        effects = {
-            name: _effect(sample, model, course, column, label, alpha, widths[column], sides[column] * claimed)
-            for column, (name, label) in enumerate(_effect_labels(covariate).items(), model.terms[index].start)
-        }
+        claimed = bool(detail.pvalues[index] <= alpha)
         terms[covariate.name] = Term(
             verdict=Verdict.NOT_PROPORTIONAL if claimed else Verdict.INCONCLUSIVE,
             pvalue=float(detail.pvalues[index]),
             log10_bayes_factor=float(detail.log_bayes_factors[index] / np.log(10)),
             reference=covariate.levels[0] if covariate.levels else None,
-            effects=effects,
+            effects=effects_of(covariate, model.terms[index], model, course, sample.axis, alpha, locate=claimed),
         )
     pvalue = float(findings.evidence["pvalue"][0])
     time_label = sample.axis.name + (" (days)" if sample.axis.kind == "durations" else "")
@@ -256,7 +177,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
         terms=terms,
         summary=_summary(terms, pvalue, alpha),
         notes=_notes(sample, model, converged),
-        panels=tuple(_panel(effect, time_label) for term in terms.values() for effect in term.effects.values()),
+        panels=tuple(effect_panel(effect, time_label) for term in terms.values() for effect in term.effects.values()),
     )
 
 
@@ -329,60 +250,6 @@ def _holm(pvalues: Floats) -> Floats:
     return adjusted
 
 
-def _effect_labels(covariate: Covariate) -> dict[str, str]:
-    if not covariate.levels:
-        return {covariate.name: f"per unit of {covariate.name}"}
-    return {level: f"of {covariate.name} {level} against {covariate.levels[0]}" for level in covariate.levels[1:]}
-
-
-def _effect(
-    sample: SurvivalSample,
-    model: ConstantModel,
-    course: Course,
-    column: int,
-    label: str,
-    alpha: float,
-    widths: Floats,
-    sides: Floats,
-) -> Effect:
-    scale, axis, intervals = float(model.scales[column]), sample.axis, model.intervals
-
-    def ratios(value: Any, margin: Any) -> Floats:
-        """Value, low and high. A covariate in tiny units has a ratio per unit beyond what a float can hold."""
-        limit = 700 * scale
-        exponentials: Floats = np.exp(np.clip([value, value - margin, value + margin], -limit, limit) / scale)
-        return exponentials
-
-    critical = -ndtri(alpha / 2)
-    coefficient, error = model.cox.coefficients[column], np.sqrt(model.cox.covariance[column, column])
-    change = change_at = None
-    if halves := course.late_against_early(column):
-        value, low, high = ratios(halves[1], critical * halves[2]).tolist()
-        change, change_at = Estimate(value, low, high), axis.point(intervals.first[halves[0]])
-    edges = [0, *(np.flatnonzero(np.diff(sides)) + 1), len(sides)]
-    regions = tuple(
-        Region(
-            axis.point(intervals.first[start]),
-            axis.point(intervals.last[stop - 1]),
-            "above" if sides[start] > 0 else "below",
-            label,
-        )
-        for start, stop in pairwise(edges)
-        if sides[start]
-    )
-    curve, lower, upper = ratios(course.mean[column], widths)
-    return Effect(
-        label=label,
-        coefficient=float(coefficient) / scale,
-        standard_error=float(error) / scale,
-        hazard_ratio=Estimate(*ratios(coefficient, critical * error).tolist()),
-        over_time=Band(axis.restore(intervals.middle), curve, lower, upper, label=label),
-        change=change,
-        change_at=change_at,
-        regions=regions,
-    )
-
-
 def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[str, ...]:
     claimed = [name for name, term in terms.items() if term.verdict == Verdict.NOT_PROPORTIONAL]
     if claimed:
@@ -393,27 +260,10 @@ def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[st
         opening = f"No change of a hazard ratio with time was found ({pvalue_text(pvalue)})."
     ranked = sorted(terms.values(), key=lambda term: (term.pvalue, -term.log10_bayes_factor))
     effects = [(term, effect) for term in ranked for effect in term.effects.values()]
-    sentences = [opening, *(_effect_text(effect, term.verdict, alpha) for term, effect in effects[:_MOST_DESCRIBED])]
+    sentences = [opening, *(effect_text(effect, term.verdict, alpha) for term, effect in effects[:_MOST_DESCRIBED])]
     if len(effects) > _MOST_DESCRIBED:
         sentences.append(f"The terms hold {count_text(len(effects) - _MOST_DESCRIBED, 'more hazard ratio')}.")
     return tuple(sentences)
-
-
-def _effect_text(effect: Effect, verdict: Verdict, alpha: float) -> str:
-    text = f"The hazard ratio {effect.label} averages {estimate_text(effect.hazard_ratio, alpha)}"
-    if (change := effect.change) is None:
-        return f"{text}; the data cannot rule out any change in it."
-    later = f"from {stretch_text(effect.change_at, effect.change_at)} on"
-    if verdict == Verdict.INCONCLUSIVE:
-        factor = max(change.high, 1 / change.low)
-        return f"{text}; a change by more than a factor of {number(factor, factor - 1)} {later} is ruled out."
-    stretches = [
-        f"{kind} its average over {regions_text(regions)}"
-        for kind in ("above", "below")
-        if (regions := [region for region in effect.regions if region.kind == kind])
-    ]
-    where = f" It is {listing(stretches)}." if stretches else ""
-    return f"{text}; {later}, its earlier value is multiplied by {estimate_text(change)}.{where}"
 
 
 def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tuple[str, ...]:
@@ -441,15 +291,3 @@ def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tup
     if not converged:
         notes.append("The curves did not settle and are rough; the verdicts do not rest on them.")
     return tuple(notes)
-
-
-def _panel(effect: Effect, time_label: str) -> Panel:
-    return Panel(
-        f"Hazard ratio {effect.label}",
-        time_label,
-        "hazard ratio",
-        bands=(effect.over_time,),
-        regions=effect.regions,
-        baseline=effect.hazard_ratio.value,
-        log_y=True,
-    )

@@ -1,5 +1,6 @@
 """The posterior of each log hazard ratio over time, by Laplace's approximation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,18 +46,23 @@ class Course:
         spread: Floats = np.sqrt(self.level_variance[:, None] + self.covariance.diagonal(axis1=1, axis2=2))
         return spread
 
-    def half_widths(self, alpha: float, *, with_level: bool) -> Floats:
-        """Half-widths (columns, intervals) of simultaneous bands, for the whole curve or for the departure alone."""
-        covariance = self.covariance + with_level * self.level_variance[:, None, None]
-        spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2) + 1e-300)
-        neighbours = covariance.diagonal(1, axis1=1, axis2=2) / (spread[:, 1:] * spread[:, :-1])
-        length = np.arccos(np.clip(neighbours, -1, 1)).sum(axis=1)
+    def sides(self, column: int, alpha: float) -> Floats:
+        """1 or -1 in each interval where the curve is credibly above or below its level, and otherwise 0."""
+        departure = self.departure[column]
+        sides: Floats = np.sign(departure) * (departure**2 > ndtri(alpha / 2) ** 2 * self.covariance[column].diagonal())
+        return sides
+
+    def half_widths(self, column: int, alpha: float) -> Floats:
+        """Half-widths (intervals,) of a simultaneous band for one curve."""
+        covariance = self.covariance[column] + self.level_variance[column]
+        spread = np.sqrt(covariance.diagonal())
+        length = np.arccos(np.clip(covariance.diagonal(1) / (spread[1:] * spread[:-1]), -1, 1)).sum()
         # Rice's formula bounds the chance of leaving the band by the expected number of crossings.
-        critical = np.full(len(length), -ndtri(alpha / 2))
+        critical = -float(ndtri(alpha / 2))
         for _ in range(4):
-            tail = 2 * ndtr(-critical) + length / np.pi * np.exp(-(critical**2) / 2)
-            critical = np.sqrt(np.maximum(critical**2 + 2 * np.log(tail / alpha), 0))
-        widths: Floats = critical[:, None] * spread
+            tail = 2 * ndtr(-critical) + length / math.pi * math.exp(-(critical**2) / 2)
+            critical = math.sqrt(max(critical**2 + 2 * math.log(tail / alpha), 0))
+        widths: Floats = critical * spread
         return widths
 
     def late_against_early(self, column: int) -> tuple[int, float, float] | None:
@@ -78,15 +84,18 @@ def fit_course(model: ConstantModel) -> tuple[Course, bool]:
     unless the effect changes greatly and is measured precisely.
     """
     current = np.repeat(model.beta[:, None], len(model.intervals), axis=1)
-    course = _smooth(model.sums, current, None)
-    information = course.weights
+    # Where one arm has nearly run out, much time passes for little information. Counting events too leaves it room.
+    events = np.bincount(model.intervals.of_block, model.risk.sizes)
+    times = (clock(model.sums.information.diagonal(axis1=1, axis2=2).T) + clock(events)) / 2
+    prior_root = np.linalg.cholesky(curve_kernel(times))
+    course = _smooth(model.sums, current, prior_root)
     for _ in range(_MOST_REFITS):
         step = course.mean - current
         stretch = abs(step) * model.leverage[:, None]
         if (abs(step) * stretch**2 / 8 < _TOLERANCE * course.spread).all():
             return course, True
         current = current + step / np.maximum(1, stretch / 2)
-        course = _smooth(_sums_at(model, current), current, information)
+        course = _smooth(_sums_at(model, current), current, prior_root)
     return course, False
 
 
@@ -100,16 +109,15 @@ def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
     )
 
 
-def _smooth(sums: IntervalSums, current: Floats, information: Floats | None) -> Course:
-    """One Newton step for each column, with the others free. The prior is laid out on `information`, if given."""
+def _smooth(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
+    """One Newton step for each column, with the others free."""
     precisions = interval_precisions(sums.information)
     purge = precisions / precisions.diagonal(axis1=1, axis2=2)[..., None]
     weights = np.maximum(((purge @ sums.variance(1 / 2)) * purge).sum(axis=2).T, 1e-14)
     weighted = (purge @ sums.score[..., None])[..., 0].T + weights * current
     total = weights.sum(axis=1)
 
-    basis = np.linalg.cholesky(curve_kernel(clock(weights if information is None else information)))
-    basis -= (weights / total[:, None])[:, None] @ basis
+    basis = prior_root - (weights / total[:, None])[:, None] @ prior_root
     strengths, axes = np.linalg.eigh(basis.mT @ (weights[..., None] * basis))
     strengths, basis = np.maximum(strengths, 0), basis @ axes
     scores = weighted[:, None] @ basis

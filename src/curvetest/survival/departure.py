@@ -6,7 +6,7 @@ import numpy as np
 
 from curvetest.arrays import Floats
 from curvetest.survival.intervals import clock
-from curvetest.survival.priors import departure_shapes
+from curvetest.survival.priors import SHAPE_VARIANCES, departure_basis
 from curvetest.survival.residuals import IntervalSums
 
 # With a third of the variance taken from the residuals themselves, the standardised score has no skewness to first
@@ -18,11 +18,11 @@ _RIDGE = 1e-7
 
 @dataclass(frozen=True)
 class Departure:
-    """A score (d,) with its null variance and prior shapes (d, d); d is intervals times the term's columns."""
+    """A score (d,) with its null variance and priors (shapes, d, d); d is functions times the term's columns."""
 
     score: Floats
     variance: Floats
-    shapes: list[Floats]
+    shapes: Floats
 
 
 def with_others_constant(sums: IntervalSums, term: slice) -> Departure:
@@ -44,22 +44,21 @@ def interval_precisions(information: Floats) -> Floats:
 
 
 def _departure(score: Floats, variance: Floats, term: slice) -> Departure:
-    """Project the constant effects of all columns out of the term's scores."""
+    """Sum the term's scores against the basis, and project out the constant effects of all columns."""
     own = variance[:, term, term]
-    count, width, _ = own.shape
-    size = count * width
     total = variance.sum(axis=0) + 1e-13 * np.eye(score.shape[1])
-    cross = variance[:, term].reshape(size, -1)
-    regression = np.linalg.solve(total, cross.T).T
-    separate = np.zeros((count, width, count, width))
-    separate[np.arange(count), :, np.arange(count)] = own
-    remaining = separate.reshape(size, size) - regression @ cross.T
-    # Where the constants explain everything, what is left is rounding error.
-    informed = remaining.diagonal() > 1e-8 * np.tile(total[term, term].diagonal(), count) + 1e-11
-
     # Levels vary in proportion to their uncertainty, which makes the prior the same for any reference level.
     levels = np.linalg.inv(total[term, term])
-    shapes = departure_shapes(clock((own * levels).sum(axis=(1, 2))))
-    priors = [(shape[:, None, :, None] * levels[:, None]).reshape(size, size) for shape in shapes]
-    projected = score[:, term].ravel() - regression @ score.sum(axis=0)
-    return Departure(projected, remaining * np.outer(informed, informed), priors)
+    information = (own * levels).sum(axis=(1, 2))
+    basis = departure_basis(clock(information))
+    size = basis.shape[1] * len(levels)
+
+    cross = np.einsum("kf,kac->fac", basis, variance[:, term]).reshape(size, -1)
+    regression = np.linalg.solve(total, cross.T).T
+    whole = np.einsum("kfg,kab->fagb", basis[:, :, None] * basis[:, None], own).reshape(size, size)
+    remaining = whole - regression @ cross.T
+    # Where the constants explain everything, what is left is rounding error.
+    informed = remaining.diagonal() > 1e-8 * whole.diagonal() + 1e-11
+    projected = (basis.T @ score[:, term]).ravel() - regression @ score.sum(axis=0)
+    priors = np.einsum("sf,fg,ab->sfagb", SHAPE_VARIANCES, np.eye(basis.shape[1]), levels).reshape(-1, size, size)
+    return Departure(projected, remaining * informed * informed[:, None], priors)

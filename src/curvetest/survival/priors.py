@@ -1,7 +1,4 @@
-"""How a log hazard ratio may change with time, as Gaussian-process priors on the information clock.
-
-Each function takes times (..., intervals) in [0, 1] and gives covariances (..., intervals, intervals).
-"""
+"""How a log hazard ratio may change with time, as Gaussian-process priors on the information clock in [0, 1]."""
 
 import numpy as np
 
@@ -15,29 +12,27 @@ _STEP_WIDTH = 0.1
 _WAVE_LENGTH = 0.2
 SHAPE_WEIGHTS = (0.2, 0.3, 0.3, 0.2)
 
+# The wave is a squared-exponential process in a cosine basis. Higher frequencies hold under 0.01% of its variance.
+_FREQUENCIES = np.pi * np.arange(1, 7)
+_SPECTRUM = np.exp(-0.5 * (_FREQUENCIES * _WAVE_LENGTH) ** 2)
+# Each shape's prior variances (shapes, functions) for the coefficients of `departure_basis`.
+SHAPE_VARIANCES = np.block([[np.eye(3), np.zeros((3, len(_SPECTRUM)))], [np.zeros(3), _SPECTRUM]])
+
 # The curve that is drawn favours no time: it is a line, a slow and a quick wave, and a rough part that lets plentiful
 # data follow a sharp step.
 _CURVE_LENGTHS = (0.3, 0.1)
 _ROUGH_SHARE = 0.003
 
 
-def departure_shapes(clock: Floats) -> list[Floats]:
-    """The alternatives of the test, in the order of `SHAPE_WEIGHTS`."""
-    power = np.log(clock + 1e-3)
-    steps = (np.tanh((clock - time) / _STEP_WIDTH) for time in _STEP_TIMES)
-    return [*map(_multiples_of, (power, *steps)), _wave(clock, _WAVE_LENGTH)]
+def departure_basis(clock: Floats) -> Floats:
+    """The functions (intervals, functions) that the test's alternatives are made of."""
+    times = clock[:, None]
+    return np.hstack([np.log(times + 1e-3), np.tanh((times - _STEP_TIMES) / _STEP_WIDTH), np.cos(times * _FREQUENCIES)])
 
 
 def curve_kernel(clock: Floats) -> Floats:
-    """The prior of the hazard ratio over time. Its smooth parts have equal variance."""
-    smooth = 12 * _multiples_of(clock - 0.5) + sum(_wave(clock, length) for length in _CURVE_LENGTHS)
-    return smooth / 3 + _ROUGH_SHARE * np.eye(clock.shape[-1])
-
-
-def _multiples_of(curve: Floats) -> Floats:
-    return curve[..., None] * curve[..., None, :]
-
-
-def _wave(clock: Floats, length: float) -> Floats:
-    kernel: Floats = np.exp(-0.5 * ((clock[..., None] - clock[..., None, :]) / length) ** 2)
+    """The prior covariance (..., intervals, intervals) of the curve. Its smooth parts have equal variance."""
+    row, column = clock[..., None, :], clock[..., None]
+    waves = sum(np.exp(-0.5 * ((row - column) / length) ** 2) for length in _CURVE_LENGTHS)
+    kernel: Floats = (12 * (row - 0.5) * (column - 0.5) + waves) / 3 + _ROUGH_SHARE * np.eye(clock.shape[-1])
     return kernel
