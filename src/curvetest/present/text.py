@@ -28,8 +28,15 @@ def estimate_text(estimate: Estimate, alpha: float | None = None) -> str:
     width = estimate.high - estimate.low
     value, low, high = (number(part, width) for part in (estimate.value, estimate.low, estimate.high))
     level = "" if alpha is None else f"{level_text(alpha)} interval "
-    unit = estimate.unit if estimate.unit.startswith("%") or not estimate.unit else f" {estimate.unit}"
-    return f"{value}{unit} ({level}{low} to {high})"
+    return f"{_with_unit(value, estimate.unit)} ({level}{low} to {high})"
+
+
+def amount_text(value: float, unit: str) -> str:
+    return _with_unit(number(value), unit)
+
+
+def _with_unit(value: str, unit: str) -> str:
+    return value + (unit if unit.startswith("%") or not unit else f" {unit}")
 
 
 def level_text(alpha: float) -> str:
