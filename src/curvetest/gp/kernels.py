@@ -53,7 +53,7 @@ class Kernel(ABC):
     def parameters(self) -> dict[str, float]:
         """Values by names such as "se.length". A second kernel of one kind is "se2"."""
         seen: Counter[str] = Counter()
-        named = {}
+        named: dict[str, float] = {}
         for factor in self.factors:
             seen[factor.label] += 1
             prefix = factor.label + (str(seen[factor.label]) if seen[factor.label] > 1 else "")
@@ -135,7 +135,7 @@ class SquaredExponential(Elementary):
         return self.variance * np.exp(-0.5 * self._lags(a, b) ** 2)
 
     def slope_with_value(self, a: Floats, b: Floats) -> Floats:
-        return -self._lags(a, b) / self.length * self(a, b)
+        return np.asarray(-self._lags(a, b) / self.length * self(a, b))
 
     def slope_with_slope(self, a: Floats, b: Floats) -> Floats:
         return (1 - self._lags(a, b) ** 2) / self.length**2 * self(a, b)
@@ -161,7 +161,7 @@ class Periodic(Elementary):
         return self.variance * np.exp((self._circle(a, b)[0] - 1) / self.length**2)
 
     def slope_with_value(self, a: Floats, b: Floats) -> Floats:
-        return -2 * np.pi / self.period * self._circle(a, b)[1] / self.length**2 * self(a, b)
+        return np.asarray(-2 * np.pi / self.period * self._circle(a, b)[1] / self.length**2 * self(a, b))
 
     def slope_with_slope(self, a: Floats, b: Floats) -> Floats:
         cosine, sine = self._circle(a, b)
@@ -284,6 +284,5 @@ class Product(Pair):
 
     def gradients(self, a: Floats, b: Floats) -> list[Floats]:
         left, right = self.left(a, b), self.right(a, b)
-        return [part * right for part in self.left.gradients(a, b)] + [
-            left * part for part in self.right.gradients(a, b)
-        ]
+        pairs = ((self.left, right), (self.right, left))
+        return [part * other for kernel, other in pairs for part in kernel.gradients(a, b)]

@@ -1,0 +1,89 @@
+"""The most probable hyperparameters (MAP), by a scatter of trial points and a climb from each of the best."""
+
+from itertools import product
+
+import numpy as np
+from scipy.optimize import minimize
+
+from curvetest.arrays import Floats
+from curvetest.errors import InputError
+from curvetest.gp.dense_model import DenseModel, is_waveform_length
+
+# Local optima differ in their lengths and periods, so each combination of these gets a climb of its own.
+_LENGTHS = (0.05, 0.25, 2.0)  # as multiples of the range of x
+_PEAKS = 3  # of the periodogram
+_MOST_CLIMBS = 12
+# A climb starts from the best of these: (signal, noise) as shares of the data's variance, and waveform lengths.
+_SHARES = ((0.3, 0.7), (1.0, 0.2), (5.0, 0.02))
+_WAVEFORM_LENGTHS = (0.7, 3.0)
+_STEPS_PER_CYCLE = 8
+_MOST_FREQUENCIES = 20_000
+_BARRIER = 1e10  # the cost where no posterior can be computed; finite, so that a line search can back away
+
+
+def maximise(model: DenseModel) -> dict[str, float]:
+    """The values of the free parameters that maximise their posterior density. Pass them to `model.posteriors`."""
+    shapes = {name: values for name in model.priors if (values := _shape_trials(model, name))}
+    trials = [_best_trial(model, dict(zip(shapes, shape, strict=True))) for shape in product(*shapes.values())]
+    climbs = [
+        minimize(_cost_and_gradient, start, args=(model,), jac=True, method="L-BFGS-B", bounds=model.bounds)
+        for _, start in sorted(trials, key=lambda trial: trial[0])[:_MOST_CLIMBS]
+    ]
+    best = min(climbs, key=lambda climb: climb.fun)
+    if not best.fun < _BARRIER:
+        raise InputError("the posterior cannot be computed at any hyperparameters that the priors allow")
+    return model.named(best.x)
+
+
+def _cost_and_gradient(logs: Floats, model: DenseModel) -> tuple[float, Floats]:
+    try:
+        value, gradient = model.log_joint_and_gradient(logs)
+    except np.linalg.LinAlgError:
+        return _BARRIER, np.zeros_like(logs)
+    return -value, -gradient
+
+
+def _cost(logs: Floats, model: DenseModel) -> float:
+    try:
+        return -model.log_joint(logs)
+    except np.linalg.LinAlgError:
+        return _BARRIER
+
+
+def _best_trial(model: DenseModel, shape: dict[str, float]) -> tuple[float, Floats]:
+    """The cost and the log parameters of the best trial with these lengths and periods."""
+    points = set()
+    for (signal, noise), waveform in product(_SHARES, _WAVEFORM_LENGTHS):
+        values = {
+            name: waveform
+            if is_waveform_length(name)
+            else model.unit_variance(name) * (noise if name.startswith("noise") else signal)
+            for name in model.priors
+        }
+        points.add(tuple(np.clip(np.log(list((values | shape).values())), *model.bounds.T)))
+    return min(((_cost(point, model), point) for point in map(np.array, sorted(points))), key=lambda trial: trial[0])
+
+
+def _shape_trials(model: DenseModel, name: str) -> list[float]:
+    if name.endswith(".period"):
+        low, high = np.exp(model.bounds[list(model.priors).index(name)])
+        return [*_periodogram_peaks(model, low, high), max(low, 0.9 * min(high, model.span))]
+    if name.endswith(".length") and not is_waveform_length(name):
+        return [multiple * model.span for multiple in _LENGTHS]
+    return []
+
+
+def _periodogram_peaks(model: DenseModel, shortest: float, longest: float) -> list[float]:
+    """The periods of the highest peaks, once a parabola is taken out of each set of data."""
+    count = int(min(_STEPS_PER_CYCLE * model.span * (1 / shortest - 1 / longest), _MOST_FREQUENCIES)) + 3
+    frequencies = np.linspace(1 / longest, 1 / shortest, count)
+    power = np.zeros(count)
+    for part in model.data:
+        x = part.x - part.x.mean()
+        powers = np.vander(x / model.span, 3)
+        residual = part.y - powers @ np.linalg.lstsq(powers, part.y)[0]
+        for chunk in np.array_split(np.arange(count), count // 200 + 1):
+            power[chunk] += np.abs(np.exp(2j * np.pi * np.outer(frequencies[chunk], x)) @ residual) ** 2
+    padded = np.pad(power, 1)
+    peaks = np.flatnonzero((power >= padded[:-2]) & (power >= padded[2:]))
+    return [1 / frequencies[peak] for peak in peaks[np.argsort(-power[peaks])[:_PEAKS]]]
