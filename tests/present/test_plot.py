@@ -7,7 +7,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from curvetest.present.checks import residual_checks
-from curvetest.present.parts import Panel, Points
+from curvetest.present.parts import Panel, Points, Region
 from curvetest.present.plot import new_figure, save_figure
 from curvetest.present.text import printable
 
@@ -25,10 +25,22 @@ def test_plot_returns_axes_on_a_pyplot_figure_without_showing_it(result, monkeyp
 
 def test_given_axes_get_the_first_panels_and_labels_stay_text(result, label):
     ax = Figure().add_subplot()
-    assert list(result.plot(ax)) == [ax]
+    data, line = result.panels
+    assert list(replace(result, panels=(replace(data, title="Data"), line)).plot(ax)) == [ax]
     assert ax.get_xlabel() == printable(label)
     assert ax.get_legend().get_texts()[0].get_text().startswith("_<b>$\\frac$")
+    ax.figure.draw_without_rendering()  # as mathtext, the label would not parse
     assert not pyplot.get_fignums()
+
+
+def test_a_kind_of_region_keeps_its_shade_and_a_baseline_can_be_named():
+    fall, rise = Region(0, 1, "fall"), Region(1, 2, "rise")
+    panels = [
+        Panel("", "x", "y", regions=order, baseline=0, baseline_label="flat") for order in [(fall, rise), (rise,)]
+    ]
+    both, one = new_figure(panels).axes
+    assert both.patches[0].get_facecolor() != both.patches[1].get_facecolor() == one.patches[0].get_facecolor()
+    assert [text.get_text() for text in one.get_legend().get_texts()] == ["rise", "flat"]
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])

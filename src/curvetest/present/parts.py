@@ -69,3 +69,4 @@ class Panel:
     baseline: float | None = None
     log_x: bool = False
     log_y: bool = False
+    baseline_label: str = ""

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from itertools import cycle
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -28,7 +29,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"
 _GREY = "#666666"
-_SHADES = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7")
+_SHADES = ("#E69F00", "#CC79A7", "#009E73", "#666666")  # no blue, which would pass for the first band
 _PANEL_INCHES = (7.5, 2.9)
 _MOST_IN_LEGEND = 16
 _MOST_FILLED_BANDS = 7  # more would hide each other
@@ -47,8 +48,10 @@ def plot(panels: Sequence[Panel], axes: Any = None) -> NDArray[Any]:
         return _fill(pyplot.figure(), panels)
     given = np.asarray(axes, dtype=object).ravel()[: len(panels)]
     colours = _colour_indices(panels)
+    kinds = sorted({region.kind for panel in panels for region in panel.regions})
+    shades = dict(zip(kinds, cycle(_SHADES)))
     for ax, panel in zip(given, panels, strict=False):
-        _draw(ax, panel, colours)
+        _draw(ax, panel, colours, shades)
     return given
 
 
@@ -100,7 +103,7 @@ def _colour_indices(panels: Sequence[Panel]) -> dict[str, int]:
     return {label: index for index, label in enumerate(dict.fromkeys(part.label for part in parts if part.label))}
 
 
-def _draw(ax: Axes, panel: Panel, colours: dict[str, int]) -> None:
+def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str]) -> None:
     keys: list[tuple[str, Any]] = []
     banded = {band.label for band in panel.bands}
     named = any(banded)
@@ -121,9 +124,11 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int]) -> None:
             keys.append((band.label, line))
     if any(points.set_aside is not None and points.set_aside.any() for points in panel.points):
         keys.append(("outlier", Line2D([], [], color=_GREY, marker="x", markersize=5, linestyle="")))
-    keys += _shade(ax, panel)
+    keys += _shade(ax, panel, shades)
     if panel.baseline is not None:
-        ax.axhline(panel.baseline, color="black", linewidth=0.7, linestyle=(0, (4, 3)), zorder=2)
+        line = ax.axhline(panel.baseline, color="black", linewidth=0.7, linestyle=(0, (4, 3)), zorder=2)
+        if panel.baseline_label:
+            keys.append((panel.baseline_label, line))
     _mark_axes(ax, panel)
     _legend(ax, dict(keys))
 
@@ -160,12 +165,11 @@ def _thin(x: NDArray[Any], y: Floats, panel: Panel) -> tuple[Ints, Ints]:
     return member[counts > 0], counts[counts > 0]
 
 
-def _shade(ax: Axes, panel: Panel) -> list[tuple[str, Any]]:
-    shades: dict[str, str] = {}
+def _shade(ax: Axes, panel: Panel, shades: dict[str, str]) -> list[tuple[str, Any]]:
     for region in panel.regions:
-        shade = shades.setdefault(region.kind, _SHADES[len(shades) % len(_SHADES)])
+        shade = shades[region.kind]
         ax.axvspan(region.low, region.high, color=shade, alpha=0.16, linewidth=1.5 * (region.low == region.high))
-    return [(kind, Patch(color=shade, alpha=0.3, linewidth=0)) for kind, shade in shades.items()]
+    return [(region.kind, Patch(color=shades[region.kind], alpha=0.3, linewidth=0)) for region in panel.regions]
 
 
 def _mark_axes(ax: Axes, panel: Panel) -> None:
