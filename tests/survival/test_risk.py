@@ -41,6 +41,13 @@ def test_a_stretch_of_time_keeps_its_risk_sets(general):
     assert during.over_survivors(values[rows], 1) == pytest.approx(survived[chosen] @ values)
 
 
+def test_times_are_ordered_when_negative_or_alike_in_all_but_their_last_digits():
+    rng = np.random.default_rng(0)
+    for time in (rng.normal(size=5000), 1e9 + 1e-4 * rng.permutation(5000)):
+        _, order = risk_sets(time, np.ones(5000, dtype=bool), None, None)
+        assert order.tolist() == time.argsort().tolist()
+
+
 def test_times_that_differ_by_rounding_are_tied():
     risk, _ = risk_sets(np.array([0.3, 0.1 + 0.2, 0.3001, 1]), np.ones(4, dtype=bool), None, None)
     assert risk.sizes.tolist() == [2, 1, 1]

@@ -85,7 +85,7 @@ def fit_course(model: ConstantModel) -> tuple[Course, bool]:
     """
     current = np.repeat(model.beta[:, None], len(model.intervals), axis=1)
     # Where one arm has nearly run out, much time passes for little information. Counting events too leaves it room.
-    events = np.bincount(model.intervals.of_block, model.risk.sizes)
+    events = np.bincount(model.intervals.of_block, model.risk.sizes).astype(float)
     times = (clock(model.sums.information.diagonal(axis1=1, axis2=2).T) + clock(events)) / 2
     prior_root = np.linalg.cholesky(curve_kernel(times))
     course = _smooth(model.sums, current, prior_root)

@@ -72,15 +72,10 @@ def _efron(risk: RiskSets, x: Floats, beta: Floats) -> tuple[float, Floats, Floa
     """The log likelihood, its gradient and the information. The likelihood is -inf where risks underflow."""
     predictor = np.dot(beta, x)
     risks, shift, log_range = relative_risks(predictor)
-    # Tied events leave the risk set in equal parts: all remain for the first, and 1/size of each for the last.
-    remaining: Floats | float = 1.0
-    if risk.tied:
-        sizes = np.repeat(risk.sizes, risk.sizes)
-        remaining = 1 - (np.arange(len(sizes)) - np.repeat(risk.starts, risk.sizes)) / sizes
 
     def at_risk(values: Floats) -> Floats:
         dying = risk.per_event(risk.per_block(values[risk.deaths]))
-        return risk.per_event(risk.over_survivors(values, log_range)) + remaining * dying
+        return risk.per_event(risk.over_survivors(values, log_range)) + risk.remaining * dying
 
     totals = at_risk(risks)
     if totals.min() < np.exp(50 - LOG_RISK_RANGE):
@@ -90,7 +85,7 @@ def _efron(risk: RiskSets, x: Floats, beta: Floats) -> tuple[float, Floats, Floa
     for mean, values in zip(means, x, strict=True):
         np.multiply(at_risk(risks * values), hazard, out=mean)
     expected = risk.over_survived(risk.per_block(hazard), log_range)
-    expected[risk.deaths] += risk.per_event(risk.per_block(remaining * hazard))
+    expected[risk.deaths] += risk.per_event(risk.per_block(risk.remaining * hazard))
     expected *= risks
 
     information = -means @ means.T

@@ -92,8 +92,10 @@ class Residuals:
 
         Take the integrand, over log s, at its mode, where s = 1 + Σ pull.
         """
-        risk = self._risk
-        odds = np.clip(odds, 1e-300, 1e3)
+        whole = self._risk
+        events = np.flatnonzero(np.repeat(tied, whole.sizes))
+        risk = RiskSets(whole.rows, whole.deaths[events], whole.sizes[tied], whole.times[tied], None)
+        odds = np.clip(odds[events], 1e-300, 1e3)
         # The equation is convex in s and falls, so Newton's steps from the left cannot overshoot.
         s = (1 + risk.sizes) / (1 + risk.per_block(odds) / 2)
         for _ in range(50):
@@ -102,12 +104,10 @@ class Residuals:
             bend = pull * np.maximum(hazard + pull - 1, 0)
             curvature = s + risk.per_block(bend)
             step = (1 + risk.per_block(pull) - s) / curvature
-            if abs(step[tied]).max(initial=0) < 1e-10:
+            if abs(step).max(initial=0) < 1e-10:
                 break
             s = s * (1 + step)
-        in_tie = np.repeat(tied, risk.sizes)
-        self._pull = np.where(in_tie, pull, self._pull)
-        self._bend = np.where(in_tie, bend, self._bend)
-        self._spread = np.where(in_tie, pull + bend, self._spread)
+        self._pull[events], self._bend[events], self._spread[events] = pull, bend, pull + bend
         # Information lost because s is not known.
-        self._shared = risk.per_block(bend * self._gaps) * (tied / np.sqrt(curvature))
+        self._shared = np.zeros_like(self._means)
+        self._shared[:, tied] = [risk.per_block(bend * gaps[events]) / np.sqrt(curvature) for gaps in self._gaps]

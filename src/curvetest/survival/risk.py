@@ -41,6 +41,24 @@ class RiskSets:
         return starts
 
     @cached_property
+    def remaining(self) -> Floats | float:
+        """Efron's rule: tied events leave in equal parts. All remain for the first, 1/size of each for the last."""
+        if not self.tied:
+            return 1.0
+        shares: Floats = 1 - (np.arange(len(self.deaths)) - self.starts[self._blocks]) / self.sizes[self._blocks]
+        return shares
+
+    @cached_property
+    def _blocks(self) -> Ints:
+        """The block of each event."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def _followers(self) -> Ints:
+        """The events that are not the first of their block. Any large sample has a few, and should pay for no more."""
+        return np.flatnonzero(np.diff(self._blocks) == 0) + 1
+
+    @cached_property
     def _cuts(self) -> Ints:
         """The row that follows the last event of each block."""
         return self.deaths[self.starts + self.sizes - 1] + 1
@@ -57,12 +75,16 @@ class RiskSets:
         return deserted
 
     def per_block(self, values: Floats) -> Floats:
-        """Sum the last axis, over events, within blocks."""
-        return np.add.reduceat(values, self.starts, axis=-1) if self.tied else values
+        """Sum the events' values within blocks."""
+        if not self.tied:
+            return values
+        sums = values[self.starts]
+        np.add.at(sums, self._blocks[self._followers], values[self._followers])
+        return sums
 
     def per_event(self, values: Floats) -> Floats:
         """Repeat the last axis, over blocks, for each event."""
-        return np.repeat(values, self.sizes, axis=-1) if self.tied else values
+        return values.take(self._blocks, axis=-1) if self.tied else values
 
     def over_survivors(self, values: Floats, log_range: float) -> Floats:
         """For each block, the sum of the rows' values over its survivors. Their sizes span exp(`log_range`)."""
@@ -96,10 +118,9 @@ class RiskSets:
         return RiskSets(len(rows), rows.searchsorted(deaths), sizes, times, entered[rows]), rows
 
     def _from_cut(self, values: Floats) -> Floats:
-        cuts = self._cuts[:-1] if self._cuts[-1] == self.rows else self._cuts
-        sums = np.zeros(len(self._cuts))
-        np.add.reduceat(values, cuts, out=sums[: len(cuts)])
-        return sums[::-1].cumsum()[::-1]
+        sums = np.zeros(self.rows + 1)
+        values[::-1].cumsum(out=sums[-2::-1])
+        return sums[self._cuts]
 
     def _yet_to_enter(self, values: Floats | None) -> Floats:
         assert self.entered is not None
@@ -113,7 +134,7 @@ def risk_sets(time: Floats, event: Bools, entry: Floats | None, stratum: Ints | 
     ranks, distinct = _ranks(time if entry is None else np.concatenate([time, entry]))
     offset = 0 if stratum is None else stratum.astype(np.int64) * (len(distinct) + 1)
     exit_keys = offset + ranks[:rows]
-    order = np.argsort(2 * exit_keys + ~event)
+    order = _sorting(2.0 * exit_keys + ~event)
     deaths = np.flatnonzero(event[order])
     death_keys = exit_keys[order[deaths]]
     starts = np.flatnonzero(np.diff(death_keys, prepend=-1))
@@ -141,13 +162,23 @@ def relative_risks(predictor: Floats) -> tuple[Floats, float, float]:
 
 def _ranks(times: Floats) -> tuple[Ints, Floats]:
     """Ranks from 1, shared by ties, and the time of each rank."""
-    order = np.argsort(times)
+    order = _sorting(times)
     ordered = times[order]
     tolerance = _TIE_TOLERANCE * np.minimum(abs(ordered[1:]), ordered[-1] - ordered[0])
     is_new = np.concatenate([[True], np.diff(ordered) > tolerance])
     ranks = np.empty(len(times), dtype=np.int64)
     ranks[order] = is_new.cumsum()
     return ranks, ordered[is_new]
+
+
+def _sorting(values: Floats) -> Ints:
+    """Argsort, without its cache misses on large arrays.
+
+    A plain sort of the values, with each one's position in place of its last bits, leaves little to a stable argsort.
+    """
+    last_bits = (1 << len(values).bit_length()) - 1
+    rough: Ints = np.sort(values.view(np.int64) & ~last_bits | np.arange(len(values))) & last_bits
+    return rough[np.argsort(values[rough], kind="stable")]
 
 
 def _without_cancellation(summation: Callable[[Floats], Floats], values: Floats, log_range: float) -> Floats:
