@@ -1,7 +1,7 @@
 """The terms of a proportional-hazards result: each hazard ratio in the user's units, in words and as a panel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -11,12 +11,15 @@ from scipy.special import ndtri
 from curvetest.arrays import Floats
 from curvetest.data.axis import Axis
 from curvetest.data.survival import Covariate
-from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.parts import Band, Estimate, Panel, Points, Region
 from curvetest.present.result import Verdict
 from curvetest.present.text import estimate_text, listing, number, regions_text, stretch_text
 from curvetest.survival.course import Course
 from curvetest.survival.intervals import Intervals
 from curvetest.survival.model import ConstantModel
+
+# An interval with less than this share of the average information is not drawn: its estimate could be anything.
+_LEAST_DRAWN = 0.25
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,7 +36,10 @@ class Effect:
         The hazard ratio from the time `change_at` on, divided by that before it. That time halves the information.
         Both are None when the data cannot tell early from late.
     regions
-        Where the hazard ratio is credibly "above" or "below" its own average. Empty for an inconclusive term.
+        Where the hazard ratio is credibly "above" or "below" its own average, judged point by point. Empty for an
+        inconclusive term.
+    unsmoothed
+        What each stretch of follow-up shows on its own.
     """
 
     label: str
@@ -44,6 +50,7 @@ class Effect:
     change: Estimate | None
     change_at: Any
     regions: tuple[Region, ...]
+    unsmoothed: Points = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,6 +99,7 @@ def effects_of(
 ) -> dict[str, Effect]:
     """The hazard ratios of one covariate, whose columns are `term`. They get regions only with `locate`."""
     critical = -ndtri(alpha / 2)
+    intervals = model.intervals
     effects = {}
     for column, (name, label) in enumerate(_labels(covariate).items(), term.start):
         scale = float(model.scales[column])
@@ -100,17 +108,21 @@ def effects_of(
         if halves := course.late_against_early(column):
             split, difference, spread = halves
             change = Estimate(*_ratios(difference, critical * spread, scale).tolist())
-            change_at = axis.point(model.intervals.first[split])
+            change_at = axis.point(intervals.first[split])
         curve, low, high = _ratios(course.mean[column], course.half_widths(column, alpha), scale)
+        weights = course.weights[column]
+        drawn = weights > _LEAST_DRAWN * weights.mean()
+        own = _ratios(course.weighted[column, drawn] / weights[drawn], 0, scale)[0]
         effects[name] = Effect(
             label=label,
             coefficient=float(coefficient) / scale,
             standard_error=float(error) / scale,
             hazard_ratio=Estimate(*_ratios(coefficient, critical * error, scale).tolist()),
-            over_time=Band(axis.restore(model.intervals.middle), curve, low, high, label=label),
+            over_time=Band(axis.restore(intervals.middle), curve, low, high, label=label),
             change=change,
             change_at=change_at,
-            regions=_regions(course.sides(column, alpha), model.intervals, axis, label) if locate else (),
+            regions=_regions(course.sides(column, alpha), intervals, axis, label) if locate else (),
+            unsmoothed=Points(axis.restore(intervals.middle[drawn]), own, label),
         )
     return effects
 
@@ -137,9 +149,11 @@ def effect_panel(effect: Effect, time_label: str) -> Panel:
         f"Hazard ratio {effect.label}",
         time_label,
         "hazard ratio",
+        points=(effect.unsmoothed,),
         bands=(effect.over_time,),
         regions=effect.regions,
         baseline=effect.hazard_ratio.value,
+        baseline_label="average",
         log_y=True,
     )
 
@@ -158,10 +172,12 @@ def _ratios(value: Any, margin: Any, scale: float) -> Floats:
 
 
 def _regions(sides: Floats, intervals: Intervals, axis: Axis, label: str) -> tuple[Region, ...]:
+    # A region ends where the curve does: the last interval may trail off into a few very late events.
+    first, last = (np.clip(times, *intervals.middle[[0, -1]]) for times in (intervals.first, intervals.last))
     edges = [0, *(np.flatnonzero(np.diff(sides)) + 1), len(sides)]
     kinds = {1: "above", -1: "below"}
     return tuple(
-        Region(axis.point(intervals.first[start]), axis.point(intervals.last[stop - 1]), kinds[sides[start]], label)
+        Region(axis.point(first[start]), axis.point(last[stop - 1]), kinds[sides[start]], label)
         for start, stop in pairwise(edges)
         if sides[start]
     )

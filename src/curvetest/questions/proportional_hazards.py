@@ -253,7 +253,8 @@ def _holm(pvalues: Floats) -> Floats:
 def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[str, ...]:
     claimed = [name for name, term in terms.items() if term.verdict == Verdict.NOT_PROPORTIONAL]
     if claimed:
-        opening = f"The effect of {listing(claimed)} changes with time ({pvalue_text(pvalue)})."
+        named = listing([f"{name} ({pvalue_text(terms[name].pvalue)})" for name in claimed])
+        opening = f"The effect of {named} changes with time."
     elif pvalue <= alpha:
         opening = f"Some effect changes with time ({pvalue_text(pvalue)}), but the data do not single out a covariate."
     else:
@@ -262,12 +263,12 @@ def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[st
     effects = [(term, effect) for term in ranked for effect in term.effects.values()]
     sentences = [opening, *(effect_text(effect, term.verdict, alpha) for term, effect in effects[:_MOST_DESCRIBED])]
     if len(effects) > _MOST_DESCRIBED:
-        sentences.append(f"The terms hold {count_text(len(effects) - _MOST_DESCRIBED, 'more hazard ratio')}.")
+        sentences.append(f"These are {_MOST_DESCRIBED} of the {len(effects)} hazard ratios.")
     return tuple(sentences)
 
 
 def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tuple[str, ...]:
-    scale = "calendar time" if sample.axis.kind == "dates" else sample.axis.name
+    scale = "calendar time" if sample.axis.kind == "dates" else repr(sample.axis.name)
     notes = [
         f"Cox model of {count_text(len(model.risk.deaths), 'event')} in {count_text(len(sample.time), 'row')}"
         + ("" if sample.entry is None else ", each at risk only after its entry")
@@ -276,7 +277,7 @@ def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tup
         "The constant effects use Efron's rule for ties; the test allows for any order of tied events."
         if model.risk.tied
         else "No event times are tied, so Efron's rule for ties is exact.",
-        f"The time scale is {scale}, measured by the information accrued, so only the order of the times matters.",
+        f"The time scale is the information accrued along {scale}, so only the order of the times matters.",
     ]
     if any(not covariate.levels for covariate in sample.covariates):
         notes.append("Numeric covariates are taken to act linearly on the log hazard.")
