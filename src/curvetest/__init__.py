@@ -13,6 +13,14 @@ if TYPE_CHECKING:
     from curvetest.present.parts import Region as Region
     from curvetest.present.result import Result as Result
     from curvetest.present.result import Verdict as Verdict
+    from curvetest.questions.convexity import convexity as convexity
+    from curvetest.questions.equality import equality as equality
+    from curvetest.questions.fit import fit as fit
+    from curvetest.questions.monotonicity import monotonicity as monotonicity
+    from curvetest.questions.periodicity import periodicity as periodicity
+    from curvetest.questions.proportional_hazards import proportional_hazards as proportional_hazards
+    from curvetest.questions.proportionality import proportionality as proportionality
+    from curvetest.questions.trend import trend as trend
 
 # Names load on first use, so that `curvetest --help` imports no numerical library.
 _QUESTIONS = (

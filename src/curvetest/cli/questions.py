@@ -68,7 +68,7 @@ QUESTIONS = (
         "convexity",
         "Does the curve bend one way only?",
         "growth.csv --x age --y height --subject child --within 2:10",
-        (*CURVE, LOSSES),
+        (*CURVE, TOLERANCE, LOSSES),
     ),
     Question(
         "trend",

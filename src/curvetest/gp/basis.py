@@ -1,0 +1,89 @@
+"""Basis functions on [0, 1], and the map from x to that interval."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import BSpline, PchipInterpolator
+
+from curvetest.arrays import Floats
+
+# A design whose distribution function strays this far from a straight line starts to be evened out, and at twice
+# this it is evened out fully. Uniform random designs stay below it; geometric doses lie far above.
+UNEVEN = 0.15
+WARP_KNOTS = 17
+
+
+@dataclass(frozen=True)
+class Warp:
+    """An increasing map of x onto [0, 1] that gives a crowded stretch of the design its share of the interval."""
+
+    low: float
+    high: float
+    bend: PchipInterpolator | None = None
+
+    @classmethod
+    def evening(cls, levels: Floats, mass: Floats | None = None) -> "Warp":
+        """The warp for these sorted distinct positions, each with the given mass or an equal one."""
+        plain = cls(float(levels[0]), float(levels[-1]))
+        reached = np.arange(len(levels), dtype=float) if mass is None else np.cumsum(mass) - mass / 2
+        reached = (reached - reached[0]) / (reached[-1] - reached[0])
+        knots = np.unique(np.searchsorted(reached, np.linspace(0, 1, WARP_KNOTS) - 1e-9))
+        knots = np.arange(len(levels)) if len(levels) <= WARP_KNOTS else knots
+        position, first = np.unique(plain(levels[knots]), return_index=True)
+        stray = reached[knots][first] - position
+        strength = np.clip(np.abs(stray).max() / UNEVEN - 1, 0, 1)
+        if strength == 0:
+            return plain
+        return cls(plain.low, plain.high, PchipInterpolator(position, position + strength * stray))
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def __call__(self, x: Floats, order: int = 0) -> Floats:
+        """The map, or its derivative with respect to x as a fraction of the span."""
+        position = (x - self.low) / self.span
+        if self.bend is not None:
+            return np.asarray(self.bend(position, order))
+        return position if order == 0 else np.full_like(position, order == 1)
+
+    def inverse(self, u: Floats) -> Floats:
+        if self.bend is not None:
+            knots = self.bend.x
+            fine = np.interp(np.linspace(0, len(knots) - 1, 64 * len(knots) - 63), np.arange(len(knots)), knots)
+            u = np.interp(u, self.bend(fine), fine)
+        return self.low + self.span * u
+
+    def grid(self, count: int, within: tuple[float, float] | None = None) -> Floats:
+        """Positions in x that are about evenly spread on the warped axis."""
+        ends = np.array(within or (self.low, self.high))
+        first, last = self(ends)
+        x = self.inverse(np.linspace(first, last, count))
+        x[[0, -1]] = ends
+        return x
+
+
+def polynomials(u: Floats, count: int) -> Floats:
+    """The first `count` Legendre polynomials, scaled to unit variance on [0, 1]. Shape (n, count)."""
+    return np.polynomial.legendre.legvander(2 * u - 1, count - 1) * np.sqrt(2 * np.arange(count) + 1)
+
+
+def harmonics(cycles: Floats, count: int) -> Floats:
+    """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., 2 count)."""
+    turn = np.exp(2j * np.pi * (cycles % 1))
+    return np.cumprod(np.broadcast_to(turn[..., None], (*turn.shape, count)), axis=-1).view(float)
+
+
+def spline_centres(count: int) -> Floats:
+    return (np.arange(count) - 1.0) / (count - 3)
+
+
+def splines(u: Floats, count: int, order: int = 0) -> Floats:
+    """Evenly spaced cubic B-splines, or their derivatives. Shape (n, count)."""
+    return np.asarray(_spline_family(count)(u, order))
+
+
+@cache
+def _spline_family(count: int) -> BSpline:
+    return BSpline((np.arange(count + 4) - 3.0) / (count - 3), np.eye(count), 3)

@@ -1,0 +1,142 @@
+"""The grids of noise models that the questions average over, with their priors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+
+from curvetest.gp.spacing import Spacing
+
+# Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
+CORRELATIONS = (0.2, 0.35, 0.5, 0.62, 0.73, 0.82)
+WHITE_SHARES = (0.15, 0.45, 0.8)
+RUNNING_MEANS = (2, 3, 4, 5, 7, 12)
+STATED_PRIOR = 0.5  # that given errors, or the variance of counts, are the whole of the noise
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A stationary covariance: `lasting * exp(-lag / memory)` plus `local[lag]`, with lags in steps.
+
+    `local[0]` is each row's own noise, which replicates do not share. `alternating` flips the sign at odd lags.
+    With `stated` the variance is known; otherwise it is integrated out.
+    """
+
+    prior: float
+    memory: float = 0.0
+    lasting: float = 0.0
+    local: tuple[float, ...] = (1.0,)
+    alternating: bool = False
+    wandering: bool = False
+    stated: bool = False
+
+
+@dataclass(frozen=True)
+class NoiseGrid:
+    """Noise models on one clock: real time with a `spacing`, else one step from each distinct x to the next."""
+
+    models: tuple[Noise, ...]
+    spacing: Spacing | None = None
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def take(self, chosen: Sequence[int]) -> "NoiseGrid":
+        return NoiseGrid(tuple(self.models[index] for index in chosen), self.spacing)
+
+    def allowing_stated(self, stated: bool) -> "NoiseGrid":
+        """With one more model, in which the stated errors are all there is."""
+        if not stated:
+            return self
+        exact = Noise(STATED_PRIOR / (1 - STATED_PRIOR) * self.models[0].prior, stated=True)
+        return replace(self, models=(exact, *self.models))
+
+
+WHITE = NoiseGrid((Noise(1.0),))
+
+
+@cache
+def curve_noise(visits: int, tied: bool) -> NoiseGrid:
+    """For a free curve. Memory beyond a twelfth of the record cannot be told from the curve, and counts as curve."""
+    longest = max(visits / 12, 1.5)
+    memories = [memory for memory in (0.65, 1.1, 1.7, 2.8, 4.5, 8.0, 15.0) if memory <= longest]
+    noisy = [(memory, share) for memory in (3.0, 8.0) if memory <= longest for share in (0.3, 0.65)]
+    return NoiseGrid((Noise(0.85), *_autoregressive(0.13, memories, tied), *_with_white(0.02, noisy)))
+
+
+@lru_cache(64)
+def trend_noise(spacing: Spacing) -> NoiseGrid:
+    """Stationary models, whose memory is at most a fifth of the record, and then the wandering ones."""
+    longest = max(spacing.steps / 5, 3.0)
+    stationary = (
+        Noise(0.8),
+        *_autoregressive(0.17, _memories(longest), not spacing.simple),
+        *_with_white(0.03, _noisy_memories(longest, spacing)),
+    )
+    # A walk is a memory far longer than the record. Its total variance runs from barely visible to all there is.
+    memory = 50 * spacing.steps
+    totals = np.geomspace(30 / spacing.steps, 30 * spacing.steps, 7)
+    walks = [Noise(1 / len(totals), memory, 25 * total, wandering=True) for total in totals]
+    return NoiseGrid((*stationary, *walks), spacing)
+
+
+@lru_cache(64)
+def cycle_noise(spacing: Spacing) -> NoiseGrid:
+    """Everything that can pass for a cycle: memory of any length, smoothed data, and overshooting."""
+    longest = max(spacing.steps, 6.0)
+    models = [
+        Noise(0.7),
+        *_autoregressive(0.17, _memories(longest, ratio=3.0), not spacing.simple),
+        *_with_white(0.06, _noisy_memories(longest / 4, spacing)),
+    ]
+    if spacing.simple:
+        smoothed = [
+            (width, correlation)
+            for width in RUNNING_MEANS
+            for correlation in ((0.0, 0.45, 0.7, 0.9) if width <= 3 else (0.0, 0.7))
+            if width <= spacing.steps / 10
+        ]
+        models += [Noise(0.01, -1 / np.log(size), 1.0, (0.0,), alternating=True) for size in (0.3, 0.6)]
+        models += [_running_mean(0.05 / len(smoothed), *model) for model in smoothed]
+    return NoiseGrid(tuple(models), spacing)
+
+
+def _memories(longest: float, ratio: float = 1.7) -> list[float]:
+    short = [-1 / np.log(correlation) for correlation in CORRELATIONS]
+    return [memory for memory in short if memory <= longest] + _ladder(8.0, longest, ratio, most=8)
+
+
+def _noisy_memories(longest: float, spacing: Spacing) -> list[tuple[float, float]]:
+    # Replicates may share an error of their own, which is a memory shorter than one step.
+    memories = [0.5] * (not spacing.simple) + _ladder(3.0, longest, 2.8, most=6)
+    return [(memory, share) for memory in memories for share in WHITE_SHARES + (0.95,) * (memory > 15)]
+
+
+def _ladder(low: float, high: float, ratio: float, most: int) -> list[float]:
+    if high < low:
+        return []
+    count = min(most, 1 + round(np.log(high / low) / np.log(ratio)))
+    return [float(value) for value in np.geomspace(low, high, count)]
+
+
+def _autoregressive(prior: float, memories: Sequence[float], crowded: bool) -> list[Noise]:
+    # Points that coincide, or nearly, still differ by part of one step's innovation.
+    shares = [-0.3 * np.expm1(-1 / memory) if crowded else 0.0 for memory in memories]
+    return _with_white(prior, list(zip(memories, shares, strict=True)))
+
+
+def _with_white(prior: float, models: Sequence[tuple[float, float]]) -> list[Noise]:
+    return [Noise(prior / len(models), memory, 1 - share, (share,)) for memory, share in models]
+
+
+def _running_mean(prior: float, width: int, correlation: float) -> Noise:
+    """AR(1) noise after a running mean, which leaves its covariance exponential from lag `width - 1` on."""
+    offsets = np.arange(1 - width, width)
+    lags = np.arange(width + 1)
+    covariance = correlation ** np.abs(lags[:, None] + offsets) @ (width - np.abs(offsets))
+    covariance /= covariance[0]
+    lasting = covariance[width] / correlation**width if correlation else 0.0
+    local = covariance[:width] - lasting * correlation ** lags[:width]
+    local[0] += 0.01 * (1 - covariance[1])  # rounding fills the spectrum's zeros
+    return Noise(prior, -1 / np.log(correlation) if correlation else 0.0, lasting, tuple(local))

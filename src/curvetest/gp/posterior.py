@@ -1,0 +1,168 @@
+"""The posterior of a linear model's coefficients, averaged over a grid of noise models and priors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints
+from curvetest.gp.moments import Moments
+from curvetest.gp.student import Joint, Mixture
+
+EXCESS_RANGE = 3.0  # the log of the factor by which stated variances may fall short, for the evidence's Occam term
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A Student-t mixture per series, over factorisations (a noise model and a prior shape) and prior sizes.
+
+    A factorisation turns the coefficients into independent ones of unit information, with least-squares values
+    `score`, and `factor` turns them back. A size then only shrinks each towards zero, so in one cell of the grid the
+    coefficients have mean `factor @ (shrink * score)` and scale matrix `variance * factor @ diag(shrink) @ factor.T`.
+
+    Attributes
+    ----------
+    factor : (1 or series, K, p, p)
+    score : (series, K, p)
+    shrink : (1 or series, 1 or K, sizes, p)
+    variance, log_mass : (series, K, sizes)
+        The noise variance, and the log of prior times likelihood.
+    dof : (series, K)
+    noise : (K,)
+        The noise model of each factorisation, in order.
+    """
+
+    factor: Floats
+    score: Floats
+    shrink: Floats
+    variance: Floats
+    log_mass: Floats
+    dof: Floats
+    noise: Ints
+
+    @classmethod
+    def weigh(
+        cls, sums: Moments, factor: Floats, score: Floats, ratio: Floats, log_prior: Floats, flat_log_det: Floats
+    ) -> "Posterior":
+        """Score every cell, with the noise variance integrated out.
+
+        The leading coefficients have a flat prior, and `flat_log_det`, (1 or series, models), is the log determinant
+        of their information. `ratio` is the prior variance of the others, in units of the noise variance.
+        """
+        flat = score.shape[-1] - ratio.shape[-1]
+        noise = np.repeat(np.arange(len(sums.grid)), score.shape[1] // len(sums.grid))
+        shrink = np.concatenate([np.ones((*ratio.shape[:-1], flat)), ratio / (1 + ratio)], axis=-1)
+        residual = np.maximum(sums.total[:, noise, None] - _contract(score**2, shrink.mT), 0)
+        dof = (sums.count - flat)[:, None]
+        floor = sums.floor[:, None, None]
+        variance = np.maximum(residual / dof[..., None], floor)
+        constant = np.log([model.prior for model in sums.grid.models]) - (sums.log_det + flat_log_det) / 2
+        stated = np.array([model.stated for model in sums.grid.models])
+        if stated.any():
+            variance[:, stated[noise]] = floor
+            constant = constant + ~stated * np.log(np.sqrt(4 * np.pi / dof) / EXCESS_RANGE)
+        log_mass = -(dof[..., None] * np.log(variance) + residual / variance) / 2
+        log_mass += constant[:, noise, None] + (log_prior - np.log1p(ratio).sum(axis=-1) / 2)
+        tail_dof = np.minimum(np.where(stated[noise], 1e9, dof), sums.most_dof)
+        return cls(factor, score, shrink, variance, log_mass, tail_dof, noise)
+
+    @cached_property
+    def weight(self) -> Floats:
+        mass = np.exp(np.maximum(self.log_mass - self.log_mass.max(axis=(1, 2), keepdims=True), -690))
+        return np.asarray(mass / mass.sum(axis=(1, 2), keepdims=True))
+
+    @property
+    def log_evidence(self) -> Floats:
+        return log_sum(self.log_mass.reshape(len(self.score), -1))
+
+    @property
+    def noise_log_mass(self) -> Floats:
+        """Per noise model, (series, models)."""
+        return log_sum(self.log_mass.reshape(len(self.score), self.noise[-1] + 1, -1))
+
+    def reweighted(self, log_factor: Floats) -> "Posterior":
+        """Under another prior, given as its log ratio to this one."""
+        return replace(self, log_mass=self.log_mass + log_factor)
+
+    def with_noise(self, log_mass: Floats) -> "Posterior":
+        """With the noise models' weights, (series, models), taken from elsewhere."""
+        return self.reweighted((log_mass - self.noise_log_mass)[:, self.noise, None])
+
+    def given_noise(self, allowed: Bools) -> "Posterior":
+        """Given that the noise model is one of those marked."""
+        kept = allowed[self.noise]
+        arrays = (self.factor, self.score, self.shrink, self.variance, self.log_mass, self.dof)
+        factor, score, shrink, variance, log_mass, dof = (a[:, kept] if a.shape[1] > 1 else a for a in arrays)
+        return Posterior(factor, score, shrink, variance, log_mass, dof, (allowed.cumsum() - 1)[self.noise[kept]])
+
+    def series(self, index: int) -> "Posterior":
+        arrays = (self.factor, self.score, self.shrink, self.variance, self.log_mass, self.dof)
+        factor, score, shrink, variance, log_mass, dof = (a[index : index + 1] if len(a) > 1 else a for a in arrays)
+        return Posterior(factor, score, shrink, variance, log_mass, dof, self.noise)
+
+    def mean(self) -> Floats:
+        """The coefficients, (series, p)."""
+        shrunk = _contract(self.weight, self.shrink) * self.score
+        return np.asarray(_contract(shrunk, self.factor.mT).sum(axis=1))
+
+    def noise_variance(self) -> Floats:
+        """The geometric mean under each noise model, (series, models)."""
+        shape = (len(self.score), self.noise[-1] + 1, -1)
+        return np.asarray(
+            np.exp((normalised(self.log_mass.reshape(shape)) * np.log(self.variance).reshape(shape)).sum(-1))
+        )
+
+    def linear(self, functional: Floats) -> Mixture:
+        """The distribution of `functional @ coefficients`, for a functional (p,) or (series, p).
+
+        Each factorisation's sizes merge into one component.
+        """
+        loading = (functional[..., None, None, :] @ self.factor)[..., 0, :]
+        centres = _contract(loading * self.score, self.shrink.mT)
+        variances = _contract(loading**2, self.shrink.mT) * self.variance
+        weight = self.weight.sum(axis=-1)
+        within = self.weight / weight[..., None]
+        centre = (within * centres).sum(axis=-1)
+        variance = (within * (variances + (centres - centre[..., None]) ** 2)).sum(axis=-1)
+        return Mixture(weight, centre, np.sqrt(np.maximum(variance, 1e-280)), self.dof)
+
+    def joint(self) -> Joint:
+        """One Student-t with the mixture's mean and spread, for a single series."""
+        kept = self.weight[0].sum(axis=-1) > 1e-12
+        weight, variance, factor = self.weight[0, kept], self.variance[0, kept], self.factor[0, kept]
+        shrink = np.broadcast_to(self.shrink[0], (len(kept), *self.shrink.shape[2:]))[kept]
+        centres = (shrink * self.score[0, kept, None]) @ factor.mT
+        centre = np.einsum("kc,kcp->p", weight, centres)
+        between = ((centres - centre) * np.sqrt(weight)[..., None]).reshape(-1, len(centre))
+        within = factor * np.sqrt(np.einsum("kc,kcp->kp", weight * variance, shrink))[:, None]
+        covariance = between.T @ between + (within @ within.mT).sum(axis=0)
+        return Joint(centre, covariance, float(1 / (weight.sum(axis=-1) / self.dof[0, kept]).sum()))
+
+
+def log_sum(log_values: Floats) -> Floats:
+    """Over the last axis. SciPy's logsumexp costs more in its checks than these small sums do."""
+    top = log_values.max(axis=-1)
+    return np.asarray(top + np.log(np.exp(np.maximum(log_values - top[..., None], -690)).sum(axis=-1)))
+
+
+def normalised(log_values: Floats) -> Floats:
+    return np.exp(np.maximum(log_values - log_sum(log_values)[..., None], -690))
+
+
+def averaged_tail(weights: Floats, tail_under: Callable[[int], Floats]) -> Floats:
+    """Average tail probabilities over the noise models, stopping once the rest could add little to any of them."""
+    order = np.argsort(-weights, kind="stable")
+    total, counted = np.zeros(1), 0.0
+    for position, model in enumerate(order):
+        total, counted = total + weights[model] * tail_under(int(model)), counted + weights[model]
+        if weights[order[position + 1 :]].sum() < max(0.05 * total.min(), 1e-14):
+            break
+    return total / counted
+
+
+def _contract(vectors: Floats, matrices: Floats) -> Floats:
+    """(series, K, a) times (1 or series, 1 or K, a, b), as few large products where the series share matrices."""
+    if len(matrices) == 1:
+        return np.asarray((vectors.swapaxes(0, 1) @ matrices[0]).swapaxes(0, 1))
+    return np.asarray((vectors[..., None, :] @ matrices)[..., 0, :])

@@ -1,0 +1,109 @@
+"""Evidence about a curve's shape: that it turns one way somewhere, and that it turns the other way nowhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from curvetest.arrays import Floats, Ints
+from curvetest.gp.student import Joint, normal_score, upper_tail
+
+WIDTH_RATIO = 1.35
+NARROWEST = 1 / 50  # of the levels
+# The prior over a window's width, as a share of the range: its mode, and its spread on the log scale.
+TYPICAL_WIDTH, WIDTH_SPREAD = 0.18, 0.55
+CLEARLY_OPPOSED = 1.5  # a window whose score is this far on the other side cannot make a false claim
+LEAST_OPEN_SHARE = 0.15
+# Among dependent windows the harmonic mean of p-values runs low by about this much in 1 / p.
+HARMONIC_EXCESS = 3.0
+DRAWS = 400
+MOST_CONDITIONS = 250
+FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Stretches of neighbouring levels, each with the contrast for its leading polynomial coefficient.
+
+    The contrast of degree 1 is never negative for a rising curve, and that of degree 2 never for a convex one,
+    however abrupt the curve is. So a test built on them needs no smoothness. `contrast` is (windows, levels), scaled
+    so that degree 1 gives the change across the window; `average` gives the window's mean.
+    """
+
+    first: Ints
+    last: Ints
+    prior: Floats
+    contrast: Floats
+    average: Floats
+
+    @classmethod
+    def over(cls, position: Floats, weight: Floats, degree: int) -> "Windows":
+        count = len(position)
+        narrowest = max(degree + 1, NARROWEST * count)
+        ladder = np.geomspace(narrowest, count, 1 + int(np.ceil(np.log(count / narrowest) / np.log(WIDTH_RATIO))))
+        widths = np.unique(np.rint(ladder + 1e-6).astype(int))
+        places = np.ceil((count - widths) / np.maximum(widths / 5, 1) - 1e-6).astype(int) + 1
+        first = np.concatenate(
+            [np.arange(k) * (count - w) // max(k - 1, 1) for w, k in zip(widths, places, strict=True)]
+        )
+        last = first + np.repeat(widths, places) - 1
+        unusual = np.log(widths / (count * TYPICAL_WIDTH * degree)) / WIDTH_SPREAD
+        prior = np.repeat((1 + unusual**2 / 3) ** -2 / places, places)
+
+        index = np.arange(count)
+        average = ((index >= first[:, None]) & (index <= last[:, None])) * weight
+        average /= average.sum(axis=1, keepdims=True)
+        centred = (position - (average @ position)[:, None]) / (position[last] - position[first])[:, None]
+        leading = centred
+        if degree == 2:
+            square, second = centred**2, np.vecdot(average, centred**2)[:, None]
+            leading = square - second - centred * np.vecdot(average * centred, square)[:, None] / second
+        contrast = average * leading
+        return cls(first, last, prior / prior.sum(), contrast / np.vecdot(contrast, leading)[:, None], average)
+
+
+@dataclass(frozen=True)
+class Turns:
+    """Each window's contrast, with its standard error and its score on the normal scale."""
+
+    windows: Windows
+    value: Floats
+    error: Floats
+    score: Floats
+
+    @classmethod
+    def measure(cls, windows: Windows, value: Floats, variances: Floats, weights: Floats, dof: float) -> "Turns":
+        """`variances` is (noise models, windows). Doubt about the model costs degrees of freedom."""
+        logs = np.log(np.maximum(variances, 1e-280))
+        typical = weights @ logs
+        error = np.exp(typical / 2)
+        return cls(windows, value, error, normal_score(value / error, 2 / (2 / dof + weights @ (logs - typical) ** 2)))
+
+    def evidence(self, sign: int) -> Floats:
+        """Each window's share of the evidence for a turn of this sign."""
+        return np.asarray(self.windows.prior / np.maximum(special.ndtr(-sign * self.score), 1e-300))
+
+    def tail(self, sign: int) -> float:
+        """The p-value against "no window has this sign": a weighted harmonic mean of the windows' own.
+
+        Only the share of windows that are not clearly opposed counts towards the multiplicity.
+        """
+        unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
+        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * min(self.windows.prior @ unopposed, 1)
+        return float(1 / max(self.evidence(sign).sum() / share - HARMONIC_EXCESS, 1))
+
+
+def violation_tail(conditions: Floats, curve: Joint, seed: int) -> float:
+    """The posterior probability that any of `conditions @ curve` is positive, good far into the tail."""
+    room = -conditions @ curve.centre
+    if room.min() <= 0:
+        return 1.0
+    scores = room / np.sqrt(np.maximum(np.vecdot(conditions @ curve.covariance, conditions), 1e-280))
+    closest = np.argsort(scores)[:MOST_CONDITIONS]
+    # How much of its room each draw uses up.
+    used = ((curve.draws(DRAWS, seed) - curve.centre) @ (conditions[closest].T / room[closest])).max(axis=1)
+    usual = np.quantile(used, 1 - FITTED_TAIL)
+    if usual >= 1:
+        return float(np.mean(used > 1))
+    beyond, reference = upper_tail(scores.min() * np.array([1, max(usual, 0)]), curve.dof)
+    return float(FITTED_TAIL * beyond / max(reference, 1e-300))

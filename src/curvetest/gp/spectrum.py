@@ -1,0 +1,89 @@
+"""A fast approximate scan over frequencies, which proposes the few that are worth solving exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from curvetest.arrays import Floats
+
+FINEST, COARSEST = 8, 2  # grid points per cycle of the record
+FULL_SCAN = 2**20  # frequencies, beyond which the grid coarsens and harmonics past the search are dropped
+DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product beats the fast transform
+# The scan's stand-ins for the full prior: the power of a harmonic's number by which its variance falls, the cycle's
+# strength, and the prior.
+TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
+# The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
+NEIGHBOURHOOD, NARROWEST, WIDEST = 0.15, 12, 200
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Multiples of `step`, in cycles per span: `first` to `last` are searched, and harmonics count up to `top`."""
+
+    step: float
+    first: int
+    last: int
+    top: int
+
+    @classmethod
+    def spanning(cls, low: float, high: float, nyquist: float, harmonics: int) -> "Frequencies":
+        """The middle of the range is on the grid, so that the range may be a single frequency."""
+        density = int(np.clip(FULL_SCAN // (high * harmonics), COARSEST, FINEST))
+        middle = (low + high) / 2
+        step = middle / round(middle * density + 1e-6)
+        last = int(high / step + 1e-6)
+        top = max(last, int(min(last * harmonics, nyquist / step + 1e-6, FULL_SCAN)))
+        return cls(step, int(np.ceil(low / step - 1e-6)), last, top)
+
+    @property
+    def density(self) -> int:
+        return round(1 / self.step)
+
+    @property
+    def log_prior(self) -> Floats:
+        """Even in the logarithm of the frequency."""
+        log_index = np.log(np.arange(self.first, self.last + 1))
+        return np.asarray(-log_index - np.log(np.exp(-log_index).sum()))
+
+    def power(self, x: Floats, values: Floats, beyond: int = 0) -> Floats:
+        """The periodogram, (series, top + 1 + beyond), whose mean is one for independent values."""
+        count = self.top + 1 + beyond
+        angle = 2 * np.pi * self.step * (x - 0.5)
+        if count * len(x) <= DIRECT_VALUES:
+            phases = np.outer(angle, np.arange(count))
+            squares = (values @ np.cos(phases)) ** 2 + (values @ np.sin(phases)) ** 2
+        else:
+            import finufft
+
+            shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle))
+            sums = finufft.nufft1d1(angle, shifted, count, eps=1e-9, nthreads=1, upsampfac=1.25).reshape(
+                len(values), -1
+            )
+            squares = sums.real**2 + sums.imag**2
+        return np.asarray(squares / (np.vecdot(values, values)[:, None] + 1e-200))
+
+    def local_power(self, x: Floats, values: Floats) -> Floats:
+        """The periodogram over the mean of its neighbours, made exponential again, whatever the noise's colour."""
+        density = self.density
+        cycles = -(-(self.top + 1) // density)
+        centre = np.arange(cycles)
+        reach = np.clip(NEIGHBOURHOOD * centre + 1e-6, NARROWEST, WIDEST).astype(int)
+        power = self.power(x, values, (cycles + reach[-1]) * density - self.top - 1).reshape(len(values), -1, density)
+        running = np.concatenate([np.zeros((len(values), 1)), power.mean(axis=2).cumsum(axis=1)], axis=1)
+        ends = np.maximum([centre - reach, centre - 1, centre + 2, centre + reach + 1], 0)
+        count = (ends[1] - ends[0] + ends[3] - ends[2])[:, None]
+        total = running[:, ends[1]] - running[:, ends[0]] + running[:, ends[3]] - running[:, ends[2]]
+        local = count * np.log1p(power[:, :cycles] / (total + 1e-9 * running[:, -1:] + 1e-200)[..., None])
+        return np.asarray(local.reshape(len(values), -1))
+
+    def scan(self, power: Floats, harmonics: int) -> Floats:
+        """About the log Bayes factor for a cycle at each searched frequency, taking the harmonics as independent."""
+        best = np.full((len(power), self.last + 1 - self.first), -np.inf)
+        for decay, strength, prior in TEMPLATES:
+            shares = np.arange(1.0, harmonics + 1) ** -decay
+            total = np.full_like(best, np.log(prior))
+            for number, ratio in enumerate(strength * shares[shares > 0] / shares.sum(), 1):
+                seen = power[:, number * self.first : min(number * self.last, self.top) + 1 : number]
+                total[:, : seen.shape[1]] += seen * (ratio / (1 + ratio)) - np.log1p(ratio)
+            np.maximum(best, total, out=best)
+        return best

@@ -1,0 +1,196 @@
+"""Several groups' curves side by side: what equality and proportionality have in common."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.data.columns import Labels, label_text
+from curvetest.data.sample import Sample
+from curvetest.errors import InputError
+from curvetest.gp.basis import Warp
+from curvetest.gp.contrast import Groups
+from curvetest.gp.counts import linearised, merge_sparse
+from curvetest.gp.noise import NoiseGrid
+from curvetest.gp.rows import Rows, run_starts
+from curvetest.present.parts import Panel
+from curvetest.present.text import count_text
+from curvetest.questions.curve import Curve, Frame, fit_curves, fit_rows, noise_for
+from curvetest.questions.gap import Gap
+from curvetest.questions.observed import Observed, units_of
+
+MOST_GROUPS = 100
+FEWEST_PER_GROUP, FEWEST_LEVELS = 4, 2
+
+Value = TypeVar("Value", covariant=True)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One series of each group. `tested` is linearised as if the curves were the same, and `fitted` as if not."""
+
+    labels: Labels
+    curves: Sequence[Curve]
+    tested: Groups
+    fitted: Groups
+    free_levels: bool
+    _gaps: dict[tuple[int, int], Gap] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> Frame:
+        return self.curves[0].frame
+
+    def reach(self, group: int) -> tuple[float, float]:
+        x = self.curves[group].observed.x
+        return float(x.min()), float(x.max())
+
+    def overlap(self, first: int, second: int) -> tuple[float, float] | None:
+        lows, highs = zip(self.reach(first), self.reach(second), strict=True)
+        return (max(lows), min(highs)) if max(lows) < min(highs) else None
+
+    def gap(self, first: int, second: int) -> Gap:
+        """The first group's curve minus the second's, where both were measured."""
+        if (first, second) not in self._gaps:
+            reach, label = self.overlap(first, second), self.pair_text(first, second)
+            if reach is None or first == second:
+                raise InputError(f"{label} cannot be estimated: it needs two groups that overlap")
+            joint = self.fitted.take([first, second]).gap(np.array([1.0, 0.0]))
+            self._gaps[first, second] = Gap(joint, self.frame, self.curves[0].observed, reach, label, self.free_levels)
+        return self._gaps[first, second]
+
+    def pairs(self, reference: int) -> list[tuple[int, int]]:
+        others = [group for group in range(len(self.curves)) if group != reference]
+        return [(group, reference) for group in others if self.overlap(group, reference)]
+
+    def pair_text(self, first: int, second: int) -> str:
+        sign = "/" if self.curves[0].observed.units.response.multiplicative else "-"
+        return f"{label_text(self.labels.names[first])} {sign} {label_text(self.labels.names[second])}"
+
+    def gaps(self, reference: int) -> list[Gap]:
+        return [self.gap(*pair) for pair in self.pairs(reference)]
+
+    def panel(self, alpha: float) -> Panel:
+        names = [label_text(name) for name in self.labels.names]
+        named = list(zip(self.curves, names, strict=True))
+        bands = tuple(curve.band(self.frame.grid(self.reach(g)), alpha, name) for g, (curve, name) in enumerate(named))
+        points = tuple(curve.observed.points(curve.cleaned.set_aside, name) for curve, name in named)
+        return replace(
+            self.curves[0].panel(bands[0]), title=f"Curves by {self.labels.name}", points=points, bands=bands
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
+    """Look up any two groups as `pairs[a, b]`. Iterating gives each group against the reference."""
+
+    comparison: Comparison
+    reference: int
+    measure: Callable[[Gap], Value]
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> Value:
+        try:
+            first, second = map(self.comparison.labels.position, pair)
+        except (ValueError, TypeError) as error:
+            raise KeyError(f"{pair!r} is not a pair of groups: {error}") from None
+        return self.measure(self.comparison.gap(first, second))
+
+    def __iter__(self) -> Iterator[tuple[Hashable, Hashable]]:
+        names = self.comparison.labels.names
+        return ((names[first], names[second]) for first, second in self.comparison.pairs(self.reference))
+
+    def __len__(self) -> int:
+        return len(self.comparison.pairs(self.reference))
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def key_text(self, pair: tuple[Hashable, Hashable]) -> str:
+        return self.comparison.pair_text(*map(self.comparison.labels.position, pair))
+
+
+def reference_of(labels: Labels, reference: Any) -> int:
+    return 0 if reference is None else labels.position(reference)
+
+
+def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Comparison]]:
+    """Fit each group alone. With `free_levels`, the null lets the curves differ by constants."""
+    assert sample.group is not None
+    labels = sample.group
+    parts = [sample.rows(labels.codes == code) for code in range(_count_groups(labels))]
+    _check_groups(sample, labels, parts)
+    frame = Frame.of(sample, len(parts))
+    if sample.response.family == "poisson":
+        frame = replace(frame, warp=_following_events(sample, frame.levels))
+    units = units_of(sample)
+    observed = [Observed.of(part, frame.warp, units) for part in parts]
+    noise = noise_for(*(part.rows for part in observed))
+    by_series = [dict(fit_curves(frame, part, noise)) for part in observed]
+    for index in range(len(sample.y)):
+        curves = [fits[index] for fits in by_series]
+        tested = fitted = Groups.of(frame.model, [(curve.sums, curve.posterior) for curve in curves])
+        if sample.size is not None:
+            tested = _as_if_same(frame, observed, noise, free_levels)
+        yield np.array([index]), Comparison(labels, curves, tested, fitted, free_levels)
+
+
+def _count_groups(labels: Labels) -> int:
+    count = len(labels.names)
+    if not 2 <= count <= MOST_GROUPS:
+        raise InputError(f"{labels.name!r} has {count_text(count, 'group')}, and a comparison takes 2 to {MOST_GROUPS}")
+    return count
+
+
+def _check_groups(sample: Sample, labels: Labels, parts: Sequence[Sample]) -> None:
+    reaches = np.array([(part.x[0], part.x[-1]) for part in parts])
+    for name, part, (low, high) in zip(labels.names, parts, reaches, strict=True):
+        group = f"group {label_text(name)!r} of {labels.name!r}"
+        if len(part.x) < FEWEST_PER_GROUP:
+            raise InputError(
+                f"{group} has {count_text(len(part.x), 'usable row')}, and at least {FEWEST_PER_GROUP} are needed"
+            )
+        if low == high:
+            raise InputError(f"{group} has only one distinct value of {sample.axis.name!r}")
+        if part.subject is not None and len(part.subject.names) < 2:
+            raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
+        if ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:
+            raise InputError(f"{group} does not overlap any other group in {sample.axis.name!r}")
+
+
+def _following_events(sample: Sample, levels: Floats) -> Warp:
+    """An axis on which a long empty stretch takes little room."""
+    events = np.add.reduceat(sample.y[0], run_starts(sample.x))
+    return Warp.evening(levels, events + events.mean() / 10)
+
+
+def _as_if_same(frame: Frame, groups: Sequence[Observed], noise: NoiseGrid, free_levels: bool) -> Groups:
+    """Counts, linearised around one curve for all. A score test there loses nothing to empty bins."""
+    link = groups[0].link
+    assert link is not None
+    counts = [group.rows for group in groups]
+    if free_levels:
+        counts = [_levelled(rows, counts) if not link.bounded else rows for rows in counts]
+    sizes = [len(rows.x) for rows in counts]
+    x, y, sd = (np.concatenate([getattr(rows, name) for rows in counts], axis=-1) for name in ("x", "y", "sd"))
+    order = np.argsort(x, kind="stable")
+    common = np.empty(len(x))
+    common[order] = linearised(Rows(x, y, sd).take(order), link, frame.model.pilot).fitted[0]
+    fits = []
+    for rows, curve in zip(counts, np.split(common, np.cumsum(sizes)[:-1]), strict=True):
+
+        def pilot(working: Rows, curve: Floats = curve) -> Floats:
+            shift = np.average(working.y[0] - curve, weights=working.sd**-2.0) if free_levels else 0
+            return (curve + shift)[None]
+
+        fits.append(fit_rows(frame, merge_sparse(linearised(rows, link, pilot)), noise)[1:])
+    return Groups.of(frame.model, fits)
+
+
+def _levelled(rows: Rows, everyone: Sequence[Rows]) -> Rows:
+    """With its exposure rescaled so that its overall rate is that of all the groups."""
+    own, overall = (
+        (sum(part.y[0] @ part.sd**-2.0 for part in parts) + 0.5) / sum((part.sd**-2.0).sum() for part in parts)
+        for parts in ([rows], everyone)
+    )
+    return replace(rows, y=rows.y * overall / own, sd=rows.sd * np.sqrt(overall / own))

@@ -1,0 +1,186 @@
+"""Does the curve bend one way only?"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
+from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.gp.shape import DRAWS, violation_tail
+from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
+from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.curve import Curve, curves_of
+from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.notes import common_fields
+from curvetest.questions.turning import Turning
+
+FEWEST_ROWS, FEWEST_LEVELS = 6, 3
+CHORD_ENDS = 24  # every three of this many points make a chord and a point to hold against it
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ConvexityResult(Result):
+    """Whether the curve keeps to one side of its chords.
+
+    Attributes
+    ----------
+    probability
+        That it never crosses to the other side of a chord by more than the tolerance.
+    pvalue
+        Against "the curve is convex or concave".
+    sag
+        How far it lies below the chord between its ends, where that is farthest; negative when it lies above.
+    largest_reversal
+        How far it crosses to the other side of any chord.
+    regions
+        Where it is credibly "convex" and "concave".
+    curve, curvature
+        With simultaneous bands.
+    """
+
+    probability: float
+    pvalue: float
+    sag: Estimate
+    largest_reversal: Estimate
+    regions: tuple[Region, ...]
+    curve: Band
+    curvature: Band
+
+
+def convexity(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    tolerance: float = 0.2,
+    subject: Any = None,
+    family: Family = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
+    scale: Scale = "linear",
+    error: Any = None,
+    within: Any = None,
+    alpha: float = 0.05,
+    losses: tuple[float, float] | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> ConvexityResult:
+    """Test whether a curve is convex or concave, on the scale of its model: log rates for counts, log odds for successes.
+
+    Parameters
+    ----------
+    x, y
+        Arrays, or the names of columns of `data`. x may hold dates.
+    tolerance
+        The bend the other way that may be ignored, as a share of the sag.
+    data, subject, family, exposure, trials, scale, error, within, alpha, losses, rng
+        The options that all the tests share; see `fit`.
+
+    Returns
+    -------
+    ConvexityResult
+        "neither" when bends both ways are credible; else "convex" or "concave" when a bend one way is credible and
+        the data rule out one the other way beyond the tolerance; else "inconclusive".
+    """
+    alpha = error_rate(alpha, losses)
+    sample = prepare(
+        x,
+        y,
+        data=data,
+        subject=subject,
+        family=family,
+        exposure=exposure,
+        trials=trials,
+        scale=scale,
+        error=error,
+        within=within,
+    )
+    return describe(sample, answered(assess(sample, alpha=alpha, tolerance=tolerance, rng=rng)), alpha)
+
+
+def assess(sample: Sample, *, alpha: float, tolerance: float = 0.2, rng: Seed = DEFAULT_SEED) -> Findings:
+    tolerance = 0.0 if tolerance == 0 else between(tolerance, 0, 1, "tolerance")
+    batch = partial(_assess_batch, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS)
+
+
+def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResult:
+    turning: Turning = findings.detail
+    curve, name, verdict = turning.curve, sample.response.name, findings.verdict(alpha)
+    x = curve.frame.grid()
+    band, curvature = curve.band(x, alpha), curve.slope_band(x, alpha, order=2)
+    regions = turning.regions("convex", "concave", alpha)
+    sag, reversal = (findings.estimate(part, curve.observed.units.change_unit) for part in ("sag", "largest_reversal"))
+    probability, pvalue = (float(findings.evidence[part][0]) for part in ("probability", "pvalue"))
+    bound = amount_text(reversal.high, reversal.unit)
+    if verdict == Verdict.NEITHER:
+        ups, downs = (regions_text([part for part in regions if part.kind == kind]) for kind in ("convex", "concave"))
+        conclusion = (
+            f"{name} is convex over {sample.axis.name} {ups}, and concave over {downs} ({pvalue_text(pvalue)})."
+        )
+    elif verdict == Verdict.INCONCLUSIVE:
+        conclusion = f"The data do not settle whether {name} bends one way only; a bend back of {bound} could hide."
+    else:
+        conclusion = f"{name} is {verdict} ({probability_text(probability)}): no bend the other way exceeds {bound}."
+    return ConvexityResult(
+        question="convexity",
+        verdict=verdict,
+        probability=probability,
+        pvalue=pvalue,
+        sag=sag,
+        largest_reversal=reversal,
+        regions=regions,
+        curve=band,
+        curvature=curvature,
+        summary=(conclusion, f"It sags below the chord between its ends by {estimate_text(sag, alpha)}."),
+        panels=(
+            curve.panel(band),
+            Panel("Curvature", sample.axis.name, curvature.unit, (), (curvature,), regions, 0, curve.frame.log_x),
+        ),
+        **common_fields(sample, alpha, [(curve.observed, curve.cleaned)]),
+    )
+
+
+def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:
+    for index, curve in curves_of(sample):
+        turning = Turning.of(curve, 2)
+        excess, whole = _above_chords(curve)
+        depths = -excess[whole] @ curve.joint.centre
+        deepest = int(np.abs(depths).argmax())
+        sign, sag = (1 if depths[deepest] > 0 else -1), -excess[whole][deepest]
+        crossing = violation_tail(sign * (excess - tolerance * sag), curve.joint, seed)
+        both = max(turning.turns.tail(1), turning.turns.tail(-1))
+        reversals = (curve.joint.draws(DRAWS, seed) @ (sign * excess.T)).max(axis=1, initial=0)
+        units = curve.observed.units
+        yield (
+            index,
+            Findings.ok(
+                [
+                    Claim.of(Verdict.NEITHER, both),
+                    Claim.either(
+                        sign > 0, Verdict.CONVEX, Verdict.CONCAVE, max(crossing, 2 * turning.turns.tail(sign))
+                    ),
+                ],
+                {"probability": 1 - crossing, "pvalue": both},
+                {
+                    "sag": units.change(curve.joint.mapped(sag[None]).intervals(alpha)),
+                    "largest_reversal": units.change(np.quantile(reversals, [0.5, alpha / 2, 1 - alpha / 2])),
+                },
+                turning,
+            ),
+        )
+
+
+def _above_chords(curve: Curve) -> tuple[Floats, Any]:
+    """Functionals for the height of a point above a chord, and which of them use the chord between the ends."""
+    frame = curve.frame
+    x = frame.levels if len(frame.levels) <= CHORD_ENDS else frame.warp.grid(CHORD_ENDS)
+    left, middle, right = np.array(list(combinations(range(len(x)), 3))).T
+    along = ((x[middle] - x[left]) / (x[right] - x[left]))[:, None]
+    values = frame.values(x)
+    return values[middle] - (1 - along) * values[left] - along * values[right], right - left == len(x) - 1

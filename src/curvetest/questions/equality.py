@@ -1,0 +1,194 @@
+"""Do the groups follow the same curve?"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, starmap
+from typing import Any, Literal
+
+import numpy as np
+
+from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
+from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.errors import InputError
+from curvetest.gp.contrast import among
+from curvetest.present.parts import Band, Estimate, Region
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import amount_text, estimate_text, pvalue_text
+from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.comparison import FEWEST_LEVELS, FEWEST_PER_GROUP, Comparison, Pairs, compare, reference_of
+from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
+from curvetest.questions.notes import common_fields
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class EqualityResult(Result):
+    """Whether the groups' curves differ. On the log scale and for counts, differences are ratios.
+
+    Attributes
+    ----------
+    pvalue, log10_bayes_factor
+        The evidence that any of them do.
+    contrasts
+        `contrasts[a, b]` is a minus b, averaged over the x that they share.
+    gaps, gap_slopes
+        `gaps[a, b]` is a minus b along x, with a simultaneous band, and `gap_slopes[a, b]` its derivative.
+        With `up_to="shift"` the gap is taken about its average.
+    largest_gap
+        The largest size of any group's gap from the reference.
+    regions
+        Where a group lies credibly "above" or "below" the reference.
+    """
+
+    pvalue: float
+    log10_bayes_factor: float
+    contrasts: Pairs[Estimate]
+    gaps: Pairs[Band]
+    gap_slopes: Pairs[Band]
+    largest_gap: Estimate
+    regions: tuple[Region, ...]
+
+
+@dataclass(frozen=True)
+class _Options:
+    shapes_only: bool
+    margin: float | None
+    reference: Any
+    alpha: float
+
+
+def equality(
+    x: Any,
+    y: Any,
+    group: Any,
+    *,
+    data: Any = None,
+    up_to: Literal["shift"] | None = None,
+    margin: float | None = None,
+    reference: Any = None,
+    subject: Any = None,
+    family: Family = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
+    scale: Scale = "linear",
+    error: Any = None,
+    within: Any = None,
+    alpha: float = 0.05,
+    rng: Seed = DEFAULT_SEED,
+) -> EqualityResult:
+    """Test whether two or more groups follow the same curve.
+
+    Parameters
+    ----------
+    x, y
+        Arrays, or the names of columns of `data`. The groups need not share their values of x.
+    group
+        Each row's label. With several columns, each combination is a group.
+    up_to
+        "shift" compares the shapes only.
+    margin
+        The largest gap that does not matter: in the units of y, or a ratio such as 1.25 on the log scale and for counts.
+    reference
+        The group that the others are compared with. By default the first; the margin then applies to every pair.
+    data, subject, family, exposure, trials, scale, error, within, alpha, rng
+        The options that all the tests share; see `fit`.
+
+    Returns
+    -------
+    EqualityResult
+        "equivalent" when the data rule out any gap beyond `margin`; else "different" or "inconclusive".
+    """
+    alpha = error_rate(alpha)
+    sample = prepare(
+        x,
+        y,
+        data=data,
+        group=group,
+        subject=subject,
+        family=family,
+        exposure=exposure,
+        trials=trials,
+        scale=scale,
+        error=error,
+        within=within,
+    )
+    findings = assess(sample, alpha=alpha, up_to=up_to, margin=margin, reference=reference, rng=rng)
+    return describe(sample, answered(findings), alpha)
+
+
+def assess(
+    sample: Sample,
+    *,
+    alpha: float,
+    up_to: Literal["shift"] | None = None,
+    margin: float | None = None,
+    reference: Any = None,
+    rng: Seed = DEFAULT_SEED,
+) -> Findings:
+    one_of(up_to, (None, "shift"), "up_to")
+    seed_of(rng)
+    if sample.group is None:
+        raise InputError("equality needs a group")
+    reference_of(sample.group, reference)
+    if margin is not None and sample.response.multiplicative:
+        margin = float(np.log(between(margin, 1, np.inf, "margin, which is a ratio here,")))
+    elif margin is not None:
+        margin = between(margin, 0, np.inf, "margin")
+    options = _Options(up_to == "shift", margin, reference, alpha)
+    return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS)
+
+
+def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult:
+    comparison: Comparison = findings.detail[0]
+    options: _Options = findings.detail[1]
+    reference = reference_of(comparison.labels, options.reference)
+    gaps, verdict, pvalue = comparison.gaps(reference), findings.verdict(alpha), float(findings.evidence["pvalue"][0])
+    regions = regions_of(gaps, alpha) if pvalue <= alpha else ()
+    largest = findings.estimate("largest_gap", gaps[0].observed.units.gap_unit)
+    title = "Gap about its average" if options.shapes_only else "Gap"
+    return EqualityResult(
+        question="equality",
+        verdict=verdict,
+        pvalue=pvalue,
+        log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
+        contrasts=Pairs(comparison, reference, partial(Gap.contrast, alpha=alpha)),
+        gaps=Pairs(comparison, reference, partial(Gap.band, alpha=alpha)),
+        gap_slopes=Pairs(comparison, reference, partial(Gap.slope_band, alpha=alpha)),
+        largest_gap=largest,
+        regions=regions,
+        summary=(
+            *_conclusion(sample, comparison, options, verdict, pvalue, largest),
+            *gap_sentences(gaps, regions, alpha),
+        ),
+        panels=(comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions)),
+        **common_fields(sample, alpha, [(curve.observed, curve.cleaned) for curve in comparison.curves]),
+    )
+
+
+def _assess_batch(sample: Sample, options: _Options) -> Batches:
+    for index, comparison in compare(sample, options.shapes_only):
+        count = len(comparison.curves)
+        evidence = comparison.tested.test(among(count), options.shapes_only)
+        claims = [Claim.of(Verdict.DIFFERENT, evidence.pvalue)]
+        gaps = comparison.gaps(reference_of(comparison.labels, options.reference))
+        if options.margin is not None:
+            judged = gaps if options.reference is not None else starmap(comparison.gap, combinations(range(count), 2))
+            claims.insert(0, Claim.of(Verdict.EQUIVALENT, max(gap.beyond(options.margin) for gap in judged)))
+        estimates = {"largest_gap": largest_of(gaps, options.alpha)}
+        if count == 2:
+            estimates["contrast"] = gaps[0].average(options.alpha)
+        found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
+        yield index, Findings.ok(claims, found, estimates, (comparison, options))
+
+
+def _conclusion(
+    sample: Sample, comparison: Comparison, options: _Options, verdict: Verdict, pvalue: float, largest: Estimate
+) -> list[str]:
+    curves = f"{'shapes' if options.shapes_only else 'curves'} of {sample.response.name} by {comparison.labels.name}"
+    bound = amount_text(largest.high, largest.unit)
+    if verdict == Verdict.DIFFERENT:
+        return [f"The {curves} differ ({pvalue_text(pvalue)}).", f"The largest gap is {estimate_text(largest)}."]
+    if verdict == Verdict.EQUIVALENT:
+        differ = f", although they do differ ({pvalue_text(pvalue)})" if pvalue <= options.alpha else ""
+        return [f"The {curves} stay within the margin of each other{differ}."]
+    return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}); only a gap above {bound} is ruled out."]

@@ -1,0 +1,129 @@
+"""The gap between two curves, and all that can be said of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.gp.student import Joint
+from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.text import estimate_text, regions_text
+from curvetest.questions.curve import Frame
+from curvetest.questions.observed import Observed
+from curvetest.questions.turning import runs
+
+MOST_DESCRIBED = 4
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`joint` holds its coefficients, and the data speak of it over `reach`. `observed` lends the axis and the units.
+
+    With `free_level`, only its departure from its own average is in question.
+    """
+
+    joint: Joint
+    frame: Frame
+    observed: Observed
+    reach: tuple[float, float]
+    label: str
+    free_level: bool
+
+    def average(self, alpha: float) -> Floats:
+        return self.observed.units.gap(self.joint.mapped(self._averaging[None]).intervals(alpha))
+
+    def contrast(self, alpha: float) -> Estimate:
+        value, low, high = self.average(alpha)[0].tolist()
+        return Estimate(value, low, high, self.observed.units.gap_unit)
+
+    def band(self, alpha: float) -> Band:
+        """Of what is in question."""
+        return self._band(self._drawn, alpha)
+
+    def whole_band(self, alpha: float) -> Band:
+        return self._band(self.joint.mapped(self.frame.values(self._grid)), alpha)
+
+    def slope_band(self, alpha: float) -> Band:
+        axis, units = self.observed.axis, self.observed.units
+        slopes = self.joint.mapped(self.frame.slopes(self._grid)).band(alpha).T
+        value, low, high = units.change(slopes, axis.slope_step / self.frame.warp.span)
+        return Band(axis.restore(self._grid), value, low, high, units.slope_unit(axis), self.label)
+
+    def regions(self, alpha: float) -> list[Region]:
+        """Where the simultaneous band excludes zero."""
+        _, low, high = self._drawn.band(alpha).T
+        found = [
+            (*run, kind) for kind, side in [("above", low > 0), ("below", high < 0)] for run in runs(self._grid, side)
+        ]
+        point = self.observed.axis.point
+        return [Region(point(start), point(end), kind, self.label) for start, end, kind in sorted(found)]
+
+    def size(self, alpha: float) -> Floats:
+        """Value, low and high of the largest absolute gap, in the engine's units."""
+        value, low, high = self._checked.band(alpha).T
+        return np.array([np.abs(value).max(), max(low.max(), -high.min(), 0), max(high.max(), -low.min())])
+
+    def beyond(self, margin: float) -> float:
+        """The least alpha at which the simultaneous band lies inside the margin."""
+        gap = self._checked
+        room = ((margin / self.observed.units.size.item() - np.abs(gap.centre)) / gap.scale).min(keepdims=True)
+        return float(gap.excursion(np.minimum(room, 1e100))[0]) if room[0] > 0 else 1.0
+
+    @cached_property
+    def _grid(self) -> Floats:
+        return self.frame.grid(self.reach)
+
+    @cached_property
+    def _at_checkpoints(self) -> Floats:
+        return self.frame.values(self.frame.checkpoints(self.reach))
+
+    @cached_property
+    def _averaging(self) -> Floats:
+        """Counts are weighted by precision, since a ratio means little where there are no events."""
+        weights = None if self.observed.link is None else self.joint.mapped(self._at_checkpoints).scale ** -2.0
+        return np.asarray(np.average(self._at_checkpoints, axis=0, weights=weights))
+
+    @cached_property
+    def _checked(self) -> Joint:
+        return self.joint.mapped(self._at_checkpoints - self.free_level * self._averaging)
+
+    @cached_property
+    def _drawn(self) -> Joint:
+        return self.joint.mapped(self.frame.values(self._grid) - self.free_level * self._averaging)
+
+    def _band(self, curve: Joint, alpha: float) -> Band:
+        value, low, high = self.observed.units.gap(curve.band(alpha).T)
+        return Band(self.observed.axis.restore(self._grid), value, low, high, self.observed.units.gap_unit, self.label)
+
+
+def largest_of(gaps: Sequence[Gap], alpha: float) -> Floats:
+    return gaps[0].observed.units.gap(np.max([gap.size(alpha / len(gaps)) for gap in gaps], axis=0))
+
+
+def regions_of(gaps: Sequence[Gap], alpha: float) -> tuple[Region, ...]:
+    """The gaps share alpha, so that it holds for all their regions at once."""
+    return tuple(region for gap in gaps for region in gap.regions(alpha / len(gaps)))
+
+
+def gap_panel(title: str, gaps: Sequence[Gap], bands: Sequence[Band], regions: tuple[Region, ...]) -> Panel:
+    observed = gaps[0].observed
+    ratios = observed.units.response.multiplicative
+    return Panel(
+        title, observed.axis.name, bands[0].unit, (), tuple(bands), regions, float(ratios), gaps[0].frame.log_x, ratios
+    )
+
+
+def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float) -> list[str]:
+    """The average of a few gaps and where they stand out, beginning with those that do."""
+    located = {region.label for region in regions}
+    sentences = []
+    for gap in sorted(gaps, key=lambda gap: gap.label not in located)[:MOST_DESCRIBED]:
+        sentence = f"{gap.label} averages {estimate_text(gap.contrast(alpha), alpha)}"
+        baseline = "its average" if gap.free_level else "one" if gap.observed.units.response.multiplicative else "zero"
+        for kind in ("above", "below"):
+            if own := [region for region in regions if (region.label, region.kind) == (gap.label, kind)]:
+                sentence += f"; it is {kind} {baseline} over {gap.observed.axis.name} {regions_text(own)}"
+        sentences.append(f"{sentence}.")
+    return sentences

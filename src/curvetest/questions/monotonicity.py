@@ -1,0 +1,259 @@
+"""Does the curve only rise, or only fall?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
+from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.gp.counts import linearised
+from curvetest.gp.rows import condense
+from curvetest.gp.seasonal import Seasonal
+from curvetest.gp.shape import DRAWS, violation_tail
+from curvetest.gp.smooth import MOST_BINS, straight
+from curvetest.gp.student import Joint, Mixture, critical_value
+from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
+from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.curve import Curve, Frame, curves_of, fit_curves
+from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.notes import common_fields
+from curvetest.questions.record import Periods, without_season
+from curvetest.questions.turning import Turning
+
+FEWEST_ROWS, FEWEST_LEVELS = 5, 2
+NARROWEST_HIDDEN = 1 / 12  # of the levels: the bound on a reversal covers those at least this wide
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MonotonicityResult(Result):
+    """Whether the curve keeps to one direction.
+
+    Attributes
+    ----------
+    probability
+        That the curve never goes against its overall direction by more than the tolerance.
+    net_probability
+        That the overall slope has the sign it appears to have.
+    pvalue
+        Against "the curve is monotone, in one direction or the other".
+    net_change
+        From the first x to the last.
+    largest_reversal
+        The size of the largest move against the overall direction. `high` bounds what could hide in the noise.
+    regions
+        Of credible "rise" and "fall".
+    curve, slope
+        With simultaneous bands.
+    """
+
+    probability: float
+    net_probability: float
+    pvalue: float
+    net_change: Estimate
+    largest_reversal: Estimate
+    regions: tuple[Region, ...]
+    curve: Band
+    slope: Band
+
+
+def monotonicity(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    period: Any = None,
+    tolerance: float = 0.05,
+    subject: Any = None,
+    family: Family = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
+    scale: Scale = "linear",
+    error: Any = None,
+    within: Any = None,
+    alpha: float = 0.05,
+    losses: tuple[float, float] | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> MonotonicityResult:
+    """Test whether a curve only rises or only falls.
+
+    Parameters
+    ----------
+    x, y
+        Arrays, or the names of columns of `data`. x may hold dates.
+    period
+        Of a season to remove first: a value, a range (low, high) to search, or "auto".
+    tolerance
+        The reversal that may be ignored, as a share of the whole rise or fall.
+    data, subject, family, exposure, trials, scale, error, within, alpha, losses, rng
+        The options that all the tests share; see `fit`.
+
+    Returns
+    -------
+    MonotonicityResult
+        "not monotone" when both a rise and a fall are credible; else "increasing" or "decreasing" when the data rule
+        out a reversal beyond the tolerance; else "net increase" or "net decrease" when the overall slope is
+        credible; else "inconclusive".
+    """
+    alpha = error_rate(alpha, losses)
+    sample = prepare(
+        x,
+        y,
+        data=data,
+        subject=subject,
+        family=family,
+        exposure=exposure,
+        trials=trials,
+        scale=scale,
+        error=error,
+        within=within,
+    )
+    findings = assess(sample, alpha=alpha, period=period, tolerance=tolerance, rng=rng)
+    return describe(sample, answered(findings), alpha)
+
+
+def assess(
+    sample: Sample, *, alpha: float, period: Any = None, tolerance: float = 0.05, rng: Seed = DEFAULT_SEED
+) -> Findings:
+    tolerance = 0.0 if tolerance == 0 else between(tolerance, 0, 1, "tolerance")
+    periods = period_range(period, sample.axis)
+    batch = partial(_assess_batch, periods=periods, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS)
+
+
+def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityResult:
+    turning, frequency = findings.detail
+    curve: Curve = turning.curve
+    x, units = curve.frame.grid(), curve.observed.units
+    band, slope = curve.band(x, alpha), curve.slope_band(x, alpha)
+    regions = turning.regions("rise", "fall", alpha)
+    verdict = findings.verdict(alpha)
+    net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
+    evidence = {name: float(values[0]) for name, values in findings.evidence.items()}
+    season = f"A season of period {curve.frame.warp.span / frequency:.4g} was removed first." if frequency else ""
+    return MonotonicityResult(
+        question="monotonicity",
+        verdict=verdict,
+        net_change=net_change,
+        largest_reversal=reversal,
+        regions=regions,
+        curve=band,
+        slope=slope,
+        summary=(
+            *_conclusion(sample, verdict, evidence, reversal, regions),
+            f"From first to last it changes by {estimate_text(net_change, alpha)}.",
+        ),
+        panels=(
+            curve.panel(band),
+            Panel("Slope", sample.axis.name, slope.unit, (), (slope,), regions, 0, curve.frame.log_x),
+        ),
+        **evidence,
+        **common_fields(sample, alpha, [(curve.observed, curve.cleaned)], season),
+    )
+
+
+def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
+    for index, curve, frequency in _curves(sample, periods, alpha):
+        turning = Turning.of(curve, 1)
+        falling = float(_overall_slope(curve).below(0)[0])
+        sign, net = (1, falling) if falling < 0.5 else (-1, float((-_overall_slope(curve)).below(0)[0]))
+        heights = curve.joint.mapped(sign * curve.frame.values(curve.frame.checkpoints()))
+        reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, seed)
+        turns = max(turning.turns.tail(1), turning.turns.tail(-1))
+        steady = max(reversing, 2 * net)
+
+        reversal = _largest_reversal(heights, alpha, seed)
+        hidden = _hidden_reversal(turning, sign, alpha)
+        if steady <= alpha:
+            hidden = min(hidden, tolerance * np.ptp(heights.centre))
+        reversal[2] = max(reversal[2], hidden)
+        ends = curve.frame.values(curve.frame.levels[[0, -1]])
+        net_change = curve.joint.mapped(ends[1:] - ends[:1]).intervals(alpha)
+        units = curve.observed.units
+        yield (
+            index,
+            Findings.ok(
+                [
+                    Claim.of(Verdict.NOT_MONOTONE, turns),
+                    Claim.either(sign > 0, Verdict.INCREASING, Verdict.DECREASING, steady),
+                    Claim.either(sign > 0, Verdict.NET_INCREASE, Verdict.NET_DECREASE, 2 * net),
+                ],
+                {"probability": 1 - reversing, "net_probability": 1 - net, "pvalue": turns},
+                {"net_change": units.change(net_change), "largest_reversal": np.abs(units.change(-sign * reversal))},
+                (turning, frequency),
+            ),
+        )
+
+
+def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float]]:
+    """Each series' position, its curve, and the frequency of the season that was removed."""
+    if periods is None:
+        yield from ((index, curve, 0.0) for index, curve in curves_of(sample))
+        return
+    frame = Frame.of(sample)
+    for index in np.arange(len(sample.y))[:, None]:
+        observed, season = without_season(sample.series(index), frame, periods, alpha)
+        yield from ((index, curve, season.frequency) for _, curve in fit_curves(frame, observed))
+
+
+def _overall_slope(curve: Curve) -> Mixture:
+    """That of a straight line, for which any bend counts as noise."""
+    link = curve.observed.link
+    if link is None:
+        return straight(curve.posterior).linear(np.eye(curve.frame.model.size + 2)[1])
+    # Linearised as if flat, so that cells at 0% or 100% keep their weight.
+    rows = condense(linearised(curve.observed.rows, link, Seasonal(1).pilot).rows, MOST_BINS)
+    return Seasonal(2).fit(rows, curve.sums.grid).linear(np.eye(2)[1])
+
+
+def _no_reversal(heights: Floats, tolerance: float) -> Floats:
+    """Functionals that are all negative when no fall exceeds the tolerance."""
+    identity = np.eye(len(heights))
+    earlier, later = np.triu_indices(len(heights), 1)
+    rise = identity[heights.argmax()] - identity[heights.argmin()]
+    return np.asarray(identity[earlier] - identity[later] - tolerance * rise)
+
+
+def _largest_reversal(heights: Joint, alpha: float, seed: int) -> Floats:
+    draws = heights.draws(DRAWS, seed)
+    return np.quantile((np.maximum.accumulate(draws, axis=1) - draws).max(axis=1), [0.5, alpha / 2, 1 - alpha / 2])
+
+
+def _hidden_reversal(turning: Turning, sign: int, alpha: float) -> float:
+    """The largest fall across any window that the data allow, were the curve not smooth."""
+    turns = turning.turns
+    if turning.curve.observed.link is not None:
+        return 0.0  # the windows of counts are on another scale than the estimate
+    wide = turns.windows.last - turns.windows.first + 1 >= NARROWEST_HIDDEN * len(turning.x)
+    return float((-sign * turns.value + critical_value(alpha, turning.curve.joint.dof) * turns.error)[wide].max())
+
+
+def _conclusion(
+    sample: Sample, verdict: Verdict, evidence: dict[str, float], reversal: Estimate, regions: tuple[Region, ...]
+) -> list[str]:
+    name, bound = sample.response.name, amount_text(reversal.high, reversal.unit)
+    if verdict == Verdict.NOT_MONOTONE:
+        rises, falls = (regions_text([part for part in regions if part.kind == kind]) for kind in ("rise", "fall"))
+        return [
+            f"{name} both rises and falls ({pvalue_text(evidence['pvalue'])}).",
+            f"It rises over {sample.axis.name} {rises}, and falls over {falls}.",
+            f"The largest reversal is {estimate_text(reversal)}.",
+        ]
+    if verdict == Verdict.INCONCLUSIVE:
+        return [
+            f"The data show neither a credible direction in {name} nor a reversal; one of up to {bound} could hide."
+        ]
+    moves, reverse = ("rises", "fall") if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else ("falls", "rise")
+    if verdict in (Verdict.INCREASING, Verdict.DECREASING):
+        return [
+            f"{name} {moves} throughout ({probability_text(evidence['probability'])}): no {reverse} exceeds {bound}."
+        ]
+    return [
+        f"{name} {moves} overall ({probability_text(evidence['net_probability'])}).",
+        f"No reversal was found, but a {reverse} of up to {bound} could hide in the noise.",
+    ]

@@ -1,0 +1,261 @@
+"""Does the curve repeat, and with what period?"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
+from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.errors import InputError
+from curvetest.gp.cleaning import Cleaned
+from curvetest.gp.cycle import Peaks, Search
+from curvetest.gp.posterior import normalised
+from curvetest.gp.student import critical_value
+from curvetest.present.parts import Band, Estimate, Panel
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
+from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.folding import folded_panel
+from curvetest.questions.notes import common_fields
+from curvetest.questions.observed import Observed
+from curvetest.questions.record import Periods, Record, find_cycles
+
+FEWEST_ROWS, FEWEST_LEVELS = 8, 4
+LEAST_RIVAL = 0.01
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another period that the data allow, such as an alias, and its posterior probability."""
+
+    period: float
+    probability: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PeriodicityResult(Result):
+    """Whether the curve repeats. When inconclusive, the estimates describe the best candidate.
+
+    Attributes
+    ----------
+    pvalue, log10_bayes_factor
+        The evidence for a cycle, against a slow drift plus noise of any colour.
+    period
+        In the units of x, or in days for dates. Its interval is that of the most probable peak.
+    amplitude
+        Half the cycle's range.
+    peak
+        Where the cycle is highest, as x modulo `period.value`. Dates count from 1970-01-01.
+    rivals
+        The other peaks of the period's posterior.
+    period_posterior
+        Its density over the periods searched, relative to the highest point. None when the period was given.
+    """
+
+    pvalue: float
+    log10_bayes_factor: float
+    period: Estimate
+    amplitude: Estimate
+    peak: Estimate
+    rivals: tuple[Rival, ...]
+    period_posterior: Band | None
+
+
+@dataclass(frozen=True)
+class _Detail:
+    record: Record
+    observed: Observed
+    search: Search
+    peaks: Peaks
+    frequency: float
+
+
+def periodicity(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    period: Any = "auto",
+    subject: Any = None,
+    family: Family = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
+    scale: Scale = "linear",
+    error: Any = None,
+    within: Any = None,
+    alpha: float = 0.05,
+    rng: Seed = DEFAULT_SEED,
+) -> PeriodicityResult:
+    """Test whether a series holds a cycle of any shape, allowing for drift and for noise with a memory.
+
+    Parameters
+    ----------
+    x, y
+        Arrays, or the names of columns of `data`. x may hold dates.
+    period
+        "auto" searches from two steps of x to a little over half its range, (low, high) searches that range, and a
+        value fixes it. With dates, a period is in days, or text such as "1y" or "24h", or a timedelta.
+    data, subject, family, exposure, trials, scale, error, within, alpha, rng
+        The options that all the tests share; see `fit`.
+
+    Returns
+    -------
+    PeriodicityResult
+        The verdict is "periodic" or "inconclusive".
+    """
+    alpha = error_rate(alpha)
+    sample = prepare(
+        x,
+        y,
+        data=data,
+        subject=subject,
+        family=family,
+        exposure=exposure,
+        trials=trials,
+        scale=scale,
+        error=error,
+        within=within,
+    )
+    return describe(sample, answered(assess(sample, alpha=alpha, period=period, rng=rng)), alpha)
+
+
+def assess(sample: Sample, *, alpha: float, period: Any = "auto", rng: Seed = DEFAULT_SEED) -> Findings:
+    seed_of(rng)
+    periods = period_range(period, sample.axis)
+    if periods is None:
+        raise InputError("period=None leaves nothing to test; give 'auto', a period or a range")
+    batch = partial(_assess_batch, periods=periods, alpha=alpha)
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, Record.layout)
+
+
+def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityResult:
+    detail: _Detail = findings.detail
+    record, observed, search, peaks = detail.record, detail.observed, detail.search, detail.peaks
+    unit = sample.axis.period_unit
+    period, peak = findings.estimate("period", unit), findings.estimate("peak", unit)
+    amplitude = findings.estimate("amplitude", observed.units.gap_unit)
+    shares = normalised(peaks.log_mass)
+    rivals = tuple(
+        Rival(float(record.span / peaks.frequency[index]), float(shares[index]))
+        for index in np.argsort(-shares, kind="stable")[1:]
+        if shares[index] >= LEAST_RIVAL
+    )
+    posterior = None if search.low == search.high else _period_posterior(record, search, peaks, unit)
+    cleaned = _around_cycle(observed, search, detail.frequency)
+    log_y = sample.response.scale == "log"
+    panels = [
+        Panel("Data", sample.axis.name, observed.units.level_unit, (observed.points(cleaned.set_aside),), log_y=log_y),
+        folded_panel(
+            "Folded, with the drift removed", record, observed, cleaned, search.model, detail.frequency, alpha
+        ),
+    ]
+    if posterior is not None:
+        wide = search.high > 4 * search.low
+        panels.append(
+            Panel("Posterior of the period", f"period ({unit})", "relative density", bands=(posterior,), log_x=wide)
+        )
+    verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
+    return PeriodicityResult(
+        question="periodicity",
+        verdict=verdict,
+        pvalue=pvalue,
+        log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
+        period=period,
+        amplitude=amplitude,
+        peak=peak,
+        rivals=rivals,
+        period_posterior=posterior,
+        summary=_summary(sample.response.name, verdict, pvalue, period, amplitude, peak, rivals, alpha),
+        panels=tuple(panels),
+        **common_fields(sample, alpha, [(observed, cleaned)], *_assumptions(record, search, unit)),
+    )
+
+
+def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
+    record = Record.of_batch(sample)
+    search = record.search(periods, sample.axis)
+    observed = Observed.of(sample, record.position)
+    cycles = find_cycles(record, observed, search)
+    best = cycles.peaks.best()
+    if observed.link is not None:
+        cleaned = _around_cycle(observed, search, float(best.frequency[0]))
+        best = search.measure(record.single(cleaned.rows, cleaned.own), best.frequency)
+
+    half_range, half_range_error, phase, phase_error, dof = best.shape.T
+    reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
+    period = record.period(best.frequency, best.error, dof, alpha, search)
+    if periods[0] == periods[1]:
+        period[:] = periods[0]
+    length = period[:, :1]
+    peak = (record.low + record.span / 2 + phase[:, None] * length) % length
+    findings = Findings.ok(
+        [Claim.of(Verdict.PERIODIC, cycles.pvalue)],
+        {"pvalue": cycles.pvalue, "log10_bayes_factor": cycles.log_bayes_factor / np.log(10)},
+        {
+            "period": period,
+            "amplitude": observed.units.gap(np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0)),
+            "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
+        },
+        _Detail(record, observed, search, cycles.peaks, float(best.frequency[0])),
+    )
+    return [(np.arange(len(sample.y)), findings)]
+
+
+def _around_cycle(observed: Observed, search: Search, frequency: float) -> Cleaned:
+    ((_, cleaned),) = observed.cleaned(partial(search.model.pilot, frequency=frequency), np.inf)
+    return cleaned
+
+
+def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -> Band:
+    error = np.maximum(peaks.error, 1e-9 * peaks.frequency)
+    near = peaks.frequency[:, None] + error[:, None] * np.linspace(-4, 4, 25)
+    grid = np.unique(np.clip(np.r_[search.low, search.high, near.ravel()], search.low, search.high))[::-1]
+    density: Floats = np.exp(-(((grid[:, None] - peaks.frequency) / error) ** 2) / 2) @ (
+        normalised(peaks.log_mass) / error
+    )
+    density *= grid  # per unit of log period, as the prior is
+    density /= density.max()
+    return Band(record.span / grid, density, density, density, unit, simultaneous=False)
+
+
+def _summary(
+    name: str,
+    verdict: Verdict,
+    pvalue: float,
+    period: Estimate,
+    amplitude: Estimate,
+    peak: Estimate,
+    rivals: tuple[Rival, ...],
+    alpha: float,
+) -> tuple[str, ...]:
+    given = period.low == period.high
+    length = f"{period.value:g} {period.unit}" if given else estimate_text(period, alpha)
+    if verdict == Verdict.INCONCLUSIVE:
+        where = f"period {number(period.value)} {period.unit}" + ("" if given else ", the best candidate")
+        bound = amount_text(amplitude.high, amplitude.unit)
+        return (
+            f"The data show no credible cycle in {name} ({pvalue_text(pvalue)}).",
+            f"At {where}, they rule out only an amplitude above {bound}.",
+        )
+    sentences = [
+        f"{name} repeats with a period of {length}; {pvalue_text(pvalue)}.",
+        f"The amplitude, half the range, is {estimate_text(amplitude)}, and the peak falls at {estimate_text(peak)}.",
+    ]
+    if rivals:
+        others = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in rivals[:3]])
+        sentences.append(f"The data also allow a period of {others}.")
+    return tuple(sentences)
+
+
+def _assumptions(record: Record, search: Search, unit: str) -> list[str]:
+    sentences = ["The null is a slow drift plus noise that may be correlated or smoothed."]
+    if search.low < search.high:
+        shortest, longest = number(record.span / search.high), number(record.span / search.low)
+        sentences.append(f"Periods from {shortest} to {longest} {unit} were searched.")
+    if search.low < 1.5:
+        sentences.append("The data may cover less than one and a half cycles, so they cannot show that it recurs.")
+    return sentences
