@@ -39,6 +39,10 @@ class Normal:
         half = np.random.default_rng(rng).standard_normal(((count + 1) // 2, len(root))) @ root
         return np.asarray(self.mean + np.concatenate([half, -half])[:count])
 
+    def mapped(self, matrix: Floats) -> "Normal":
+        """The posterior of `matrix @ curve`."""
+        return Normal(matrix @ self.mean, matrix @ self.covariance @ matrix.T)
+
     def __sub__(self, other: "Normal") -> "Normal":
         """The difference of independent curves."""
         return Normal(self.mean - other.mean, self.covariance + other.covariance)

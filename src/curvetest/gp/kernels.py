@@ -132,7 +132,7 @@ class SquaredExponential(Elementary):
     length: float = 1.0
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        return self.variance * np.exp(-0.5 * self._lags(a, b) ** 2)
+        return np.asarray(self.variance * np.exp(-0.5 * self._lags(a, b) ** 2))
 
     def slope_with_value(self, a: Floats, b: Floats) -> Floats:
         return np.asarray(-self._lags(a, b) / self.length * self(a, b))
@@ -158,7 +158,7 @@ class Periodic(Elementary):
     period: float = 1.0
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        return self.variance * np.exp((self._circle(a, b)[0] - 1) / self.length**2)
+        return np.asarray(self.variance * np.exp((self._circle(a, b)[0] - 1) / self.length**2))
 
     def slope_with_value(self, a: Floats, b: Floats) -> Floats:
         return np.asarray(-2 * np.pi / self.period * self._circle(a, b)[1] / self.length**2 * self(a, b))

@@ -15,7 +15,7 @@ from curvetest.gp.kernels import Kernel
 
 _MOST_STEPS = 100
 _LARGEST_RISE = 2.0  # of the log rate in one step: Newton's method overshoots an exponential from below
-_SETTLED = 1e-7  # the largest change of the log rate
+_SETTLED = 1e-5  # the largest change of the log rate
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError
@@ -18,6 +18,8 @@ _SHARES = ((0.3, 0.7), (1.0, 0.2), (5.0, 0.02))
 _WAVEFORM_LENGTHS = (0.7, 3.0)
 _STEPS_PER_CYCLE = 8
 _MOST_FREQUENCIES = 20_000
+_ROUGH, _FINE = 1e-5, 1e-11  # the relative gain at which a climb stops; only the best is taken to the very top
+_MEMORY = 30  # L-BFGS steps; with few parameters, a long memory is free
 _BARRIER = 1e10  # the cost where no posterior can be computed; finite, so that a line search can back away
 
 
@@ -25,14 +27,17 @@ def maximise(model: DenseModel) -> dict[str, float]:
     """The values of the free parameters that maximise their posterior density. Pass them to `model.posteriors`."""
     shapes = {name: values for name in model.priors if (values := _shape_trials(model, name))}
     trials = [_best_trial(model, dict(zip(shapes, shape, strict=True))) for shape in product(*shapes.values())]
-    climbs = [
-        minimize(_cost_and_gradient, start, args=(model,), jac=True, method="L-BFGS-B", bounds=model.bounds)
-        for _, start in sorted(trials, key=lambda trial: trial[0])[:_MOST_CLIMBS]
-    ]
-    best = min(climbs, key=lambda climb: climb.fun)
+    starts = [start for _, start in sorted(trials, key=lambda trial: trial[0])[:_MOST_CLIMBS]]
+    leader = min((_climb(model, start, _ROUGH) for start in starts), key=lambda climb: climb.fun)
+    best = _climb(model, leader.x, _FINE)
     if not best.fun < _BARRIER:
         raise InputError("the posterior cannot be computed at any hyperparameters that the priors allow")
     return model.named(best.x)
+
+
+def _climb(model: DenseModel, start: Floats, tolerance: float) -> OptimizeResult:
+    options = {"ftol": tolerance, "maxcor": _MEMORY}
+    return minimize(_cost_and_gradient, start, (model,), "L-BFGS-B", jac=True, bounds=model.bounds, options=options)
 
 
 def _cost_and_gradient(logs: Floats, model: DenseModel) -> tuple[float, Floats]:
