@@ -10,7 +10,7 @@ import pytest
 from curvetest.errors import InputError
 from curvetest.present.saving import whole_file
 from curvetest.present.terminal import show
-from curvetest.present.text import printable
+from curvetest.present.text import printable, probability_text
 
 # Runs in a page that frames the report, since the report itself allows no script.
 PROBE = """<iframe src="report.html" style="width: 360px" onload="
@@ -31,6 +31,10 @@ def test_the_terminal_shows_labels_as_text(result, label, capsys):
     assert out.startswith("Trend: increasing\nn = 60, p = 0.002\n")
     assert re.search(rf"90% interval.*\n +slope +6.10 +5.50 to 6.70 +{re.escape(printable(label))} per year", out)
     assert "\x1b" not in out + str(result)
+
+
+def test_a_probability_is_never_rounded_to_certainty():
+    assert [probability_text(value) for value in (1e-5, 1 - 1e-5)] == ["probability < 0.001", "probability > 0.999"]
 
 
 def test_a_notebook_gets_the_answer_with_labels_as_text(result):

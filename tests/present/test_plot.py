@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from curvetest.present.checks import residual_checks
-from curvetest.present.parts import Panel, Points, Region
+from curvetest.present.parts import Band, Panel, Points, Region
 from curvetest.present.plot import new_figure, save_figure
 from curvetest.present.text import printable
 
@@ -41,6 +42,13 @@ def test_a_kind_of_region_keeps_its_shade_and_a_baseline_can_be_named():
     both, one = new_figure(panels).axes
     assert both.patches[0].get_facecolor() != both.patches[1].get_facecolor() == one.patches[0].get_facecolor()
     assert [text.get_text() for text in one.get_legend().get_texts()] == ["rise", "flat"]
+
+
+def test_among_several_curves_a_region_takes_the_colour_of_its_own():
+    x = np.arange(3.0)
+    bands = tuple(Band(x, x, x - 1, x + 1, label=label) for label in "ab")
+    (ax,) = new_figure([Panel("Gap", "x", "y", bands=bands, regions=(Region(1, 2, "above", "b"),))]).axes
+    assert ax.patches[0].get_facecolor() == to_rgba(ax.lines[1].get_color())
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF")])

@@ -124,7 +124,8 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str
             keys.append((band.label, line))
     if any(points.set_aside is not None and points.set_aside.any() for points in panel.points):
         keys.append(("outlier", Line2D([], [], color=_GREY, marker="x", markersize=5, linestyle="")))
-    keys += _shade(ax, panel, shades)
+    has_owners = len(panel.bands) > 1 and all(region.label and region.label in banded for region in panel.regions)
+    keys += _underline(ax, panel, colours) if has_owners else _shade(ax, panel, shades)
     if panel.baseline is not None:
         line = ax.axhline(panel.baseline, color="black", linewidth=0.7, linestyle=(0, (4, 3)), zorder=2)
         if panel.baseline_label:
@@ -170,6 +171,19 @@ def _shade(ax: Axes, panel: Panel, shades: dict[str, str]) -> list[tuple[str, An
         shade = shades[region.kind]
         ax.axvspan(region.low, region.high, color=shade, alpha=0.16, linewidth=1.5 * (region.low == region.high))
     return [(region.kind, Patch(color=shades[region.kind], alpha=0.3, linewidth=0)) for region in panel.regions]
+
+
+def _underline(ax: Axes, panel: Panel, colours: dict[str, int]) -> list[tuple[str, Any]]:
+    """Shading would not tell whose region it is, so each curve gets a row of bars in its own colour."""
+    owners = list(dict.fromkeys(region.label for region in panel.regions))
+    if not owners:
+        return []
+    height = min(0.03, 0.25 / len(owners))
+    for region in panel.regions:
+        bottom, colour = height * owners.index(region.label), _COLOURS[colours[region.label] % len(_COLOURS)]
+        ax.axvspan(region.low, region.high, bottom + 0.2 * height, bottom + 0.9 * height, color=colour, zorder=3)
+    ax.margins(y=0.05 + 2 * height * len(owners))
+    return [(" or ".join(sorted({region.kind for region in panel.regions})), Line2D([], [], color=_GREY, linewidth=4))]
 
 
 def _mark_axes(ax: Axes, panel: Panel) -> None:

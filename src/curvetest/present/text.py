@@ -48,6 +48,8 @@ def pvalue_text(pvalue: float) -> str:
 
 
 def probability_text(probability: float) -> str:
+    if probability < 0.001:
+        return "probability < 0.001"
     return "probability > 0.999" if probability > 0.999 else f"probability {probability:.3f}"
 
 
