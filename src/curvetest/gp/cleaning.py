@@ -157,7 +157,7 @@ def with_excess(stated: Floats, residual: Floats, trusted: Bools) -> Floats:
     The result is rescaled to carry the same information on average, so that it is still the least noise there is.
     """
     variance, square = stated[trusted] ** 2, residual[trusted] ** 2 + 1e-200
-    if variance.max() < 1.01 * variance.min():
+    if len(variance) < 5 or variance.max() < 1.01 * variance.min():
         return stated
     excesses = np.concatenate([[0.0], np.median(variance) * 3.0 ** np.arange(-2, 6)])
     deviance = [len(square) * np.log(np.mean(square / (variance + e))) + np.log(variance + e).sum() for e in excesses]

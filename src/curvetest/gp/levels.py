@@ -8,9 +8,10 @@ from curvetest.arrays import Floats
 from curvetest.gp.counts import Link
 from curvetest.gp.moments import moments
 from curvetest.gp.noise import NoiseGrid
-from curvetest.gp.posterior import Posterior, normalised
-from curvetest.gp.rows import Rows, bin_of
+from curvetest.gp.posterior import normalised
+from curvetest.gp.rows import bin_of
 from curvetest.gp.shape import Turns, Windows
+from curvetest.gp.smooth import Solution
 
 MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions
 UNLIKELY_NOISE = 0.01
@@ -31,8 +32,9 @@ class Levels:
     dof: float
 
     @classmethod
-    def of(cls, rows: Rows, grid: NoiseGrid, posterior: Posterior) -> "Levels":
-        """For one condensed series, with the noise that a smooth fit found."""
+    def of(cls, solution: Solution) -> "Levels":
+        """For one series, with the noise that a smooth fit found."""
+        rows, grid, posterior = solution.binned, solution.sums.grid, solution.posterior
         position, level = np.unique(rows.x, return_inverse=True)
         edges, precision = position, rows.sd**-2.0
         if rows.unit is not None and len(position) > MOST_SHARED_LEVELS:
@@ -54,7 +56,7 @@ class Levels:
             sums = moments(rows, grid.take(kept.tolist()), indicators)
             covariance = np.linalg.inv(sums.gram[0])
             value = weight @ (covariance @ sums.cross[0, ..., None])[..., 0]
-        dof = 1 / (weight @ (1 / posterior.dof[0, np.searchsorted(posterior.noise, kept)]))
+        dof = 1 / (weight @ (1 / posterior.noise_dof[0, kept]))
         covariance *= posterior.noise_variance()[0, kept, None, None]
         return cls(position, value, information, covariance, weight, float(dof))
 

@@ -1,6 +1,5 @@
 """The posterior of a linear model's coefficients, averaged over a grid of noise models and priors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -81,6 +80,11 @@ class Posterior:
         """Per noise model, (series, models)."""
         return log_sum(self.log_mass.reshape(len(self.score), self.noise[-1] + 1, -1))
 
+    @property
+    def noise_dof(self) -> Floats:
+        """Per noise model, (series, models)."""
+        return self.dof[:, np.searchsorted(self.noise, np.arange(self.noise[-1] + 1))]
+
     def reweighted(self, log_factor: Floats) -> "Posterior":
         """Under another prior, given as its log ratio to this one."""
         return replace(self, log_mass=self.log_mass + log_factor)
@@ -112,6 +116,10 @@ class Posterior:
         return np.asarray(
             np.exp((normalised(self.log_mass.reshape(shape)) * np.log(self.variance).reshape(shape)).sum(-1))
         )
+
+    def typical_sd(self) -> Floats:
+        """Of the noise, (series,)."""
+        return np.asarray(np.exp((self.weight * np.log(self.variance)).sum(axis=(1, 2)) / 2))
 
     def linear(self, functional: Floats) -> Mixture:
         """The distribution of `functional @ coefficients`, for a functional (p,) or (series, p).
@@ -148,17 +156,6 @@ def log_sum(log_values: Floats) -> Floats:
 
 def normalised(log_values: Floats) -> Floats:
     return np.exp(np.maximum(log_values - log_sum(log_values)[..., None], -690))
-
-
-def averaged_tail(weights: Floats, tail_under: Callable[[int], Floats]) -> Floats:
-    """Average tail probabilities over the noise models, stopping once the rest could add little to any of them."""
-    order = np.argsort(-weights, kind="stable")
-    total, counted = np.zeros(1), 0.0
-    for position, model in enumerate(order):
-        total, counted = total + weights[model] * tail_under(int(model)), counted + weights[model]
-        if weights[order[position + 1 :]].sum() < max(0.05 * total.min(), 1e-14):
-            break
-    return total / counted
 
 
 def _contract(vectors: Floats, matrices: Floats) -> Floats:

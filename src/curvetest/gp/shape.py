@@ -6,16 +6,19 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.gp.student import Joint, normal_score, upper_tail
+from curvetest.gp.student import Joint, doubtful_dof, normal_score, upper_tail
 
 WIDTH_RATIO = 1.35
 NARROWEST = 1 / 50  # of the levels
 # The prior over a window's width, as a share of the range: its mode, and its spread on the log scale.
-TYPICAL_WIDTH, WIDTH_SPREAD = 0.18, 0.55
-CLEARLY_OPPOSED = 1.5  # a window whose score is this far on the other side cannot make a false claim
-LEAST_OPEN_SHARE = 0.15
+TYPICAL_WIDTH, WIDTH_SPREAD = 0.145, 0.42
+# A dip lies between two rises. Each neighbour that scores about this far the other way makes a window likelier, by up
+# to this factor.
+FLANKING_SCORE, FLANKED = 2.0, 30.0
+CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
+LEAST_OPEN_SHARE = 0.04
 # Among dependent windows the harmonic mean of p-values runs low by about this much in 1 / p.
-HARMONIC_EXCESS = 3.0
+HARMONIC_EXCESS = 1.0
 DRAWS = 400
 MOST_CONDITIONS = 250
 FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
@@ -27,11 +30,13 @@ class Windows:
 
     The contrast of degree 1 is never negative for a rising curve, and that of degree 2 never for a convex one,
     however abrupt the curve is. So a test built on them needs no smoothness. `contrast` is (windows, levels), scaled
-    so that degree 1 gives the change across the window; `average` gives the window's mean.
+    so that degree 1 gives the change across the window; `average` gives the window's mean. `neighbours`,
+    (2, windows), are the equally wide windows just before and after, or -1.
     """
 
     first: Ints
     last: Ints
+    neighbours: Ints
     prior: Floats
     contrast: Floats
     average: Floats
@@ -59,7 +64,17 @@ class Windows:
             square, second = centred**2, np.vecdot(average, centred**2)[:, None]
             leading = square - second - centred * np.vecdot(average * centred, square)[:, None] / second
         contrast = average * leading
-        return cls(first, last, prior / prior.sum(), contrast / np.vecdot(contrast, leading)[:, None], average)
+        contrast /= np.vecdot(contrast, leading)[:, None]
+        return cls(first, last, _neighbours(first, last), prior / prior.sum(), contrast, average)
+
+
+def _neighbours(first: Ints, last: Ints) -> Ints:
+    width = last - first
+    block = width * (last.max() + 2)
+    found = np.array(
+        [np.searchsorted(block + last, block + first) - 1, np.searchsorted(block + first, block + last + 1)]
+    )
+    return np.where(np.append(width, -1)[found] == width, found, -1)
 
 
 @dataclass(frozen=True)
@@ -77,11 +92,13 @@ class Turns:
         logs = np.log(np.maximum(variances, 1e-280))
         typical = weights @ logs
         error = np.exp(typical / 2)
-        return cls(windows, value, error, normal_score(value / error, 2 / (2 / dof + weights @ (logs - typical) ** 2)))
+        return cls(
+            windows, value, error, normal_score(value / error, doubtful_dof(dof, weights @ (logs - typical) ** 2))
+        )
 
     def evidence(self, sign: int) -> Floats:
         """Each window's share of the evidence for a turn of this sign."""
-        return np.asarray(self.windows.prior / np.maximum(special.ndtr(-sign * self.score), 1e-300))
+        return np.asarray(self._weight(sign) / np.maximum(special.ndtr(-sign * self.score), 1e-300))
 
     def tail(self, sign: int) -> float:
         """The p-value against "no window has this sign": a weighted harmonic mean of the windows' own.
@@ -89,8 +106,14 @@ class Turns:
         Only the share of windows that are not clearly opposed counts towards the multiplicity.
         """
         unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
-        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * min(self.windows.prior @ unopposed, 1)
+        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (self._weight(sign) @ unopposed)
         return float(1 / max(self.evidence(sign).sum() / share - HARMONIC_EXCESS, 1))
+
+    def _weight(self, sign: int) -> Floats:
+        """A window's neighbours share no data with it, so they may steer its weight."""
+        opposed = np.append(special.ndtr(1.5 * (-sign * self.score - FLANKING_SCORE)), 0)
+        weight = self.windows.prior * (1 + FLANKED * opposed[self.windows.neighbours]).prod(axis=0)
+        return np.asarray(weight / weight.sum())
 
 
 def violation_tail(conditions: Floats, curve: Joint, seed: int) -> float:

@@ -10,8 +10,9 @@ from curvetest.gp.basis import polynomials, spline_centres, splines
 from curvetest.gp.kernels import Matern
 from curvetest.gp.moments import Moments, moments
 from curvetest.gp.noise import WHITE, NoiseGrid
-from curvetest.gp.posterior import Posterior
+from curvetest.gp.posterior import Posterior, normalised
 from curvetest.gp.rows import Rows, condense
+from curvetest.gp.student import Joint
 
 LENGTHS = (0.05, 0.17, 0.6)  # of the Matérn-5/2 kernel, as fractions of the range
 FINEST_LENGTH = 0.015  # added where the basis can resolve it
@@ -22,6 +23,23 @@ MOST_SPLINES = 96
 SIZES = np.concatenate([[0.0], 2.5 ** np.arange(33.0)])
 LINE_PRIOR = 0.4
 SIZE_DECAY = 0.1  # the prior falls as this power of the size
+LEAST_VISIBLE = 2.0  # the size below which a bend is lost in the noise
+# A band also allows for this share of the distance to a fit with the shortest length and a few sizes rougher.
+HEDGE, HEDGED_SIZES = 0.6, 2
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A posterior, with the condensed rows and the moments behind it."""
+
+    binned: Rows
+    sums: Moments
+    posterior: Posterior
+
+    def series(self, index: int) -> "Solution":
+        return Solution(
+            self.binned.series(slice(index, index + 1)), self.sums.series(index), self.posterior.series(index)
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,12 @@ class Smooth:
 
     def fit(self, rows: Rows, grid: NoiseGrid) -> Posterior:
         return self.posterior(moments(rows, grid, self.design))
+
+    def solve(self, rows: Rows, grid: NoiseGrid) -> Solution:
+        """For complete rows, however many."""
+        binned = condense(rows, MOST_BINS, keep_scatter=grid == WHITE)
+        sums = moments(binned, grid.allowing_stated(rows.stated), self.design)
+        return Solution(binned, sums, self.posterior(sums))
 
     def posterior(self, sums: Moments) -> Posterior:
         """One eigendecomposition per noise model and length serves every size."""
@@ -87,21 +111,27 @@ class Smooth:
         return np.array([np.interp(u, grid, curve) for curve in self.values(coefficients, grid)])
 
 
-SCEPTIC_LEAST = 2.0
-SCEPTIC_SHIFT = 1
-
-
 def sceptical(posterior: Posterior) -> Posterior:
     """The posterior behind bands and bounds, which must also allow for features too faint to have been seen.
 
     The evidence favours the smoothest curve that fits, and bands from it miss shallow dips. Here each size hands its
     weight to the next larger one, and sizes too small to bend the curve visibly are ruled out.
     """
-    log_mass = np.roll(posterior.log_mass, SCEPTIC_SHIFT, axis=-1)
+    log_mass = np.roll(posterior.log_mass, 1, axis=-1)
     log_mass[..., -1] = np.logaddexp(log_mass[..., -1], posterior.log_mass[..., -1])
-    log_mass[..., (SIZES < SCEPTIC_LEAST) | (np.arange(len(SIZES)) < SCEPTIC_SHIFT)] -= 1e3
-    shifted = replace(posterior, log_mass=log_mass, variance=np.roll(posterior.variance, SCEPTIC_SHIFT, axis=-1))
+    log_mass[..., SIZES < LEAST_VISIBLE] -= 1e3
+    shifted = replace(posterior, log_mass=log_mass, variance=np.roll(posterior.variance, 1, axis=-1))
     return shifted.with_noise(posterior.noise_log_mass)
+
+
+def hedged(posterior: Posterior, joint: Joint) -> Joint:
+    """Widen one series' joint where a rougher fit disagrees with it, as at a feature sharper than the rest."""
+    shortest = np.flatnonzero(np.diff(posterior.noise, prepend=-1))
+    weight = normalised(posterior.log_mass[0, shortest]) * normalised(posterior.noise_log_mass[0])[:, None]
+    rougher = np.clip(np.arange(len(SIZES)) + HEDGED_SIZES, 2 * HEDGED_SIZES, len(SIZES) - 1)
+    shrink = np.einsum("kc,kcp->kp", weight, posterior.shrink[0, shortest][:, rougher])
+    rough = np.einsum("kqp,kp->q", posterior.factor[0, shortest], shrink * posterior.score[0, shortest])
+    return replace(joint, covariance=joint.covariance + HEDGE**2 * np.outer(rough - joint.centre, rough - joint.centre))
 
 
 def straight(posterior: Posterior) -> Posterior:

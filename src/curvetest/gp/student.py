@@ -7,6 +7,14 @@ from scipy import special
 
 from curvetest.arrays import Floats
 
+# Doubt about a variance is worth 2 / (the variance of its log) degrees of freedom. A grid of noise models is bounded,
+# so its tail is far lighter than a Student's, and counting this share of the doubt keeps the tests at their level.
+DOUBT_SHARE = 0.25
+
+
+def doubtful_dof(dof: float, doubt: Floats | float) -> Floats:
+    return np.asarray(1 / (1 / dof + DOUBT_SHARE * doubt / 2))
+
 
 def normal_score(t: Floats, dof: Floats | float) -> Floats:
     """The normal deviate with the same tail as `t`. Hill's (1970) series holds in the far tail and is much faster

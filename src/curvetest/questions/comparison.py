@@ -6,18 +6,17 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.gp.basis import Warp
 from curvetest.gp.contrast import Groups
-from curvetest.gp.counts import linearised, merge_sparse
-from curvetest.gp.noise import NoiseGrid
-from curvetest.gp.rows import Rows, run_starts
+from curvetest.gp.groups import as_if_same, weighed
+from curvetest.gp.rows import run_starts
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
-from curvetest.questions.curve import Curve, Frame, fit_curves, fit_rows, noise_for
+from curvetest.questions.curve import Curve, Frame, fit_curves, noise_for
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed, units_of
 
@@ -124,15 +123,25 @@ def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Compariso
     if sample.response.family == "poisson":
         frame = replace(frame, warp=_following_events(sample, frame.levels))
     units = units_of(sample)
-    observed = [Observed.of(part, frame.warp, units) for part in parts]
-    noise = noise_for(*(part.rows for part in observed))
+    observed = [
+        _numbered(Observed.of(part, frame.warp, units), sample, labels.codes == code) for code, part in enumerate(parts)
+    ]
+    noise, link = noise_for(*(part.rows for part in observed)), observed[0].link
     by_series = [dict(fit_curves(frame, part, noise)) for part in observed]
     for index in range(len(sample.y)):
         curves = [fits[index] for fits in by_series]
-        tested = fitted = Groups.of(frame.model, [(curve.sums, curve.posterior) for curve in curves])
-        if sample.size is not None:
-            tested = _as_if_same(frame, observed, noise, free_levels)
+        rows = [curve.cleaned.rows.alone() for curve in curves]
+        tested = fitted = weighed(frame.model, noise, rows, [curve.solution for curve in curves])
+        if link is not None:
+            tested = as_if_same(frame.model, noise, [part.rows for part in observed], link, free_levels)
         yield np.array([index]), Comparison(labels, curves, tested, fitted, free_levels)
+
+
+def _numbered(group: Observed, sample: Sample, member: Bools) -> Observed:
+    """With its subjects numbered as in the whole sample, so that one who is in several groups is recognised."""
+    if group.rows.unit is None or sample.subject is None:
+        return group
+    return replace(group, rows=replace(group.rows, unit=np.unique(sample.subject.codes[member])[group.rows.unit]))
 
 
 def _count_groups(labels: Labels) -> int:
@@ -162,35 +171,3 @@ def _following_events(sample: Sample, levels: Floats) -> Warp:
     """An axis on which a long empty stretch takes little room."""
     events = np.add.reduceat(sample.y[0], run_starts(sample.x))
     return Warp.evening(levels, events + events.mean() / 10)
-
-
-def _as_if_same(frame: Frame, groups: Sequence[Observed], noise: NoiseGrid, free_levels: bool) -> Groups:
-    """Counts, linearised around one curve for all. A score test there loses nothing to empty bins."""
-    link = groups[0].link
-    assert link is not None
-    counts = [group.rows for group in groups]
-    if free_levels:
-        counts = [_levelled(rows, counts) if not link.bounded else rows for rows in counts]
-    sizes = [len(rows.x) for rows in counts]
-    x, y, sd = (np.concatenate([getattr(rows, name) for rows in counts], axis=-1) for name in ("x", "y", "sd"))
-    order = np.argsort(x, kind="stable")
-    common = np.empty(len(x))
-    common[order] = linearised(Rows(x, y, sd).take(order), link, frame.model.pilot).fitted[0]
-    fits = []
-    for rows, curve in zip(counts, np.split(common, np.cumsum(sizes)[:-1]), strict=True):
-
-        def pilot(working: Rows, curve: Floats = curve) -> Floats:
-            shift = np.average(working.y[0] - curve, weights=working.sd**-2.0) if free_levels else 0
-            return (curve + shift)[None]
-
-        fits.append(fit_rows(frame, merge_sparse(linearised(rows, link, pilot)), noise)[1:])
-    return Groups.of(frame.model, fits)
-
-
-def _levelled(rows: Rows, everyone: Sequence[Rows]) -> Rows:
-    """With its exposure rescaled so that its overall rate is that of all the groups."""
-    own, overall = (
-        (sum(part.y[0] @ part.sd**-2.0 for part in parts) + 0.5) / sum((part.sd**-2.0).sum() for part in parts)
-        for parts in ([rows], everyone)
-    )
-    return replace(rows, y=rows.y * overall / own, sd=rows.sd * np.sqrt(overall / own))

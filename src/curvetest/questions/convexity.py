@@ -70,7 +70,7 @@ def convexity(
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
 ) -> ConvexityResult:
-    """Test whether a curve is convex or concave, on the scale of its model: log rates for counts, log odds for successes.
+    """Test whether a curve is convex or concave, on its model's scale: log rates, or log odds, for counts.
 
     Parameters
     ----------
@@ -153,9 +153,9 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
         depths = -excess[whole] @ curve.joint.centre
         deepest = int(np.abs(depths).argmax())
         sign, sag = (1 if depths[deepest] > 0 else -1), -excess[whole][deepest]
-        crossing = violation_tail(sign * (excess - tolerance * sag), curve.joint, seed)
+        crossing = violation_tail(sign * (excess - tolerance * sag), curve.smooth_joint, seed)
         both = max(turning.turns.tail(1), turning.turns.tail(-1))
-        reversals = (curve.joint.draws(DRAWS, seed) @ (sign * excess.T)).max(axis=1, initial=0)
+        reversals = (curve.smooth_joint.draws(DRAWS, seed) @ (sign * excess.T)).max(axis=1, initial=0)
         units = curve.observed.units
         yield (
             index,

@@ -10,11 +10,9 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.gp.basis import Warp
 from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.moments import Moments, moments
 from curvetest.gp.noise import WHITE, NoiseGrid, curve_noise
-from curvetest.gp.posterior import Posterior
-from curvetest.gp.rows import Rows, condense, run_starts
-from curvetest.gp.smooth import MOST_BINS, Smooth, sceptical
+from curvetest.gp.rows import Rows, run_starts
+from curvetest.gp.smooth import MOST_BINS, Smooth, Solution, hedged, sceptical
 from curvetest.gp.student import Joint
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.observed import Observed
@@ -65,19 +63,20 @@ class Frame:
 
 @dataclass(frozen=True)
 class Curve:
-    """`binned` are the rows that the posterior saw."""
-
     frame: Frame
     observed: Observed
     cleaned: Cleaned
-    binned: Rows
-    sums: Moments
-    posterior: Posterior
+    solution: Solution
+
+    @cached_property
+    def smooth_joint(self) -> Joint:
+        """The coefficients, for a claim about a curve that is equally smooth throughout."""
+        return sceptical(self.solution.posterior).joint()
 
     @cached_property
     def joint(self) -> Joint:
-        """The coefficients, as bands and bounds should see them."""
-        return sceptical(self.posterior).joint()
+        """The coefficients, for bands and estimates."""
+        return hedged(self.solution.posterior, self.smooth_joint)
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units = self.observed.units
@@ -114,18 +113,11 @@ def fit_curves(frame: Frame, observed: Observed, noise: NoiseGrid | None = None)
     noise = noise or noise_for(observed.rows)
     for chosen, cleaned in observed.cleaned(frame.model.pilot, SPREAD_THRESHOLD):
         for members, rows in cleaned.rows.complete_batches():
-            binned, sums, posterior = fit_rows(frame, rows, noise)
+            solution = frame.model.solve(rows, noise)
             for position, member in enumerate(members.tolist()):
                 index = int(chosen[member])
-                one = slice(position, position + 1)
-                parts = cleaned.series(member), binned.series(one), sums.series(position), posterior.series(position)
-                yield index, Curve(frame, observed.series(slice(index, index + 1)), *parts)
-
-
-def fit_rows(frame: Frame, rows: Rows, noise: NoiseGrid) -> tuple[Rows, Moments, Posterior]:
-    binned = condense(rows, MOST_BINS, keep_scatter=noise is WHITE)
-    sums = moments(binned, noise.allowing_stated(rows.stated), frame.model.design)
-    return binned, sums, frame.model.posterior(sums)
+                one = observed.series(slice(index, index + 1))
+                yield index, Curve(frame, one, cleaned.series(member), solution.series(position))
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:

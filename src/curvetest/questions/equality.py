@@ -87,7 +87,7 @@ def equality(
     up_to
         "shift" compares the shapes only.
     margin
-        The largest gap that does not matter: in the units of y, or a ratio such as 1.25 on the log scale and for counts.
+        The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
     reference
         The group that the others are compared with. By default the first; the margin then applies to every pair.
     data, subject, family, exposure, trials, scale, error, within, alpha, rng

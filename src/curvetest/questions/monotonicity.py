@@ -160,9 +160,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
 def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
     for index, curve, frequency in _curves(sample, periods, alpha):
         turning = Turning.of(curve, 1)
-        falling = float(_overall_slope(curve).below(0)[0])
-        sign, net = (1, falling) if falling < 0.5 else (-1, float((-_overall_slope(curve)).below(0)[0]))
-        heights = curve.joint.mapped(sign * curve.frame.values(curve.frame.checkpoints()))
+        slope = _overall_slope(curve)
+        net, sign = min((float(slope.below(0)[0]), 1), (float((-slope).below(0)[0]), -1))
+        heights = curve.smooth_joint.mapped(sign * curve.frame.values(curve.frame.checkpoints()))
         reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, seed)
         turns = max(turning.turns.tail(1), turning.turns.tail(-1))
         steady = max(reversing, 2 * net)
@@ -205,10 +205,10 @@ def _overall_slope(curve: Curve) -> Mixture:
     """That of a straight line, for which any bend counts as noise."""
     link = curve.observed.link
     if link is None:
-        return straight(curve.posterior).linear(np.eye(curve.frame.model.size + 2)[1])
+        return straight(curve.solution.posterior).linear(np.eye(curve.frame.model.size + 2)[1])
     # Linearised as if flat, so that cells at 0% or 100% keep their weight.
     rows = condense(linearised(curve.observed.rows, link, Seasonal(1).pilot).rows, MOST_BINS)
-    return Seasonal(2).fit(rows, curve.sums.grid).linear(np.eye(2)[1])
+    return Seasonal(2).fit(rows, curve.solution.sums.grid).linear(np.eye(2)[1])
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:

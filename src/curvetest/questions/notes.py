@@ -49,7 +49,9 @@ def _scale(sample: Sample, cleaned: Sequence[Cleaned]) -> list[str]:
     sentences = [f"{response.name} was modelled on the log scale." if response.scale == "log" else ""]
     if cleaned[0].rows.stated:
         dispersion = float(np.mean(np.concatenate([part.residual[~part.set_aside] for part in cleaned]) ** 2))
-        source = "the stated errors" if response.family == "gaussian" else f"{response.family.capitalize()} noise"
+        source = {"gaussian": "the stated errors", "poisson": "Poisson noise", "binomial": "binomial noise"}[
+            response.family
+        ]
         if dispersion > NOTICEABLE_DISPERSION:
             sentences.append(f"The variance is about {dispersion:.1f} times that of {source}, which was allowed for.")
         else:

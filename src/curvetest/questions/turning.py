@@ -7,6 +7,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats
 from curvetest.gp.levels import Levels
 from curvetest.gp.shape import Turns
+from curvetest.gp.student import critical_value
 from curvetest.present.parts import Region
 from curvetest.questions.curve import Curve
 
@@ -26,7 +27,7 @@ class Turning:
     def of(cls, curve: Curve, degree: int) -> "Turning":
         """A rise is one on any scale, so it is sought on the most telling. A bend belongs to the model's own."""
         frame, link = curve.frame, curve.observed.link
-        levels = Levels.of(curve.binned, curve.sums.grid, curve.posterior)
+        levels = Levels.of(curve.solution)
         x = frame.warp.inverse(levels.position)
         position = levels.position if degree == 1 else (x - frame.warp.low) / frame.warp.span
         if link is None or degree > 1:
@@ -41,22 +42,25 @@ class Turning:
         """Named by the sign of the derivative there."""
         frame = self.curve.frame
         x = frame.grid()
-        _, low, high = self.curve.joint.mapped(frame.slopes(x, self.degree)).intervals(alpha).T
-        found = self._regions(1, positive, x, low > 0, alpha) + self._regions(-1, negative, x, high < 0, alpha)
-        return tuple(sorted(found, key=lambda region: region.low))
+        slopes = self.curve.joint.mapped(frame.slopes(x, self.degree))
+        level, point = critical_value(alpha / 2, slopes.dof), self.curve.observed.axis.point
+        found = [
+            (*stretch, kind)
+            for sign, kind in [(1, positive), (-1, negative)]
+            if self.turns.tail(sign) <= alpha
+            for stretch in self._stretches(sign, x, sign * slopes.centre / slopes.scale / level)
+        ]
+        return tuple(Region(point(low), point(high), kind) for low, high, kind in sorted(found))
 
-    def _regions(self, sign: int, kind: str, x: Floats, credible: Bools, alpha: float) -> list[Region]:
-        """The stretches of x where the posterior finds a turn `credible`, and a window that needs no smoothness agrees."""
-        if self.turns.tail(sign) > alpha:
-            return []
+    def _stretches(self, sign: int, x: Floats, credibility: Floats) -> list[tuple[float, float]]:
+        """Where the posterior finds the turn credible, above 1, and a window that needs no smoothness agrees."""
         windows, scores = self.turns.windows, sign * self.turns.score
-        strong = scores >= min(scores.max() - 0.3, AGREEING_SCORE)
         first, last = self.x[windows.first], self.x[windows.last]
-        middle = (first + last)[strong] / 2
-        stretches = [(low, high) for low, high in runs(x, credible) if ((middle >= low) & (middle <= high)).any()]
         best = int(self.turns.evidence(sign).argmax())
-        point = self.curve.observed.axis.point
-        return [Region(point(low), point(high), kind) for low, high in stretches or [(first[best], last[best])]]
+        middle = (first + last)[scores >= min(scores[best], AGREEING_SCORE)] / 2
+        agreed = [(low, high) for low, high in runs(x, credibility > 1) if ((middle >= low) & (middle <= high)).any()]
+        inside = (credibility > 0) & (x >= first[best]) & (x <= last[best])
+        return agreed or runs(x, inside) or [(first[best], last[best])]
 
 
 def runs(x: Floats, marked: Bools) -> list[tuple[float, float]]:

@@ -1,0 +1,96 @@
+"""Put several groups' rows on a common footing, so that their curves can be compared."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.gp.contrast import Groups
+from curvetest.gp.counts import Link, linearised, merge_sparse
+from curvetest.gp.moments import moments
+from curvetest.gp.noise import NoiseGrid
+from curvetest.gp.rows import Rows, average, condense
+from curvetest.gp.smooth import MOST_BINS, Smooth, Solution
+from curvetest.gp.subjects import departures
+
+FEWEST_ALIGNED = 21  # cells; with fewer, the differences alone say too little about the noise
+LEAST_SHARED = 0.85  # of the cells of each group
+
+
+def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: Sequence[Solution]) -> Groups:
+    """From each group's complete rows and its own fit to them. Units are numbered across the groups.
+
+    Groups that were measured in the same cells (the same x, and the same subject if any) are compared cell by cell.
+    Whatever they share then cancels, be it a jump, a season or the weather, and the noise is judged from what is left.
+    """
+    apart = Groups.of(model, [(solution.sums, solution.posterior) for solution in solutions])
+    scales = [
+        1.0 if rows.stated else fit.posterior.typical_sd()[0] for rows, fit in zip(groups, solutions, strict=True)
+    ]
+    cells = _aligned([replace(rows, sd=rows.sd * scale) for rows, scale in zip(groups, scales, strict=True)])
+    if cells is None:
+        return apart
+    fits = []
+    for rows, remaining in cells:
+        seen = replace(rows, sd=rows.sd * np.sqrt(remaining))
+        if rows.unit is not None:
+            root = departures(seen, (seen.y - model.pilot(replace(seen, effects=None)))[0]).root
+            seen, rows = replace(seen, effects=root), replace(rows, effects=root / np.sqrt(remaining.mean()))
+        solution = model.solve(seen, noise)
+        fits.append((moments(condense(rows, MOST_BINS), solution.sums.grid, model.design), solution.posterior))
+    together = Groups.of(model, fits, independent=1 - 1 / len(groups))
+    return replace(together, cross=together.cross + together.gram @ apart.common_curve())
+
+
+def as_if_same(model: Smooth, noise: NoiseGrid, counts: Sequence[Rows], link: Link, free_levels: bool) -> Groups:
+    """Counts, linearised around one curve for all. A score test there loses nothing to empty bins."""
+    if free_levels and not link.bounded:
+        counts = [_levelled(rows, counts) for rows in counts]
+    x, y, sd = (np.concatenate([getattr(rows, name) for rows in counts], axis=-1) for name in ("x", "y", "sd"))
+    order = np.argsort(x, kind="stable")
+    common = np.empty(len(x))
+    common[order] = linearised(Rows(x, y, sd).take(order), link, model.pilot).fitted[0]
+    groups = []
+    for rows, curve in zip(counts, np.split(common, np.cumsum([len(rows.x) for rows in counts])[:-1]), strict=True):
+
+        def pilot(working: Rows, curve: Floats = curve) -> Floats:
+            shift = np.average(working.y[0] - curve, weights=working.sd**-2.0) if free_levels else 0
+            return (curve + shift)[None]
+
+        groups.append(merge_sparse(linearised(rows, link, pilot)))
+    return weighed(model, noise, groups, [model.solve(rows, noise) for rows in groups])
+
+
+def _aligned(groups: Sequence[Rows]) -> list[tuple[Rows, Floats]] | None:
+    """Each group's departure from its cells' means, and the share of its noise variance that remains in that."""
+    if len({rows.unit is None for rows in groups}) > 1:
+        return None
+    means = [average(rows, rows.level_starts) for rows in groups]
+    keys = np.concatenate([rows.x + (0 if rows.unit is None else 2 * rows.unit) for rows in means])
+    _, cell, seen = np.unique(keys, return_inverse=True, return_counts=True)
+    shared = seen[cell] > len(groups) / 2
+    group = np.repeat(np.arange(len(means)), [len(rows.x) for rows in means])
+    if (np.bincount(group, shared) < np.maximum(FEWEST_ALIGNED, LEAST_SHARED * np.bincount(group))).any():
+        return None
+    y, weight = np.concatenate([rows.y[0] for rows in means]), np.concatenate([rows.sd for rows in means]) ** -2.0
+    total = np.bincount(cell, weight)
+    # The groups' levels are kept out of the cells' means, whose weights vary.
+    level = np.zeros(len(means))
+    for _ in range(4):
+        centre = (np.bincount(cell, weight * (y - level[group])) / total)[cell]
+        level = np.bincount(group, weight * shared * (y - centre)) / np.bincount(group, weight * shared)
+    remaining = np.maximum(1 - weight / total[cell], 1e-12)
+    return [
+        (replace(rows, y=(y - centre)[None, own]).take(shared[own]), remaining[own & shared])
+        for rows, own in zip(means, (group == index for index in range(len(means))), strict=True)
+    ]
+
+
+def _levelled(rows: Rows, everyone: Sequence[Rows]) -> Rows:
+    """With its exposure rescaled so that its overall rate is that of all the groups."""
+    own, overall = (
+        (sum(part.y[0] @ part.sd**-2.0 for part in parts) + 0.5) / sum((part.sd**-2.0).sum() for part in parts)
+        for parts in ([rows], everyone)
+    )
+    return replace(rows, y=rows.y * overall / own, sd=rows.sd * np.sqrt(overall / own))
