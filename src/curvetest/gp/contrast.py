@@ -18,8 +18,8 @@ from curvetest.gp.student import Joint, doubtful_dof
 # would show as a difference between groups that were measured in different places.
 UNDERSMOOTHING = 3
 # The prior over how groups differ: Matérn gaps of each length, then the common curve raised, scaled, or moved along x.
-GAP_LENGTHS = {1.5: 0.25, 0.35: 0.3, 0.12: 0.17, 0.04: 0.08}
-SHIFTED, SCALED, MOVED = 0.1, 0.14, 0.06
+GAP_LENGTHS = {0.6: 0.42, 0.12: 0.17, 0.04: 0.15}
+SHIFTED, SCALED, MOVED = 0.07, 0.14, 0.05
 MOST_TESTED = 96  # coefficients, over all the groups
 LEAST_TESTED = 4  # per group
 _KNOWN = NoiseGrid((Noise(1.0, stated=True),))

@@ -26,7 +26,7 @@ STRONG = 10.0  # the log Bayes factor from which a peak is narrower than the sca
 REFINEMENTS = 8
 LONGEST_STEP = 0.2  # cycles
 # Without a cycle, the Bayes factor exceeds b with probability about this over b, for a search and for a given period.
-SEARCH_RATE, GIVEN_RATE = 0.06, 0.07
+SEARCH_RATE, GIVEN_RATE = 0.062, 0.07
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Search:
         np.maximum.at(strongest, peaks.series, heights)
 
         strong = (strongest[peaks.series] > STRONG) | self._is_long(rows)
-        contending = strong & (heights >= np.minimum(strongest / 3, strongest - 1e-9)[peaks.series])
+        contending = strong & (heights >= np.minimum(strongest / 2, strongest - 1e-9)[peaks.series])
         if contending.any():
             peaks = peaks.take(~strong).joined(self._refine(rows, tamed, peaks.take(contending), robust))
         rate = GIVEN_RATE if self.high - self.low < 1 else SEARCH_RATE
@@ -89,7 +89,7 @@ class Search:
         rows, noise = self._modelled(rows, frequency)
         series = np.arange(len(frequency))
         if self.low == self.high:
-            posterior = with_cycle(self.model.fit(rows, noise, frequency))
+            posterior = with_cycle(self.model.shortlisted_fit(rows, noise, frequency))
             return Peaks(series, frequency, 0 * frequency, posterior.log_evidence, self.model.shape(posterior))
         waves = with_cycle(self.model.fit(rows, WHITE, frequency)).mean()
         posterior, step, error = self._step(rows, noise, frequency, waves)
@@ -116,7 +116,7 @@ class Search:
         long = self._is_long(rows)
         if (solved := (frequency <= SLOW) | (not long)).any():
             seen, noise = self._modelled(rows, frequency[solved][:1])
-            posterior = self.model.fit(seen.series(series[solved]), noise, frequency[solved])
+            posterior = self.model.shortlisted_fit(seen.series(series[solved]), noise, frequency[solved], null_too=True)
             guarded = (frequency >= GUARDED_CYCLES) & (rows.present.sum(axis=1)[series] >= GUARDED_ROWS)
             ceiling = np.where(guarded & (height < 3 * STRONG), height + GUARD_SLACK, np.inf)
             height[solved] = np.minimum(log_cycle_factor(posterior), ceiling[solved])
@@ -191,10 +191,9 @@ class Search:
         frequency = self._climb(tamed, peaks.frequency)
         if robust:
             # Only now can a spike of the cycle be told from an outlier.
-            for _ in range(2):
-                fitted = self.model.pilot(tamed, frequency)
-                tamed = winsorised(replace(rows, y=rows.y - fitted), self._background)
-                tamed = replace(tamed, y=tamed.y + fitted)
+            fitted = self.model.pilot(tamed, frequency)
+            tamed = winsorised(replace(rows, y=rows.y - fitted), self._background)
+            tamed = replace(tamed, y=tamed.y + fitted)
         return replace(self.measure(tamed, frequency), series=peaks.series)
 
     def _climb(self, rows: Rows, frequency: Floats) -> Floats:
@@ -214,6 +213,6 @@ class Search:
         return frequency
 
     def _step(self, rows: Rows, noise: NoiseGrid, frequency: Floats, waves: Floats) -> tuple[Posterior, Floats, Floats]:
-        posterior = with_cycle(self.model.fit(rows, noise, frequency, waves))
+        posterior = with_cycle(self.model.shortlisted_fit(rows, noise, frequency, waves))
         step = posterior.linear(np.eye(posterior.score.shape[-1])[self.model.terms])
         return posterior, np.clip(step.mean, -LONGEST_STEP, LONGEST_STEP), step.spread

@@ -11,11 +11,15 @@ from curvetest.gp.counts import Link, linearised, merge_sparse
 from curvetest.gp.moments import moments
 from curvetest.gp.noise import NoiseGrid
 from curvetest.gp.rows import Rows, average, condense
-from curvetest.gp.smooth import MOST_BINS, Smooth, Solution
+from curvetest.gp.smooth import MOST_BINS, SIZES, Smooth, Solution
 from curvetest.gp.subjects import departures
 
 FEWEST_ALIGNED = 21  # cells; with fewer, the differences alone say too little about the noise
+SPARSE = 0.6  # the standard error of a log count at which its own noise hides anything shared
 LEAST_SHARED = 0.85  # of the cells of each group
+# Groups measured in step are usually records in time, and their gap is plainer than a curve. So wiggles in it are
+# likelier to be noise than they are in a free curve, by these factors on the prior odds.
+WHITE_ODDS, LINE_ODDS = 0.4, 5.0
 
 
 def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: Sequence[Solution]) -> Groups:
@@ -37,8 +41,9 @@ def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: 
         if rows.unit is not None:
             root = departures(seen, (seen.y - model.pilot(replace(seen, effects=None)))[0]).root
             seen, rows = replace(seen, effects=root), replace(rows, effects=root / np.sqrt(remaining.mean()))
-        solution = model.solve(seen, noise)
-        fits.append((moments(condense(rows, MOST_BINS), solution.sums.grid, model.design), solution.posterior))
+        solution = model.solve(seen, noise.doubting_white(WHITE_ODDS))
+        posterior = solution.posterior.reweighted(np.log(LINE_ODDS) * (SIZES == 0))
+        fits.append((moments(condense(rows, MOST_BINS), solution.sums.grid, model.design), posterior))
     together = Groups.of(model, fits, independent=1 - 1 / len(groups))
     return replace(together, cross=together.cross + together.gram @ apart.common_curve())
 
@@ -64,7 +69,8 @@ def as_if_same(model: Smooth, noise: NoiseGrid, counts: Sequence[Rows], link: Li
 
 def _aligned(groups: Sequence[Rows]) -> list[tuple[Rows, Floats]] | None:
     """Each group's departure from its cells' means, and the share of its noise variance that remains in that."""
-    if len({rows.unit is None for rows in groups}) > 1:
+    sparse = any(rows.stated and np.median(rows.sd) > SPARSE for rows in groups)
+    if sparse or len({rows.unit is None for rows in groups}) > 1:
         return None
     means = [average(rows, rows.level_starts) for rows in groups]
     keys = np.concatenate([rows.x + (0 if rows.unit is None else 2 * rows.unit) for rows in means])

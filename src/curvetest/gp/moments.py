@@ -14,7 +14,7 @@ from curvetest.gp.rows import Rows
 Design = Callable[[Floats], Floats]  # positions (n,) to columns (n, p), or to several designs (designs, n, p)
 
 CHUNK_ROWS = 16_384
-CHUNK_VALUES = 2**18  # about what a processor's cache holds
+CHUNK_VALUES = 2**17  # about what a processor's cache holds
 MOST_CORRECTED_GAPS = 48  # past this, deleting the rows is cheaper than correcting for them
 # The least noise variance, relative to the mean square of y. It keeps noise-free data clear of rounding error.
 LEAST_VARIANCE = 1e-10

@@ -6,12 +6,24 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from curvetest.arrays import Floats
 from curvetest.gp.spacing import Spacing
 
 # Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
 CORRELATIONS = (0.2, 0.35, 0.5, 0.62, 0.73, 0.82)
 WHITE_SHARES = (0.15, 0.45, 0.8)
 RUNNING_MEANS = (2, 3, 4, 5, 7, 12)
+# Noise that has passed through two first-order filters, which is smoother than AR(1): the decay of each.
+TWO_MEMORIES = (
+    (0.3, 0.3),
+    (0.45, 0.45),
+    (0.6, 0.6),
+    (0.75, 0.75),
+    (0.87, 0.87),
+    (0.75, 0.35),
+    (0.9, 0.45),
+    (0.98, 0.6),
+)
 STATED_PRIOR = 0.5  # that given errors, or the variance of counts, are the whole of the noise
 
 
@@ -44,6 +56,10 @@ class NoiseGrid:
 
     def take(self, chosen: Sequence[int]) -> "NoiseGrid":
         return NoiseGrid(tuple(self.models[index] for index in chosen), self.spacing)
+
+    def doubting_white(self, odds: float) -> "NoiseGrid":
+        """With the prior odds of the first model, independent noise, multiplied by `odds`."""
+        return replace(self, models=(replace(self.models[0], prior=self.models[0].prior * odds), *self.models[1:]))
 
     def allowing_stated(self, stated: bool) -> "NoiseGrid":
         """With one more model, in which the stated errors are all there is."""
@@ -86,19 +102,22 @@ def cycle_noise(spacing: Spacing) -> NoiseGrid:
     """Everything that can pass for a cycle: memory of any length, smoothed data, and overshooting."""
     longest = max(spacing.steps, 6.0)
     models = [
-        Noise(0.7),
-        *_autoregressive(0.17, _memories(longest, ratio=3.0), not spacing.simple),
-        *_with_white(0.06, _noisy_memories(longest / 4, spacing)),
+        Noise(0.4),
+        *_autoregressive(0.39, _memories(longest, ratio=3.0), not spacing.simple),
+        *_with_white(0.12, _noisy_memories(longest / 4, spacing)),
     ]
     if spacing.simple:
-        smoothed = [
-            (width, correlation)
+        means = [
+            (np.ones(width), correlation)
             for width in RUNNING_MEANS
             for correlation in ((0.0, 0.45, 0.7, 0.9) if width <= 3 else (0.0, 0.7))
             if width <= spacing.steps / 10
         ]
+        twice = [(decay ** np.arange(2 + round(10 * decay**2)), correlation) for correlation, decay in TWO_MEMORIES]
         models += [Noise(0.01, -1 / np.log(size), 1.0, (0.0,), alternating=True) for size in (0.3, 0.6)]
-        models += [_running_mean(0.05 / len(smoothed), *model) for model in smoothed]
+        models += [
+            _filtered(prior / len(kind), *model) for prior, kind in [(0.025, means), (0.045, twice)] for model in kind
+        ]
     return NoiseGrid(tuple(models), spacing)
 
 
@@ -130,11 +149,13 @@ def _with_white(prior: float, models: Sequence[tuple[float, float]]) -> list[Noi
     return [Noise(prior / len(models), memory, 1 - share, (share,)) for memory, share in models]
 
 
-def _running_mean(prior: float, width: int, correlation: float) -> Noise:
-    """AR(1) noise after a running mean, which leaves its covariance exponential from lag `width - 1` on."""
-    offsets = np.arange(1 - width, width)
+def _filtered(prior: float, weights: Floats, correlation: float) -> Noise:
+    """AR(1) noise after a moving filter, which leaves its covariance exponential beyond the filter's width."""
+    width = len(weights)
     lags = np.arange(width + 1)
-    covariance = correlation ** np.abs(lags[:, None] + offsets) @ (width - np.abs(offsets))
+    covariance = correlation ** np.abs(lags[:, None] + np.arange(1 - width, width)) @ np.correlate(
+        weights, weights, "full"
+    )
     covariance /= covariance[0]
     lasting = covariance[width] / correlation**width if correlation else 0.0
     local = covariance[:width] - lasting * correlation ** lags[:width]

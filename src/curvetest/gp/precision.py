@@ -19,6 +19,7 @@ class Precision:
 
     def __init__(self, rows: Rows, grid: NoiseGrid) -> None:
         self._sd = rows.sd
+        self._even = bool((rows.sd == 1).all())
         self._count = len(grid)
         self.log_det = np.full(len(grid), 2 * np.log(rows.sd).sum())
         self._white = all(not model.lasting and model.local == (1.0,) for model in grid.models)
@@ -62,13 +63,13 @@ class Precision:
     def _within_units(self, vectors: Floats) -> Floats:
         if self._white:
             return np.repeat((vectors / self._sd**2)[:, None], self._count, axis=1)
-        scaled = np.ascontiguousarray(vectors / self._sd)[:, None]
-        differences = np.roll(scaled, 1, axis=-1) * -self._carry
-        differences += scaled
-        solved: Floats = self._solve(differences.reshape(len(vectors), -1).T).T.reshape(differences.shape)
-        solved[..., :-1] -= self._carry[:, 1:] * solved[..., 1:]
-        solved /= self._sd
-        return solved
+        scaled = np.divide(vectors, self._sd, order="C")
+        differences = np.roll(scaled, 1, axis=-1)[:, None] * -self._carry
+        differences += scaled[:, None]
+        flat: Floats = self._solve(differences.reshape(len(vectors), -1).T).T
+        flat[:, :-1] -= self._carry.ravel()[1:] * flat[:, 1:]
+        solved = flat.reshape(differences.shape)
+        return solved if self._even else np.divide(solved, self._sd, out=solved)
 
     def _eliminate_units(self, rows: Rows, effects: Floats) -> None:
         """Woodbury's identity, with each unit's small matrix factorised by Gram-Schmidt for all units at once."""

@@ -20,6 +20,8 @@ STRENGTHS = {6.0: 0.3, 20.0: 0.35, 80.0: 0.25, 1e3: 0.07, 3e4: 0.02, 3e6: 0.007,
 MOST_HARMONICS = 8
 ROWS_PER_HARMONIC = 7
 PHASES = 64
+FEWEST_FOR_SHORTLIST = 4  # harmonics; fewer are cheap enough to solve under every noise model
+UNLIKELY_NOISE = 5.0  # in log evidence, behind the best
 ALIASED = 0.03  # a harmonic that adds less than this share to the columns before it is left out
 
 
@@ -55,6 +57,22 @@ class Seasonal:
             return np.concatenate([columns[..., : self.terms], drift, columns[..., self.terms :]], axis=-1)
 
         return self.posterior(moments(rows, grid, extended, np.arange(len(rows.y)) if len(rows.y) > 1 else None))
+
+    def shortlisted_fit(
+        self, rows: Rows, grid: NoiseGrid, frequency: Floats, previous: Floats | None = None, null_too: bool = False
+    ) -> Posterior:
+        """`fit`, under those noise models that suit what a quick fit leaves, or with `null_too` also the data as they are."""
+        if self.harmonics < FEWEST_FOR_SHORTLIST or len(grid) == 1:
+            return self.fit(rows, grid, frequency, previous)
+        waves = self.fit(rows, WHITE, frequency).mean() if previous is None else previous
+        versions = [rows.y - self.values(waves, rows.x, frequency), rows.y][: 1 + null_too]
+        both = replace(rows.series(np.tile(np.arange(len(rows.y)), len(versions))), y=np.vstack(versions))
+        log_mass = Seasonal(self.terms).fit(both, grid).log_mass.reshape(len(versions), len(rows.y), len(grid))
+        likely = (log_mass > log_mass.max(axis=-1, keepdims=True) - UNLIKELY_NOISE).any(axis=0)
+        # Each series keeps to its own list, whichever others it is solved with.
+        anywhere = np.flatnonzero(likely.any(axis=0))
+        posterior = self.fit(rows, grid.take(anywhere.tolist()), frequency, previous)
+        return posterior.reweighted(np.where(likely[:, anywhere, None], 0, -1e12))
 
     def pilot(self, rows: Rows, frequency: Floats | float = 0.0) -> Floats:
         """A quick fit under independent noise, at the rows, (series, n)."""

@@ -7,6 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats
 
 FINEST, COARSEST = 8, 2  # grid points per cycle of the record
+FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
 FULL_SCAN = 2**20  # frequencies, beyond which the grid coarsens and harmonics past the search are dropped
 DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product beats the fast transform
 # The scan's stand-ins for the full prior: the power of a harmonic's number by which its variance falls, the cycle's
@@ -41,9 +42,10 @@ class Frequencies:
 
     @property
     def log_prior(self) -> Floats:
-        """Even in the logarithm of the frequency."""
-        log_index = np.log(np.arange(self.first, self.last + 1))
-        return np.asarray(-log_index - np.log(np.exp(-log_index).sum()))
+        """Even in the logarithm of the frequency, and less below `FEW_CYCLES`."""
+        index = np.arange(self.first, self.last + 1)
+        prior = np.minimum(index * self.step / FEW_CYCLES, 1) ** 3 / index
+        return np.asarray(np.log(prior / prior.sum()))
 
     def power(self, x: Floats, values: Floats, beyond: int = 0) -> Floats:
         """The periodogram, (series, top + 1 + beyond), whose mean is one for independent values."""
