@@ -24,7 +24,7 @@ _SOURCE = "Salomond (2012)"
 _SHRINKAGE = 0.1
 _K_PARAMETERS = {"geometric": 0.7, "poisson": 5.0}
 # On k flat steps, the posterior median of H stays below this times √(log k) standard errors in over 95% of samples.
-_PLATEAU_REACH = 3.5
+_PLATEAU_REACH = 3.6
 _ALPHA = 0.05  # of the intervals; the test itself has no level
 _DRAWS = 4000
 _PLOTTED_POINTS = 500
@@ -83,7 +83,7 @@ def salomond(
     sigma
         The standard deviation of the noise, if it is known.
     m0
-        The constant in the threshold m0 σ √(k log n / n). By default it is 3.5 √(log k / log n), which the noise on
+        The constant in the threshold m0 σ √(k log n / n). By default it is 3.6 √(log k / log n), which the noise on
         a plateau seldom reaches at any n or k.
     k_prior, k_parameter
         The prior on the number of steps k ≥ 2: geometric with this ratio (0.7), or Poisson with this mean (5).
