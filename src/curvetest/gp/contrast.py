@@ -63,6 +63,10 @@ class Groups:
     def take(self, groups: list[int]) -> "Groups":
         return replace(self, gram=self.gram[groups], cross=self.cross[groups], dof=self.dof[groups])
 
+    def plus(self, curve: Floats) -> "Groups":
+        """With these coefficients added to every group's curve."""
+        return replace(self, cross=self.cross + self.gram @ curve)
+
     def common_curve(self) -> Floats:
         return self._common(False).mean
 

@@ -3,6 +3,7 @@
 Counts arrive as rows whose `y` is the count over its size (exposure or trials) and whose `sd` is size ** -0.5.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import special
 
 from curvetest.arrays import Floats
 from curvetest.gp.cleaning import Cleaned, Pilot, with_excess
-from curvetest.gp.rows import Rows, average, run_starts
+from curvetest.gp.rows import Rows, average
 from curvetest.gp.subjects import departures
 
 MOST_STEPS = 15
@@ -19,6 +20,7 @@ LONGEST_STEP = 2.5  # on the log scale, beyond which the linearisation is not to
 # Spread over the whole series, so that a stretch of zeros has a finite logarithm.
 PSEUDO_EVENTS = 0.5
 LEAST_EVENTS = 1.5  # expected in a merged bin, for its residual to say anything about dispersion
+FEWEST_MERGED = 12  # bins, so that a sparse series can still show its shape
 
 
 @dataclass(frozen=True)
@@ -68,18 +70,17 @@ def linearised(counts: Rows, link: Link, pilot: Pilot) -> Cleaned:
     return Cleaned(rows, (residual / sd)[None], np.zeros((1, len(sd)), dtype=bool), own=own)
 
 
-def merge_sparse(cleaned: Cleaned) -> Rows:
-    """Join neighbouring rows until each is expected to hold an event or two."""
-    rows = cleaned.rows
-    events = np.minimum(rows.sd**-2.0 / LEAST_EVENTS, 1)
+def merge_sparse(groups: Sequence[Rows]) -> list[Rows]:
+    """Join neighbouring rows, at the same places in every group, until each is expected to hold an event or two."""
+    position, level = np.unique(np.concatenate([rows.x for rows in groups]), return_inverse=True)
+    information = np.bincount(level, np.concatenate([rows.sd for rows in groups]) ** -2.0)
+    series = sum(len(rows.unit_starts) for rows in groups)
+    events = np.minimum(information / np.minimum(series, np.bincount(level)) / LEAST_EVENTS, 1)
     if events.min() == 1:
-        return rows
-    # A short series keeps enough rows to show its shape.
-    events *= max(1, 12 / events.sum())
-    bins = (np.cumsum(events) - events / 2 + 1e-6).astype(int)
-    starts = run_starts(bins) if rows.unit is None else run_starts(bins, rows.unit)
-    residual = cleaned.residual * rows.sd
-    merged = average(replace(rows, y=residual), starts)
-    # The fit may bend within a wide bin, so only the residuals are averaged.
-    apart = (0.0, 0.0) if rows.unit is None or merged.unit is None else (2.0 * rows.unit, 2.0 * merged.unit)
-    return replace(merged, y=merged.y + np.interp(merged.x + apart[1], rows.x + apart[0], (rows.y - residual)[0]))
+        return list(groups)
+    events *= np.minimum(np.bincount(level) / series, 1)
+    events *= max(1, FEWEST_MERGED / events.sum())
+    bins = np.unique((np.cumsum(events) - events / 2 + 1e-6).astype(int), return_inverse=True)[1]
+    centres = np.bincount(bins, information * position) / np.bincount(bins, information)
+    moved = [replace(rows, x=centres[bins[np.searchsorted(position, rows.x)]]) for rows in groups]
+    return [average(rows, rows.level_starts) for rows in moved]

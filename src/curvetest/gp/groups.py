@@ -7,11 +7,11 @@ import numpy as np
 
 from curvetest.arrays import Floats
 from curvetest.gp.contrast import Groups
-from curvetest.gp.counts import Link, linearised, merge_sparse
+from curvetest.gp.counts import FEWEST_MERGED, Link, linearised, merge_sparse
 from curvetest.gp.moments import moments
-from curvetest.gp.noise import NoiseGrid
-from curvetest.gp.rows import Rows, average, condense
-from curvetest.gp.smooth import MOST_BINS, SIZES, Smooth, Solution
+from curvetest.gp.noise import NoiseGrid, noise_for
+from curvetest.gp.rows import MOST_BINS, Rows, average, condense
+from curvetest.gp.smooth import SIZES, Smooth, Solution
 from curvetest.gp.subjects import departures
 
 FEWEST_ALIGNED = 21  # cells; with fewer, the differences alone say too little about the noise
@@ -23,18 +23,25 @@ WHITE_ODDS, LINE_ODDS = 0.4, 5.0
 
 
 def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: Sequence[Solution]) -> Groups:
-    """From each group's complete rows and its own fit to them. Units are numbered across the groups.
-
-    Groups that were measured in the same cells (the same x, and the same subject if any) are compared cell by cell.
-    Whatever they share then cancels, be it a jump, a season or the weather, and the noise is judged from what is left.
-    """
+    """From each group's complete rows and its own fit to them. Units are numbered across the groups."""
     apart = Groups.of(model, [(solution.sums, solution.posterior) for solution in solutions])
     scales = [
         1.0 if rows.stated else fit.posterior.typical_sd()[0] for rows, fit in zip(groups, solutions, strict=True)
     ]
-    cells = _aligned([replace(rows, sd=rows.sd * scale) for rows, scale in zip(groups, scales, strict=True)])
+    sparse = any(rows.stated and np.median(rows.sd) > SPARSE for rows in groups)
+    scaled = [replace(rows, sd=rows.sd * scale) for rows, scale in zip(groups, scales, strict=True)]
+    together = None if sparse else _cell_by_cell(model, noise, scaled, FEWEST_ALIGNED)
+    return apart if together is None else together.plus(apart.common_curve())
+
+
+def _cell_by_cell(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], fewest: int) -> Groups | None:
+    """For groups that were measured in the same cells: at the same x, and in the same subject if any.
+
+    Whatever they share then cancels, be it a jump, a season or the weather, and the noise is judged from what is left.
+    """
+    cells = _aligned(groups, fewest)
     if cells is None:
-        return apart
+        return None
     fits = []
     for rows, remaining in cells:
         seen = replace(rows, sd=rows.sd * np.sqrt(remaining))
@@ -44,12 +51,11 @@ def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: 
         solution = model.solve(seen, noise.doubting_white(WHITE_ODDS))
         posterior = solution.posterior.reweighted(np.log(LINE_ODDS) * (SIZES == 0))
         fits.append((moments(condense(rows, MOST_BINS), solution.sums.grid, model.design), posterior))
-    together = Groups.of(model, fits, independent=1 - 1 / len(groups))
-    return replace(together, cross=together.cross + together.gram @ apart.common_curve())
+    return Groups.of(model, fits, independent=1 - 1 / len(groups))
 
 
-def as_if_same(model: Smooth, noise: NoiseGrid, counts: Sequence[Rows], link: Link, free_levels: bool) -> Groups:
-    """Counts, linearised around one curve for all. A score test there loses nothing to empty bins."""
+def as_if_same(model: Smooth, counts: Sequence[Rows], link: Link, free_levels: bool) -> Groups:
+    """Counts' residuals from one curve for all. A score test there loses nothing to empty bins."""
     if free_levels and not link.bounded:
         counts = [_levelled(rows, counts) for rows in counts]
     x, y, sd = (np.concatenate([getattr(rows, name) for rows in counts], axis=-1) for name in ("x", "y", "sd"))
@@ -63,21 +69,25 @@ def as_if_same(model: Smooth, noise: NoiseGrid, counts: Sequence[Rows], link: Li
             shift = np.average(working.y[0] - curve, weights=working.sd**-2.0) if free_levels else 0
             return (curve + shift)[None]
 
-        groups.append(merge_sparse(linearised(rows, link, pilot)))
-    return weighed(model, noise, groups, [model.solve(rows, noise) for rows in groups])
+        cleaned = linearised(rows, link, pilot)
+        groups.append(replace(cleaned.rows, y=cleaned.rows.y - curve))
+    groups = merge_sparse(groups)
+    noise = noise_for(*groups)
+    if together := _cell_by_cell(model, noise, groups, FEWEST_MERGED // 2):
+        return together
+    return Groups.of(model, [(fit.sums, fit.posterior) for fit in (model.solve(rows, noise) for rows in groups)])
 
 
-def _aligned(groups: Sequence[Rows]) -> list[tuple[Rows, Floats]] | None:
+def _aligned(groups: Sequence[Rows], fewest: int) -> list[tuple[Rows, Floats]] | None:
     """Each group's departure from its cells' means, and the share of its noise variance that remains in that."""
-    sparse = any(rows.stated and np.median(rows.sd) > SPARSE for rows in groups)
-    if sparse or len({rows.unit is None for rows in groups}) > 1:
+    if len({rows.unit is None for rows in groups}) > 1:
         return None
     means = [average(rows, rows.level_starts) for rows in groups]
     keys = np.concatenate([rows.x + (0 if rows.unit is None else 2 * rows.unit) for rows in means])
     _, cell, seen = np.unique(keys, return_inverse=True, return_counts=True)
     shared = seen[cell] > len(groups) / 2
     group = np.repeat(np.arange(len(means)), [len(rows.x) for rows in means])
-    if (np.bincount(group, shared) < np.maximum(FEWEST_ALIGNED, LEAST_SHARED * np.bincount(group))).any():
+    if (np.bincount(group, shared) < np.maximum(fewest, LEAST_SHARED * np.bincount(group))).any():
         return None
     y, weight = np.concatenate([rows.y[0] for rows in means]), np.concatenate([rows.sd for rows in means]) ** -2.0
     total = np.bincount(cell, weight)

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from curvetest.arrays import Floats
+from curvetest.gp.rows import MOST_BINS, Rows
 from curvetest.gp.spacing import Spacing
 
 # Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
@@ -24,6 +25,8 @@ TWO_MEMORIES = (
     (0.9, 0.45),
     (0.98, 0.6),
 )
+# With replicates at this few levels, the design is an experiment, not a record, and its noise is independent.
+FEW_LEVELS = 20
 STATED_PRIOR = 0.5  # that given errors, or the variance of counts, are the whole of the noise
 
 
@@ -70,6 +73,15 @@ class NoiseGrid:
 
 
 WHITE = NoiseGrid((Noise(1.0),))
+
+
+def noise_for(*groups: Rows) -> NoiseGrid:
+    """One grid of noise models that suits all these rows."""
+    visits = int(np.median([rows.visits for rows in groups]))
+    levels, count = (sum(map(len, arrays)) for arrays in zip(*((r.level_starts, r.x) for r in groups), strict=True))
+    if visits <= FEW_LEVELS and count > 1.5 * levels and all(rows.unit is None for rows in groups):
+        return WHITE
+    return curve_noise(min(visits, MOST_BINS), levels < count)
 
 
 @cache

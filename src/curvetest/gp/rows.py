@@ -7,6 +7,8 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 
+MOST_BINS = 256  # that a free curve is fitted to
+
 
 @dataclass(frozen=True)
 class Rows:

@@ -61,7 +61,7 @@ class Seasonal:
     def shortlisted_fit(
         self, rows: Rows, grid: NoiseGrid, frequency: Floats, previous: Floats | None = None, null_too: bool = False
     ) -> Posterior:
-        """`fit`, under those noise models that suit what a quick fit leaves, or with `null_too` also the data as they are."""
+        """`fit`, under the noise models that suit a quick fit's residuals, or with `null_too` the data themselves."""
         if self.harmonics < FEWEST_FOR_SHORTLIST or len(grid) == 1:
             return self.fit(rows, grid, frequency, previous)
         waves = self.fit(rows, WHITE, frequency).mean() if previous is None else previous

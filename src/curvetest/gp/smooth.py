@@ -11,12 +11,11 @@ from curvetest.gp.kernels import Matern
 from curvetest.gp.moments import Moments, moments
 from curvetest.gp.noise import WHITE, NoiseGrid
 from curvetest.gp.posterior import Posterior, normalised
-from curvetest.gp.rows import Rows, condense
+from curvetest.gp.rows import MOST_BINS, Rows, condense
 from curvetest.gp.student import Joint
 
 LENGTHS = (0.05, 0.17, 0.6)  # of the Matérn-5/2 kernel, as fractions of the range
 FINEST_LENGTH = 0.015  # added where the basis can resolve it
-MOST_BINS = 256
 MOST_SPLINES = 96
 # The prior variance of the curve's strongest mode over that mode's noise variance. The first size is a straight line;
 # the last suits noise-free data.

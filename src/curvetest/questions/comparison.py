@@ -13,10 +13,11 @@ from curvetest.errors import InputError
 from curvetest.gp.basis import Warp
 from curvetest.gp.contrast import Groups
 from curvetest.gp.groups import as_if_same, weighed
+from curvetest.gp.noise import noise_for
 from curvetest.gp.rows import run_starts
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
-from curvetest.questions.curve import Curve, Frame, fit_curves, noise_for
+from curvetest.questions.curve import Curve, Frame, fit_curves
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed, units_of
 
@@ -133,7 +134,9 @@ def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Compariso
         rows = [curve.cleaned.rows.alone() for curve in curves]
         tested = fitted = weighed(frame.model, noise, rows, [curve.solution for curve in curves])
         if link is not None:
-            tested = as_if_same(frame.model, noise, [part.rows for part in observed], link, free_levels)
+            tested = as_if_same(frame.model, [part.rows for part in observed], link, free_levels).plus(
+                fitted.common_curve()
+            )
         yield np.array([index]), Comparison(labels, curves, tested, fitted, free_levels)
 
 
@@ -170,4 +173,4 @@ def _check_groups(sample: Sample, labels: Labels, parts: Sequence[Sample]) -> No
 def _following_events(sample: Sample, levels: Floats) -> Warp:
     """An axis on which a long empty stretch takes little room."""
     events = np.add.reduceat(sample.y[0], run_starts(sample.x))
-    return Warp.evening(levels, events + events.mean() / 10)
+    return Warp.evening(levels, events + events.mean())

@@ -10,16 +10,14 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.gp.basis import Warp
 from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.noise import WHITE, NoiseGrid, curve_noise
-from curvetest.gp.rows import Rows, run_starts
-from curvetest.gp.smooth import MOST_BINS, Smooth, Solution, hedged, sceptical
+from curvetest.gp.noise import NoiseGrid, noise_for
+from curvetest.gp.rows import run_starts
+from curvetest.gp.smooth import Smooth, Solution, hedged, sceptical
 from curvetest.gp.student import Joint
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.observed import Observed
 
 SPREAD_THRESHOLD = 5.0
-# With replicates at this few levels, the design is an experiment, not a record, and its noise is independent.
-FEW_LEVELS = 20
 DRAWN_POINTS = 120
 
 
@@ -97,15 +95,6 @@ class Curve:
         return Panel(
             "Data and fitted curve", name, band.unit, (points,), (band,), regions, None, self.frame.log_x, log_y
         )
-
-
-def noise_for(*groups: Rows) -> NoiseGrid:
-    """One grid of noise models that suits all these rows."""
-    visits = int(np.median([rows.visits for rows in groups]))
-    levels, count = (sum(map(len, arrays)) for arrays in zip(*((r.level_starts, r.x) for r in groups), strict=True))
-    if visits <= FEW_LEVELS and count > 1.5 * levels and all(rows.unit is None for rows in groups):
-        return WHITE
-    return curve_noise(min(visits, MOST_BINS), levels < count)
 
 
 def fit_curves(frame: Frame, observed: Observed, noise: NoiseGrid | None = None) -> Iterator[tuple[int, Curve]]:

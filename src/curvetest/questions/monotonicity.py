@@ -11,10 +11,10 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.gp.counts import linearised
-from curvetest.gp.rows import condense
+from curvetest.gp.rows import MOST_BINS, condense
 from curvetest.gp.seasonal import Seasonal
 from curvetest.gp.shape import DRAWS, violation_tail
-from curvetest.gp.smooth import MOST_BINS, straight
+from curvetest.gp.smooth import straight
 from curvetest.gp.student import Joint, Mixture, critical_value
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
