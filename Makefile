@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The matrices are small, so BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint scorecard
+.PHONY: reproduce demo test lint scorecard
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -27,3 +27,7 @@ lint: $(VENV)/ready
 
 scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.scorecard
+
+# For a first look: make reproduce ARGS=--quick
+reproduce: $(VENV)/ready
+	$(BIN)/python -m benchmarks.reproduce $(ARGS)

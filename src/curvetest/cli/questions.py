@@ -42,6 +42,18 @@ class Question:
 
 
 _PAPER = "benavoli-mangili"
+_EPSILON = Option("epsilon", "Leave out directions with less than this share of the variance (0.01).", "SHARE", float)
+_SALOMOND = (
+    Option(
+        "direction",
+        "For salomond: the null hypothesis. The default is increasing.",
+        choices=("increasing", "decreasing"),
+    ),
+    Option("sigma", "For salomond: the standard deviation of the noise, if known.", "SD", float),
+    Option("m0", "For salomond: the constant of the threshold.", "NUMBER", float),
+    Option("k_prior", "For salomond: the prior on the number of steps.", choices=("geometric", "poisson")),
+    Option("k_parameter", "For salomond: that prior's ratio (0.7) or mean (5).", "NUMBER", float),
+)
 
 QUESTIONS = (
     Question(
@@ -56,6 +68,7 @@ QUESTIONS = (
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),
         {_PAPER: "equality"},
+        (_EPSILON,),
     ),
     Question(
         "monotonicity",
@@ -63,6 +76,7 @@ QUESTIONS = (
         "assay.csv --x dose --y died --family binomial --trials dosed",
         (*CURVE, PERIOD, TOLERANCE, LOSSES),
         {_PAPER: "monotonicity", "salomond": "salomond"},
+        _SALOMOND,
     ),
     Question(
         "convexity",
@@ -88,6 +102,7 @@ QUESTIONS = (
         "star.csv --x mjd --y mag --error mag_err --period 0.2:1.2",
         (*CURVE, PERIOD),
         {_PAPER: "periodicity"},
+        (LOSSES,),
     ),
     Question(
         "proportionality",
@@ -105,6 +120,7 @@ QUESTIONS = (
             RNG,
         ),
         {_PAPER: "proportionality"},
+        (_EPSILON,),
     ),
     Question(
         "proportional_hazards",
