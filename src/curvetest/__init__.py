@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from curvetest.questions.proportional_hazards import proportional_hazards as proportional_hazards
     from curvetest.questions.proportionality import proportionality as proportionality
     from curvetest.questions.trend import trend as trend
+    from curvetest.screening import screen as screen
 
 # Names load on first use, so that `curvetest --help` imports no numerical library.
 _QUESTIONS = (

@@ -99,6 +99,13 @@ def same_length(given: Sequence[Column]) -> None:
 
 def numbers(source: Column) -> Floats:
     """Float64 values with NaN for the missing. Text that is not a number, and infinities, are refused."""
+    result = floats(source)
+    source.refuse(np.isinf(result), "is infinite")
+    return result
+
+
+def floats(source: Column) -> Floats:
+    """The same, with infinities let through."""
     values = source.values
     if values.dtype.kind in "mMc":
         kind = {"m": "durations", "M": "dates", "c": "complex numbers"}[values.dtype.kind]
@@ -108,7 +115,6 @@ def numbers(source: Column) -> Floats:
         source.refuse((converted.isna() & values.notna()).to_numpy(), "is not a number")
         values = converted
     result: Floats = values.to_numpy(dtype=float, na_value=np.nan)
-    source.refuse(np.isinf(result), "is infinite")
     return result
 
 

@@ -1,5 +1,6 @@
 """The one input path: columns and options to a checked, sorted sample."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -81,40 +82,24 @@ def prepare(
     within: Any = None,
 ) -> Sample:
     """Check one series, leave out its incomplete rows and those not `within`, and sort it."""
-    _check_choices(family, scale, exposure, trials, error)
-    x_column, y_column = column(x, "x", data), column(y, "y", data)
-    optional = {"covariate": covariate, "exposure": exposure, "trials": trials, "error": error}
-    extra = {
-        role: _column_or_constant(value, role, data, len(x_column))
-        for role, value in optional.items()
-        if value is not None
-    }
-    labelled = {
-        role: columns(value, role, data)
-        for role, value in [("group", group), ("subject", subject)]
-        if value is not None
-    }
-    same_length([x_column, y_column, *extra.values(), *(part for parts in labelled.values() for part in parts)])
+    check_choices(family, scale, exposure, trials, error)
+    x_column = column(x, "x", data)
+    sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error)
+    design = read_design(x_column, sources.values(), data, group, subject, covariate)
+    design = replace(design, response=Response(sources["y"].name, family, scale))
+    values = {role: numbers(source) for role, source in sources.items()}
+    for role, bad, problem in faults(design.response, values, {role: part.name for role, part in sources.items()}):
+        sources[role].refuse(bad, problem)
+    sample = with_values(design, {role: part[None] for role, part in values.items()})
 
-    axis, positions = read_axis(x_column)
-    response = Response(y_column.name, family, scale)
-    values, errors, sizes = _measurements(y_column, response, extra)
-    sample = Sample(
-        positions,
-        values[None],
-        axis,
-        response,
-        group=labels(labelled["group"]) if "group" in labelled else None,
-        subject=labels(labelled["subject"]) if "subject" in labelled else None,
-        error=None if errors is None else errors[None],
-        size=None if sizes is None else sizes[None],
-        covariate=numbers(extra["covariate"]) if "covariate" in extra else None,
-        covariate_name=extra["covariate"].name if "covariate" in extra else "",
-    )
-    return _usable_rows(sample, within)
+    incomplete, outside = unusable_rows(sample, within)
+    sample = replace(sample, missing=int((incomplete & ~outside).sum()))
+    if (unused := incomplete | outside).any():
+        sample = sample.rows(~unused)
+    return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
 
 
-def _check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, error: Any) -> None:
+def check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, error: Any) -> None:
     one_of(family, ("gaussian", "poisson", "binomial"), "family")
     one_of(scale, ("linear", "log"), "scale")
     for role, given, needs in [
@@ -127,63 +112,84 @@ def _check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, err
             raise InputError(f"{role} goes with family={needs!r}, not {family!r}")
 
 
-def _column_or_constant(value: Any, role: str, data: Any, length: int) -> Column:
-    is_constant = isinstance(value, int | float | np.number) and role != "covariate"
-    return column(np.full(length, value) if is_constant else value, role, data)
+def measured_columns(y: Any, data: Any, length: int, **optional: Any) -> dict[str, Column]:
+    """y, and those of its errors, exposures and trials that are given, by role."""
+    return {"y": column(y, "y", data)} | {
+        role: column_or_constant(value, role, data, length) for role, value in optional.items() if value is not None
+    }
 
 
-def _measurements(
-    source: Column, response: Response, extra: dict[str, Column]
-) -> tuple[Floats, Floats | None, Floats | None]:
-    """y, its standard errors and its exposures or trials."""
-    y = numbers(source)
-    if response.family == "gaussian":
-        error = numbers(extra["error"]) if "error" in extra else None
-        if error is not None:
-            extra["error"].refuse((error <= 0) & ~np.isnan(y), "is not a positive standard error")
-        if response.scale == "linear":
-            return y, error, None
-        source.refuse(y <= 0, "is not positive, so has no logarithm")
-        return np.log(y), None if error is None else error / y, None
-
-    _check_counts(source, y)
-    size_column = extra.get("exposure", extra.get("trials"))
-    if size_column is None:
-        if response.family == "binomial":
-            source.refuse(y > 1, "is not 0 or 1; give trials for counts of successes")
-        return y, None, np.ones_like(y)
-    size = numbers(size_column)
-    if response.family == "binomial":
-        _check_counts(size_column, size)
-        source.refuse(y > size, f"is more than the trials in {size_column.name!r}")
-    else:
-        size_column.refuse(size < 0, "is a negative exposure")
-        source.refuse((y > 0) & (size == 0), f"events cannot happen where {size_column.name!r} is zero")
-    return y, None, np.where(size == 0, np.nan, size)  # nothing was observed there
+def column_or_constant(value: Any, role: str, data: Any, length: int) -> Column:
+    return column(np.full(length, value) if isinstance(value, int | float | np.number) else value, role, data)
 
 
-def _check_counts(source: Column, values: Floats) -> None:
-    source.refuse(values < 0, "is negative, so is not a count")
-    source.refuse(values % 1 > 0, "is not a whole number, so is not a count")
+def read_design(x: Column, others: Iterable[Column], data: Any, group: Any, subject: Any, covariate: Any) -> Sample:
+    """A sample of no series, with its rows as given. `others` must be as long."""
+    numeric = [] if covariate is None else [column(covariate, "covariate", data)]
+    groups = [] if group is None else columns(group, "group", data)
+    subjects = [] if subject is None else columns(subject, "subject", data)
+    same_length([x, *others, *numeric, *groups, *subjects])
+    axis, positions = read_axis(x)
+    return Sample(
+        positions,
+        np.empty((0, len(x))),
+        axis,
+        Response("y"),
+        group=labels(groups) if groups else None,
+        subject=labels(subjects) if subjects else None,
+        covariate=numbers(numeric[0]) if numeric else None,
+        covariate_name=numeric[0].name if numeric else "",
+    )
 
 
-def _usable_rows(sample: Sample, within: Any) -> Sample:
-    incomplete = np.isnan(sample.x) | np.isnan(sample.y[0])
-    for values in (sample.error, sample.size, sample.covariate):
+def faults(
+    response: Response, values: Mapping[str, Floats], names: Mapping[str, str]
+) -> Iterator[tuple[str, Bools, str]]:
+    """Each rule for measured values, as the role that it is about, where it is broken, and the complaint."""
+    y = values["y"]
+    if "error" in values:
+        yield "error", (values["error"] <= 0) & ~np.isnan(y), "is not a positive standard error"
+    if response.scale == "log":
+        yield "y", y <= 0, "is not positive, so has no logarithm"
+    for role in ("y", "trials"):
+        if role in values and response.family != "gaussian":
+            yield role, values[role] < 0, "is negative, so is not a count"
+            yield role, values[role] > np.floor(values[role]), "is not a whole number, so is not a count"
+    if "trials" in values:
+        yield "y", y > values["trials"], f"is more than the trials in {names['trials']!r}"
+    elif response.family == "binomial":
+        yield "y", y > 1, "is not 0 or 1; give trials for counts of successes"
+    if "exposure" in values:
+        yield "exposure", values["exposure"] < 0, "is a negative exposure"
+        yield "y", (y > 0) & (values["exposure"] == 0), f"events cannot happen where {names['exposure']!r} is zero"
+
+
+def with_values(design: Sample, values: Mapping[str, Floats]) -> Sample:
+    """The design with its series, on the scale on which they are modelled. The values have no faults."""
+    y, error = values["y"], values.get("error")
+    if design.response.family != "gaussian":
+        size = values.get("exposure", values.get("trials", np.ones((1, y.shape[1]))))
+        return replace(design, y=y, size=np.where(size == 0, np.nan, size))  # nothing was observed there
+    if design.response.scale == "log":
+        return replace(design, y=np.log(y), error=None if error is None else error / y)
+    return replace(design, y=y, error=error)
+
+
+def unusable_rows(sample: Sample, within: Any) -> tuple[Bools, Bools]:
+    """The rows that lack a value, and those that are not `within`."""
+    incomplete = np.isnan(sample.x)
+    for values in (sample.y, sample.error, sample.size, sample.covariate):
         if values is not None:
-            incomplete |= np.isnan(values).ravel()
+            incomplete |= np.isnan(np.atleast_2d(values)).any(axis=0)
     for part in (sample.group, sample.subject):
         if part is not None:
             incomplete |= part.codes < 0
-    outside = np.zeros_like(incomplete)
-    if within is not None:
-        low, high = sample.axis.positions(list(pair(within, "within")), "within")
-        if low >= high:
-            raise InputError(f"within must run from low to high, not {within!r}")
-        outside = (sample.x < low) | (sample.x > high)
-        if outside.all():
-            raise InputError(f"no value of {sample.axis.name!r} lies within {within!r}")
-    sample = replace(sample, missing=int((incomplete & ~outside).sum()))
-    if (unused := incomplete | outside).any():
-        sample = sample.rows(~unused)
-    return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
+    if within is None:
+        return incomplete, np.zeros_like(incomplete)
+    low, high = sample.axis.positions(list(pair(within, "within")), "within")
+    if low >= high:
+        raise InputError(f"within must run from low to high, not {within!r}")
+    outside = (sample.x < low) | (sample.x > high)
+    if outside.all():
+        raise InputError(f"no value of {sample.axis.name!r} lies within {within!r}")
+    return incomplete, outside

@@ -1,0 +1,107 @@
+"""Series that are the parts of a long table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from curvetest.arrays import Ints
+from curvetest.data.columns import Column, column, columns, floats, labels, same_length
+from curvetest.data.many import Long
+from curvetest.data.sample import measured_columns
+from curvetest.data.survival import prepare_survival
+from curvetest.errors import InputError, RowError
+from curvetest.questions.findings import Findings, Status
+from curvetest.screening.fields import Columns, Fields
+from curvetest.screening.inquiry import Inquiry
+from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
+
+
+def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[Any]"]:
+    """With the label of each series."""
+    data = inquiry.reading.get("data")
+    x_column, keys = column(x, "x", data), columns(by, "by", data)
+    sources = measured_columns(y, data, len(x_column), **inquiry.measured)
+    design, usable = inquiry.design(x_column, [*sources.values(), *keys], sources["y"].name)
+    values = {role: floats(source) for role, source in sources.items()}
+    names = {role: source.name for role, source in sources.items()}
+    codes, index = _series(keys)
+    fields = Fields.of(inquiry.result, design)
+
+    def tasks() -> Iterator[Task]:
+        for rows, series, count in _pieces(np.where(usable, codes, -1), len(index)):
+            piece = Long(design.rows(rows), {role: part[rows] for role, part in values.items()}, names, series, count)
+            yield partial(assess_piece, inquiry.assess, fields, piece)
+
+    return Job(fields, len(index), tasks()), index
+
+
+def hazards_job(inquiry: Inquiry, time: Any, event: Any, by: Any) -> tuple[Job, "pd.Index[Any]"]:
+    """Survival samples share nothing, so each is prepared by itself."""
+    options = dict(inquiry.reading)
+    data = options.pop("data", None)
+    keys = columns(by, "by", data)
+    sources = {"time": [column(time, "time", data)], "event": [column(event, "event", data)]}
+    for role, name in [("covariates", "covariate"), ("entry", "entry"), ("strata", "strata")]:
+        if (value := options.pop(role, None)) is not None:
+            sources[role] = columns(value, name, data)
+    same_length([*keys, *(source for parts in sources.values() for source in parts)])
+    # The other options name levels, which no rows would lack.
+    prepare_survival(
+        **_arguments(_take(sources, slice(0))), categorical=options.get("categorical"), within=options.get("within")
+    )
+    codes, index = _series(keys)
+    fields, inquiry = Fields.of(inquiry.result), replace(inquiry, reading=options)
+    tasks = (
+        partial(_assess_hazards, inquiry, fields, _take(sources, rows), np.bincount(series, minlength=count))
+        for rows, series, count in _pieces(codes, len(index))
+    )
+    return Job(fields, len(index), tasks), index
+
+
+def _series(keys: Sequence[Column]) -> tuple[Ints, "pd.Index[Any]"]:
+    found, names = labels(keys), [key.name for key in keys]
+    if len(keys) > 1:
+        return found.codes, pd.MultiIndex.from_tuples(list(found.names), names=names)  # type: ignore[arg-type]
+    return found.codes, pd.Index(list(found.names), name=names[0], tupleize_cols=False)
+
+
+def _pieces(codes: Ints, count: int) -> Iterator[tuple[Ints, Ints, int]]:
+    """Runs of whole series: their rows, each row's series counted from the run's first, and the number of series."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.bincount(codes + 1, minlength=count + 1).cumsum()
+    first, most = 0, series_per_piece(count)
+    while first < count:
+        fitting = int(np.searchsorted(starts, starts[first] + PIECE_VALUES, side="right")) - 1
+        end = min(max(fitting, first + 1), first + most)
+        rows = order[starts[first] : starts[end]]
+        yield rows, codes[rows] - first, end - first
+        first = end
+
+
+def _take(sources: Mapping[str, list[Column]], rows: Ints | slice) -> dict[str, list[Column]]:
+    return {role: [Column(part.name, part.values.iloc[rows]) for part in parts] for role, parts in sources.items()}
+
+
+def _arguments(sources: Mapping[str, list[Column]]) -> dict[str, Any]:
+    named = {role: [part.values.rename(part.name) for part in parts] for role, parts in sources.items()}
+    return {role: parts if role in ("covariates", "strata") else parts[0] for role, parts in named.items()}
+
+
+def _assess_hazards(inquiry: Inquiry, fields: Fields, sources: Mapping[str, list[Column]], sizes: Ints) -> Columns:
+    parts, rows_used = [], np.zeros(len(sizes), dtype=int)
+    for series, (start, end) in enumerate(pairwise([0, *sizes.cumsum()])):
+        try:
+            sample = prepare_survival(**_arguments(_take(sources, slice(start, end))), **inquiry.reading)
+            rows_used[series] = len(sample.time)
+            findings = replace(inquiry.assess(sample), detail=None)
+        except RowError as error:
+            findings = Findings.refused(Status.FAILED, f"in {error.column!r}, {error.problem}")
+        except (InputError, np.linalg.LinAlgError) as error:
+            findings = Findings.refused(Status.FAILED, str(error))
+        parts.append((np.array([series]), findings))
+    return fields.columns(Findings.merged(parts, len(sizes)), rows_used)
