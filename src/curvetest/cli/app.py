@@ -9,14 +9,15 @@ from typing import Any
 
 import click
 
-from curvetest.cli.options import READING, STACK, WRITING, Option
+from curvetest.cli.options import BY, READING, SCREENING, STACK, WIDE, WRITING, Option
 from curvetest.cli.questions import QUESTIONS, Question
 from curvetest.cli.request import Request
 from curvetest.errors import InputError
 
 _BAD_INPUT = 2
 _FILE_HELP = (
-    "FILE is delimited text, a workbook or Parquet; - is standard input. A COLUMN is a name or a position from 1."
+    "FILE is delimited text, a workbook, Parquet or NetCDF; - is standard input. "
+    "A COLUMN is a name or a position from 1."
 )
 
 
@@ -95,6 +96,7 @@ def _sections(question: Question) -> Mapping[str, Sequence[Option]]:
         "Columns": [option for option in question.options if option.role],
         "Test": [option for option in question.options if not option.role],
         "Published methods": [method, *question.method_options] if question.methods else [],
+        "Many series": [BY, *(WIDE if has_x else ()), *SCREENING],
         "Reading the file": [STACK, *READING] if has_x else READING,
         "Output": WRITING,
     }

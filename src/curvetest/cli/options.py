@@ -70,6 +70,17 @@ READING = (
     Option("separator", "What divides the columns: a character, tab or space.", "MARK", values.separator),
     Option("encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
 )
+BY = column("by", "labels", "Test each series that this column names.", repeated=True)
+WIDE = (
+    Option("wide", "Test each row, with x read from headers such as CT18, CT20.", parse=bool),
+    Option("columns", "For --wide: the columns that hold the values.", "FIRST:LAST", values.name_pair),
+)
+SCREENING = (
+    Option("fdr", "In place of --alpha: the share of verdicts that may be false. The default is 0.05.", "RATE", float),
+    Option("out", "Write the table as .csv or .parquet, or a grid also as .nc.", "FILE"),
+    Option("workers", "The number of processes, or -1 for every core. The default is 1.", "COUNT", int),
+    Option("scheduler", "Run on the Dask cluster at this address.", "ADDRESS"),
+)
 WRITING = (
     Option("json", "Print the result as JSON.", parse=bool),
     Option("plot", "Write the figure as .png, .svg or .pdf.", "FILE"),

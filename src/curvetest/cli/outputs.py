@@ -12,7 +12,7 @@ from curvetest.present.result import Presentable
 from curvetest.present.saving import check_target
 from curvetest.present.text import printable
 
-_FILE_OPTIONS = ("plot", "report")
+_FILE_OPTIONS = ("plot", "report", "out")
 
 
 def check_outputs(request: Request) -> None:

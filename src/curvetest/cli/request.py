@@ -1,7 +1,7 @@
 """What one run of the command was asked to do."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ import curvetest
 from curvetest.cli.options import Option
 from curvetest.cli.questions import Question
 from curvetest.errors import InputError
+
+_IMPLIED = {"stack": ("x", "y"), "wide": ("x", "y", "group"), "categorical": ("covariates",)}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Request:
         """The options that go to the library, columns included."""
         return {option: value for option, value in self.given.items() if option in self.question.test_options}
 
+    def refuse(self, options: Iterable[Option], why: str) -> None:
+        """Raise if any of these options was given."""
+        for option in options:
+            if option in self.given:
+                raise InputError(f"{option.flag} {why}")
+
     def test(self) -> Callable[..., Any]:
         """The library's function, once it is known to take the options given and to lack none."""
         method = self.get("method", "default")
@@ -37,7 +45,7 @@ class Request:
         if refused := [option.flag for option in self.test_options if option.name not in parameters]:
             taker = "the default method" if method == "default" else f"--method {method}"
             raise InputError(f"{taker} of {self.question.command} does not take {' or '.join(refused)}")
-        implied = {"x", "y"} if self.get("stack") else {"covariates"} if self.get("categorical") else set()
+        implied = {name for option, names in _IMPLIED.items() if self.get(option) for name in names}
         required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty} - implied
         options = self.question.test_options
         if lacking := [option.flag for option in options if option.name in required and option not in self.given]:

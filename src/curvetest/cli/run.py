@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from curvetest.cli.inputs import library_arguments, open_table
-from curvetest.cli.outputs import check_outputs, print_result, tell, write_files
+from curvetest.cli.inputs import read_inputs
+from curvetest.cli.options import SCREENING
+from curvetest.cli.outputs import check_outputs, print_result, write_files
 from curvetest.cli.request import Request
 from curvetest.errors import InputError
 
@@ -13,17 +14,20 @@ from curvetest.errors import InputError
 def run(request: Request) -> None:
     test = request.test()
     check_outputs(request)
-    table, columns = open_table(request)
+    inputs = read_inputs(request)
+    if inputs.many:
+        from curvetest.cli.screens import check_screen, run_screen, write_screen
+
+        check_screen(request)
+        with _in_flags(request), inputs.citing:
+            found = run_screen(request, inputs)
+        write_screen(request, found, inputs.labels)
+        return
+    request.refuse(SCREENING, "goes with many series: --by, --wide or a grid in a NetCDF file")
+    with _in_flags(request), inputs.citing:
+        result = test(**inputs.arguments)
     try:
-        arguments = library_arguments(request, table, columns)
-    finally:
-        tell(table.notes)  # a skipped line may be the very cause of an error
-    notes, citing_lines = table.notes, table.citing_lines()
-    del table  # the file's text is not needed during the test
-    with _in_flags(request), citing_lines:
-        result = test(**arguments)
-    try:
-        write_files(request, result, notes)  # first, as a reader such as `head` may close the pipe
+        write_files(request, result, inputs.notes)  # first, as a reader such as `head` may close the pipe
     finally:
         print_result(request, result)
 

@@ -15,3 +15,4 @@ class Conventions:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
+    wide: bool = False

@@ -28,13 +28,16 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None) -> Layout:
-    """`wanted` holds the names that the user asked for, which are the best clue to the header."""
+def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None, headed: bool) -> Layout:
+    """`wanted` holds the names that the user asked for, which are the best clue to the header.
+
+    With `headed` there must be a header, although it may look like data.
+    """
     if not len(grid):
         raise InputError("the file is empty")
     head = grid.texts(slice(_HEAD_ROWS))
     valued = _value_columns(head[len(head) // 2 :][-_TYPICAL_ROWS:])
-    header = _find_header(head, valued, wanted) if header_line is None else _row_at(grid, header_line)
+    header = _find_header(head, valued, wanted, headed) if header_line is None else _row_at(grid, header_line)
     start = 0 if header is None else header + 1
     while start < len(head) and _is_text(head[start], valued):
         start += 1
@@ -76,7 +79,7 @@ def _is_text(row: list[str], valued: list[int]) -> bool:
     return is_rule or (any(map(is_word, cells)) and not any(map(is_value, cells)))
 
 
-def _find_header(head: list[list[str]], valued: list[int], wanted: Collection[str]) -> int | None:
+def _find_header(head: list[list[str]], valued: list[int], wanted: Collection[str], headed: bool) -> int | None:
     def is_data(row: list[str]) -> bool:
         cells = _pick(row, valued)
         return not any(map(is_word, cells)) and 2 * sum(map(is_value, cells)) > len(cells)
@@ -91,7 +94,7 @@ def _find_header(head: list[list[str]], valued: list[int], wanted: Collection[st
         wordy = sum(map(is_word, cells)) > sum(map(is_value, cells)) or not valued
         if hits or (wordy and 2 * filled > width):
             ranked.append((hits, min(filled, len(head[first_data])), -index))
-    return -max(ranked)[2] if ranked else None
+    return -max(ranked)[2] if ranked else first_data if headed else None
 
 
 def _row_at(grid: Grid, line: int) -> int | None:

@@ -54,7 +54,7 @@ def _content(source: str | Path) -> bytes:
 
 
 def _table(grid: Grid, wanted: Collection[str], conventions: Conventions) -> Table:
-    layout = find_layout(grid, wanted, conventions.header)
+    layout = find_layout(grid, wanted, conventions.header, conventions.wide)
     body = layout.body
     step = len(body) * len(layout.names) // _SAMPLE_CELLS + 1
     mark = usual_mark([cell for row in body.texts(slice(0, None, step)) for cell in row], grid.separator)

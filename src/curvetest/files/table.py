@@ -92,7 +92,7 @@ class Table:
             return cells.values.to_pandas(date_as_object=False)
         if (pa.types.is_floating(kind) or pa.types.is_decimal(kind)) and role != "labels":
             return read_numbers(cells, ".")
-        text = cells.holding(_as_text(cells))
+        text = cells.holding(as_text(cells))
         filled = text.without_missing(MISSING)
         is_category = pa.types.is_dictionary(kind)
         if role == "labels" or (role == "either" and (is_category or not filled.mostly_match(NUMBER_LIKE))):
@@ -123,7 +123,7 @@ def _citing(lines: Ints, line_word: str) -> Iterator[None]:
         raise InputError(f"column {error.column!r}, {line_word} {lines[error.row]}: {error.problem}") from error
 
 
-def _as_text(cells: Cells) -> Any:
+def as_text(cells: Cells) -> Any:
     try:
         return pc.utf8_trim_whitespace(cells.values.cast(pa.large_string()))
     except pa.ArrowException as error:

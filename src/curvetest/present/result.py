@@ -77,8 +77,8 @@ class Presentable:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values: dates are ISO text, and a number that is not finite is None."""
-        plain: dict[str, Any] = _plain(self)
-        return plain
+        values: dict[str, Any] = plain(self)
+        return values
 
     def plot(self, axes: Any = None) -> NDArray[Any]:
         """Draw the data, the fitted curve and the panels that answer the question. Nothing is shown.
@@ -121,18 +121,18 @@ class Result(Presentable):
         return f"{super().headline}: {self.verdict}"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if is_dataclass(value):
-        return {part.name: _plain(getattr(value, part.name)) for part in fields(value) if part.repr}
+        return {part.name: plain(getattr(value, part.name)) for part in fields(value) if part.repr}
     if isinstance(value, Mapping):
         key_text: Callable[[Any], str] = getattr(value, "key_text", str)
-        return {key_text(key): _plain(item) for key, item in value.items()}
+        return {key_text(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
-        return np.datetime_as_string(value, unit="ms").tolist() if value.dtype.kind == "M" else _plain(value.tolist())
+        return np.datetime_as_string(value, unit="ms").tolist() if value.dtype.kind == "M" else plain(value.tolist())
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, np.generic):
-        return _plain(value.item())
+        return plain(value.item())
     if isinstance(value, pd.Timestamp):
         return value.isoformat()
     if isinstance(value, float):

@@ -1,0 +1,147 @@
+"""A table with a series in each row, whose headers give x."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from curvetest.arrays import Floats
+from curvetest.errors import InputError, RowError
+from curvetest.files.cells import Cells
+from curvetest.files.dates import read_times
+from curvetest.files.numbers import read_numbers
+from curvetest.files.spelling import DATE_LIKE, MISSING, NUMBER_LIKE
+from curvetest.files.table import Table, as_text
+from curvetest.present.text import count_text, listing
+
+# One number with words around it, and perhaps the mark of a replicate: CT18, 0.5 h, day_-1, ZT4_rep2, KO 6h_B.
+_NUMBER = r"[-−]?\d+(?:[.,]\d+)?"
+_REPLICATE = r"[-_. ]*r(?:ep)?[-_. ]?\d+|[-_. ]\d+|[-_.][a-f]"
+_HEADER = re.compile(rf"(?P<before>\D*?){_NUMBER}(?P<after>\D*?)(?:{_REPLICATE})?", re.I)
+_DATES = ("dates", "")
+
+Pattern = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Wide:
+    """`values` has shape (series, columns). `x` and `groups` describe its columns, and `labels` its rows."""
+
+    x: "pd.Series[Any]"
+    groups: list[str]
+    values: Floats
+    labels: pd.DataFrame
+
+
+def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide:
+    """The values are in the columns that `span` names, or else in those whose header is a position.
+
+    With `grouped`, the words around the number name the column's group. Otherwise all must have the same words.
+    """
+    patterns = _patterns(table, span)
+    if not patterns:
+        raise InputError("--wide needs headers that give x, such as CT18, 0.5h, 1990 or 2020-03; see --header")
+    if len(patterns) > 1 and (_DATES in patterns or not grouped):
+        first, second = (table.headers[indices[0]] for indices in list(patterns.values())[:2])
+        raise InputError(
+            f"the headers {first!r} and {second!r} are not written alike; choose with --columns FIRST:LAST"
+        )
+    if grouped and len(patterns) < 2:
+        raise InputError("with --wide, the headers must name the groups, as in WT_0h, WT_4h, KO_0h, KO_4h")
+
+    indices = [index for members in patterns.values() for index in members]
+    x = _dates(table, indices) if _DATES in patterns else _numbers(table, patterns)
+    groups = [
+        name for name, members in zip(_group_names(list(patterns)), patterns.values(), strict=True) for _ in members
+    ]
+    others = sorted(set(range(len(table.names))) - set(indices))
+    labels = pd.DataFrame(
+        {table.names[index]: as_text(_cells(table, index)).to_pandas() for index in others}
+        or {table.line_word: table.lines}
+    )
+    low, high = (
+        f"{end:g}" if isinstance(end, float) else str(end).removesuffix(" 00:00:00") for end in (x.min(), x.max())
+    )
+    table.notes.append(
+        f"Read x from {count_text(len(indices), 'header')}, {table.headers[indices[0]]!r} to "
+        f"{table.headers[indices[-1]]!r}, as {low} to {high}"
+        + (f" in groups {listing(list(map(repr, dict.fromkeys(groups))))}" if grouped else "")
+        + (f"; kept {listing([repr(table.names[index]) for index in others])} as labels." if others else ".")
+    )
+    return Wide(x, groups, _values(table, indices), labels)
+
+
+def _patterns(table: Table, span: tuple[str, str] | None) -> dict[Pattern, list[int]]:
+    """The columns of values, by the words before and after the number in their header."""
+    chosen = range(len(table.headers)) if span is None else range(table.find(span[0]), table.find(span[1]) + 1)
+    patterns = defaultdict(list)
+    for index in chosen:
+        header = table.headers[index]
+        if re.fullmatch(rf"{DATE_LIKE}|\d\d?\.\d\d?\.\d{{4}}", header, re.IGNORECASE):
+            patterns[_DATES].append(index)
+        elif parts := _HEADER.fullmatch(header):
+            patterns[parts["before"].strip("_. "), parts["after"].strip("_. ")].append(index)
+        elif span is not None:
+            raise InputError(f"the header {header!r}, within --columns, does not give a value of x")
+    if span is not None or len(patterns) < 2:
+        return patterns
+    return {pattern: indices for pattern, indices in patterns.items() if not _holds_words(table, indices[0])}
+
+
+def _holds_words(table: Table, index: int) -> bool:
+    """As a label does whose header happens to have a number, such as ISO3."""
+    cells = _cells(table, index)
+    filled = cells.holding(as_text(cells)).without_missing(MISSING)
+    return bool(filled.present.any()) and not filled.mostly_match(NUMBER_LIKE)
+
+
+def _numbers(table: Table, patterns: dict[Pattern, list[int]]) -> "pd.Series[Any]":
+    positions = []
+    for (before, _), indices in patterns.items():
+        texts = [re.findall(_NUMBER, table.headers[index])[0] for index in indices]
+        numbers = np.array([float(text.replace(",", ".").replace("−", "-")) for text in texts])
+        hyphens = before and all(text.startswith("-") for text in texts)  # as in day-0, day-7
+        positions.append(np.abs(numbers) if hyphens else numbers)
+    before, after = next(iter(patterns))
+    return pd.Series(np.concatenate(positions), name=(after or before if len(patterns) == 1 else "") or "x")
+
+
+def _dates(table: Table, indices: list[int]) -> "pd.Series[Any]":
+    headers = pa.array([table.headers[index] for index in indices], pa.large_string())
+    try:
+        times = read_times(Cells("the header", headers, table.conventions, table.notes.append))
+    except RowError as error:
+        raise InputError(f"the header of column {indices[error.row] + 1}: {error.problem}") from error
+    if times is None:
+        raise InputError("the headers are dates, so --dates none leaves no x")
+    return pd.Series(times, name="date")
+
+
+def _group_names(patterns: list[Pattern]) -> list[str]:
+    """The words that not all the patterns have."""
+    words = [re.findall(r"[^_. ]+", " ".join(pattern)) for pattern in patterns]
+    common = set(words[0]).intersection(*words)
+    return ["_".join([word for word in own if word not in common] or own) for own in words]
+
+
+def _values(table: Table, indices: list[int]) -> Floats:
+    """Typed as one column, so that the decimal mark and the codes for missing values are judged on all the cells."""
+    columns = [_cells(table, index) for index in indices]
+    is_stored = all(pa.types.is_floating(cells.values.type) for cells in columns)
+    joined = pa.concat_arrays([cells.values.cast(pa.float64()) if is_stored else as_text(cells) for cells in columns])
+    cells = replace(columns[0], name="the values", values=joined)
+    try:
+        values = read_numbers(cells if is_stored else cells.without_missing(MISSING), table.decimal_mark)
+    except RowError as error:
+        place, row = divmod(error.row, len(table.lines))
+        with table.citing_lines():
+            raise RowError(columns[place].name, row, error.problem) from error
+    return values.reshape(len(indices), -1).T
+
+
+def _cells(table: Table, index: int) -> Cells:
+    return Cells(table.names[index], table.cells(index), table.conventions, table.notes.append)

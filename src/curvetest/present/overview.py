@@ -1,0 +1,102 @@
+"""The findings on many series, and their summary for the terminal."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from curvetest.present.result import Verdict
+from curvetest.present.text import level_text, number, printable
+
+_MOST_LISTED, _MOST_LABELS = 10, 3
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A screen's table, with the `labels` of its rows and the unit of each estimate.
+
+    When the rows are the cells of a map, `axes` holds the two coordinates; the second changes fastest.
+    """
+
+    table: pd.DataFrame
+    labels: pd.DataFrame
+    question: str
+    fdr: float
+    units: Mapping[str, str]
+    axes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def headline(self) -> str:
+        question = self.question.replace("_", " ").capitalize()
+        return f"{question} of {len(self.table):,} series, at a false discovery rate of {100 * self.fdr:.4g}%"
+
+    @property
+    def outcomes(self) -> "pd.Series[Any]":
+        """Each series' verdict, or else its status."""
+        return self.table["verdict"].fillna(self.table["status"])
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of the outcomes that occur: claims, then "inconclusive", then statuses."""
+        counts = self.outcomes.value_counts()
+        verdicts = sorted(map(str, Verdict), key=lambda verdict: verdict == Verdict.INCONCLUSIVE)
+        return {name: int(counts[name]) for name in [*verdicts, *counts.index] if name in counts}
+
+    @property
+    def claimed(self) -> "pd.Series[bool]":
+        return self.table["q"] <= self.fdr
+
+    @property
+    def measure(self) -> str:
+        """The first estimate that was not simply given, or else the evidence."""
+        estimated = (name for name in self.units if (self.table[f"{name}_low"] < self.table[f"{name}_high"]).any())
+        return next(estimated, next(iter(self.units), "log10_bayes_factor"))
+
+    @property
+    def measure_text(self) -> str:
+        unit = self.units.get(self.measure)
+        return self.measure.replace("_", " ") + (f" ({unit})" if unit else "")
+
+    def joined(self) -> pd.DataFrame:
+        """The labels beside the table, with no name used twice."""
+        labels = self.labels.rename(columns=lambda name: f"{name} (label)" if name in self.table else name)
+        return pd.concat([labels, self.table], axis=1)
+
+
+def show_overview(overview: Overview, saved: bool) -> None:
+    """Everything goes through `Text`, so that a label is never read as markup."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # a pipe gets whole lines
+    console.print(Text(overview.headline, "bold"))
+    counts, table = Table(box=None, show_header=False, padding=(0, 0, 0, 2)), overview.table
+    counts.add_column(justify="right")
+    for outcome, count in overview.counts.items():
+        reasons = table["reason"][table["status"] == outcome].mode()
+        counts.add_row(f"{count:,}", outcome, *(Text(printable(f"not tested: {text}")) for text in reasons[:1]))
+    console.print(counts, "", _strongest(overview), sep="\n")
+    if not saved:
+        console.print("\n--out FILE.csv writes every series with all its estimates.", highlight=False)
+
+
+def _strongest(overview: Overview) -> Table:
+    measure, labels = overview.measure, overview.labels.iloc[:, :_MOST_LABELS]
+    has_interval = measure in overview.units
+    titles = [*labels.columns, "verdict", "q", overview.measure_text]
+    listed = Table(box=None, padding=(0, 0, 0, 2))
+    for title in titles + [f"{level_text(overview.fdr)} interval"] * has_interval:
+        listed.add_column(Text(printable(str(title))), overflow="fold")
+    ranking = [name for name in ("q", "pvalue") if name in overview.table]
+    for place, row in overview.table.dropna(subset="q").sort_values(ranking).head(_MOST_LISTED).iterrows():
+        numbers = [row[measure + end] for end in ("", "_low", "_high")[: 1 + 2 * has_interval]]
+        value, *ends = (number(part, max(numbers) - min(numbers)) for part in numbers)
+        names = ["" if pd.isna(name := part[place]) else str(name) for _, part in labels.items()]  # type: ignore[call-overload]
+        q = "< 1e-12" if row["q"] < 1e-12 else f"{row['q']:.2g}"
+        cells = [*names, row["verdict"], q, value, *[" to ".join(ends)] * has_interval]
+        listed.add_row(*(Text(printable(cell)) for cell in cells))
+    return listed
