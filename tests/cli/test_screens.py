@@ -71,6 +71,14 @@ def test_groups_come_from_the_headers_of_a_wide_table(command, values):
     assert [row["contrast"] for row in rows[3:7]] == pytest.approx([9] * 4, abs=1.5)
 
 
+def test_the_summary_lists_the_strongest_claims_first(command):
+    y = np.random.default_rng(0).normal(size=(30, 36)) + np.linspace(0, 0.6, 30)[:, None] * np.arange(36)
+    pd.DataFrame(y).to_csv("in.csv", index=False)
+    counts, listed, _ = command("trend in.csv --wide --period none").out.split("\n\n")
+    assert "net increase" in counts
+    assert [line.split()[1] for line in listed.splitlines()[1:]] == ["increasing"] * 10
+
+
 def test_hazards_by_a_column(command):
     line = "proportional-hazards trial.csv --time time --event status --covariate karno --by trt --plot out.png"
     status, out, _ = command(line)
@@ -111,6 +119,7 @@ def test_a_scheduler_does_the_work(command):
     [
         (f"{WIDE} --alpha 0.1", "give --fdr"),
         (f"{WIDE} --by gene", "--by does not go with --wide"),
+        (f"{WIDE} --y CT4", "--y does not go with --wide"),
         (f"{WIDE} --report out.html", "--report is for one series"),
         (f"{WIDE} --method benavoli-mangili", "--method"),
         (f"{WIDE} --out out.nc", "must end in .csv or .parquet"),

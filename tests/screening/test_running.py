@@ -2,26 +2,25 @@
 
 import os
 import signal
-import threading
-import time
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, SchedulerPlugin
 
 import curvetest as ct
 
 
-def test_many_short_series_take_bounded_memory_and_any_number_of_workers():
+def test_many_series_give_the_same_numbers_on_two_workers_as_a_few_do_on_one():
     x, y = np.arange(24), np.random.default_rng(0).poisson(30, (20_000, 24)).astype(np.float32)
     y[777] = 52 * (x == 9)
-    found = ct.screen("trend", x, y, period=None)
+    found = ct.screen("trend", x, y, period=None, workers=2)
     assert (found.status == "ok").all()
     assert found.verdict[777] == "inconclusive"
-    pd.testing.assert_frame_equal(ct.screen("trend", x, y, period=None, workers=2), found, rtol=1e-9)
+    few = ct.screen("trend", x, pd.DataFrame(y)[::37], period=None).drop(columns=["verdict", "q"])
+    pd.testing.assert_frame_equal(found.loc[few.index, few.columns], few, rtol=1e-6, atol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore:.*series were not tested")
@@ -46,40 +45,33 @@ def test_the_bar_shows_when_asked_for_in_a_terminal(ramps, capsys, monkeypatch, 
     assert "200/200" in err if progress and terminal == "1" else err == ""
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        yield cluster
+class Killer(SchedulerPlugin):
+    """Kills the worker that finishes the fifth piece of a table, with that result in it and more work queued."""
+
+    name = "killer"
+
+    def __init__(self, pids):
+        self.pids, self.finishers = pids, []
+
+    def transition(self, key, start, finish, *args, worker=None, **kwargs):
+        if (start, finish) == ("processing", "memory") and str(key).startswith("assess_piece"):
+            self.finishers.append(worker)
+            if len(self.finishers) == 5:
+                os.kill(self.pids[worker], signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
 
 
-def kill_a_worker_mid_run(client, pids, killed):
-    """As soon as one that has finished a piece is busy with another."""
-    scheduler, deadline = client.cluster.scheduler, time.monotonic() + 60
-    while not killed and time.monotonic() < deadline:
-        for address, worker in list(scheduler.workers.items()):
-            if worker.has_what and worker.processing and not killed:
-                os.kill(pids[address], signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
-                killed.append(address)
-        time.sleep(0.001)
-
-
-@pytest.mark.parametrize("form", ["long", "grid"])
-def test_nothing_is_lost_when_a_worker_is_killed(cluster, form):
-    y = xr.DataArray(np.random.default_rng(0).normal(size=(1500, 24)), dims=("cell", "time"), name="y")
-    y[:100] += np.arange(24) / 3
-
-    def run(chunked):
-        if form == "long":
-            return ct.screen("trend", "time", "y", by="cell", data=y.to_dataframe(), period=6)
-        return ct.screen("trend", "time", y.chunk(cell=100) if chunked else y, period=6).compute().to_dataframe()
-
-    expected, killed = run(chunked=False), []
-    with Client(cluster) as client:
-        client.wait_for_workers(2)
-        killer = threading.Thread(target=kill_a_worker_mid_run, args=(client, client.run(os.getpid), killed))
-        killer.start()
-        found = run(chunked=True)
-        killer.join()
-        assert killed
-        assert killed[0] not in client.nthreads()
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=1e-12)
+def test_nothing_is_lost_when_a_worker_is_killed():
+    y = xr.DataArray(np.random.default_rng(0).normal(size=(600, 24)), dims=("cell", "time"), name="y")
+    y[:60] += np.arange(24) / 3
+    expected = ct.screen("trend", "time", y, period=6)
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        killer = Killer(client.run(os.getpid))
+        cluster.scheduler.add_plugin(killer)
+        grid = ct.screen("trend", "time", y.chunk(cell=100), period=6).persist()  # it runs beside the table
+        table = ct.screen("trend", "time", "y", by="cell", data=y.to_dataframe(), period=6)
+        xr.testing.assert_allclose(grid.compute(), expected, rtol=1e-6, atol=1e-12)
+        assert killer.finishers[4] not in client.nthreads()
+    pd.testing.assert_frame_equal(table, expected.to_dataframe(), rtol=1e-6, atol=1e-12)

@@ -51,7 +51,7 @@ def read_inputs(request: Request) -> Inputs:
 
 
 def _from_wide(request: Request) -> Inputs:
-    others = [option for option in request.given if option.role and option not in XY]
+    others = [option for option in request.given if option.role and option.name != "x"]
     request.refuse([STACK, *others], "does not go with --wide, where each row is a whole series")
     table, grouped = read_table(request.source, (), _conventions(request)), GROUP in request.question.options
     try:

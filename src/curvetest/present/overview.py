@@ -14,6 +14,8 @@ from curvetest.present.result import Verdict
 from curvetest.present.text import level_text, number, printable
 
 _MOST_LISTED, _MOST_LABELS = 10, 3
+# A weaker claim has a smaller q on the same data, so q alone would list the mildest effects first.
+_WEAKNESS = {"net increase": 1, "net decrease": 1, "inconclusive": 2}
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,10 @@ def _strongest(overview: Overview) -> Table:
     listed = Table(box=None, padding=(0, 0, 0, 2))
     for title in titles + [f"{level_text(overview.fdr)} interval"] * has_interval:
         listed.add_column(Text(printable(str(title))), overflow="fold")
-    ranking = [name for name in ("q", "pvalue") if name in overview.table]
-    for place, row in overview.table.dropna(subset="q").sort_values(ranking).head(_MOST_LISTED).iterrows():
+    tested = overview.table.dropna(subset="q")
+    tested = tested.assign(weakness=tested["verdict"].map(_WEAKNESS).fillna(0))
+    ranking = [name for name in ("weakness", "q", "pvalue") if name in tested]
+    for place, row in tested.sort_values(ranking).head(_MOST_LISTED).iterrows():
         numbers = [row[measure + end] for end in ("", "_low", "_high")[: 1 + 2 * has_interval]]
         value, *ends = (number(part, max(numbers) - min(numbers)) for part in numbers)
         names = ["" if pd.isna(name := part[place]) else str(name) for _, part in labels.items()]  # type: ignore[call-overload]
