@@ -1,5 +1,6 @@
 import csv
 import json
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,14 @@ def test_a_scheduler_does_the_work(command):
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         assert command(f"{LONG} --json --scheduler {cluster.scheduler_address}").out == expected.out
         assert cluster.workers[0].state.executed_count == 1
+
+
+def test_a_scheduler_that_does_not_answer_is_named(command, monkeypatch):
+    monkeypatch.setattr("curvetest.cli.screens._CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        status, _, err = command(f"{LONG} --scheduler 127.0.0.1:{deaf.getsockname()[1]}")
+    assert (status, err[:38]) == (2, "Error: cannot reach the Dask scheduler")
 
 
 @pytest.mark.parametrize(

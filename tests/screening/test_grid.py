@@ -20,7 +20,7 @@ def sst():
 
 def test_masked_cells_get_a_reason_and_one_warning(same_as_single, sst):
     with pytest.warns(UserWarning) as caught:
-        found = ct.screen(ct.trend, "time", sst)
+        found = ct.screen(ct.trend, sst.time, sst)
     assert [str(warning.message)[:31] for warning in caught] == ["6 of 12 series were not tested:"]
     xr.testing.assert_identical(found.n, sst.count("time").rename("n"))
     assert found.slope.attrs == {"unit": "sst per year"}
@@ -54,6 +54,12 @@ def test_other_variables_and_coordinates_are_found_by_name(same_as_single, sst, 
     cell = data.sel(lat=0, lon=180)
     row = found.drop_vars("area").to_dataframe().loc[0, 180]
     same_as_single(row, ct.equality(cell.time, cell.sst, cell.ship, error=cell.sd))
+
+
+def test_errors_may_be_a_bare_array_in_the_shape_of_y(sst):
+    error = 1 + abs(sst) / 9
+    bare, labelled = (ct.screen("trend", "time", sst, period=None, error=given) for given in (error.values, error))
+    xr.testing.assert_equal(bare, labelled)
 
 
 def test_a_large_grid_is_read_in_slabs(sst, monkeypatch):

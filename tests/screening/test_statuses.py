@@ -86,6 +86,7 @@ def test_the_columns_do_not_depend_on_the_values(name):
         ({"y": np.ones(12)}, "a series in each row"),
         ({"y": [[1] * 12, [2] * 11]}, "differ in length"),
         ({"y": pd.DataFrame([["Per1", *range(11)]])}, "labels in its index"),
+        ({"by": [1, 2, 3]}, "leave it out"),
         ({"y": np.ones(12), "by": [1, 2]}, "'by' has 2"),
     ],
 )

@@ -29,14 +29,15 @@ _TYPES = {"status": _WORDS, "reason": np.dtype(object, metadata={"element_type":
 
 def screen_grid(inquiry: Inquiry, runner: Runner, x: Any, y: Any) -> xr.Dataset:
     data = inquiry.reading.get("data")
+    x = x.name if isinstance(x, xr.DataArray) else x
     y = y if isinstance(y, xr.DataArray) else _variable(data, y)
     variables = y.coords.to_dataset().merge(data, compat="override") if isinstance(data, xr.Dataset) else y.coords
     along = _variable(variables, x, y.dims)
     if along.ndim != 1 or along.dims[0] not in y.dims:
         raise InputError(f"x must name a dimension of y, or a coordinate along one: {_listed(y.dims)}")
     dim = along.dims[0]
-    y = y.transpose(..., dim)
-    own = {"y": y} | _own_values(inquiry, variables, y)
+    own = {role: array.transpose(..., dim) for role, array in ({"y": y} | _own_values(inquiry, variables, y)).items()}
+    y = own["y"]
     table = {name: axis_values(part) for name, part in variables.items() if part.dims == (dim,)}
     table |= {name: axis_values(part) for name, part in y.coords.items() if part.dims == (dim,)}
     sheet = table if data is None or isinstance(data, xr.Dataset) else data
@@ -83,7 +84,9 @@ def _own_values(inquiry: Inquiry, variables: Any, y: xr.DataArray) -> dict[str, 
     own = {}
     for role, value in inquiry.measured.items():
         value = _variable(variables, value) if isinstance(value, str) else value
-        if isinstance(value, xr.DataArray):
+        if isinstance(value, np.ndarray) and value.shape == y.shape:
+            own[role] = xr.DataArray(value, dims=y.dims)
+        elif isinstance(value, xr.DataArray):
             try:
                 own[role] = xr.align(value, y, join="exact", copy=False)[0].broadcast_like(y).transpose(*y.dims)
             except ValueError as error:

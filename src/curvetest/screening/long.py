@@ -23,6 +23,8 @@ from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, seri
 
 def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[Any]"]:
     """With the label of each series."""
+    if len(getattr(y, "shape", ())) > 1:
+        raise InputError("by splits one column into series; leave it out when y has a series in each row")
     data = inquiry.reading.get("data")
     x_column, keys = column(x, "x", data), columns(by, "by", data)
     sources = measured_columns(y, data, len(x_column), **inquiry.measured)
