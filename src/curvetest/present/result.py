@@ -122,11 +122,11 @@ class Result(Presentable):
 
 
 def plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {part.name: plain(getattr(value, part.name)) for part in fields(value) if part.repr}
     if isinstance(value, Mapping):
         key_text: Callable[[Any], str] = getattr(value, "key_text", str)
         return {key_text(key): plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {part.name: plain(getattr(value, part.name)) for part in fields(value) if part.repr}
     if isinstance(value, np.ndarray):
         return np.datetime_as_string(value, unit="ms").tolist() if value.dtype.kind == "M" else plain(value.tolist())
     if isinstance(value, list | tuple):
