@@ -181,12 +181,12 @@ def _simulate(
         steps = model.given(k)
         sigma, heights = model.draw(steps, count, generator)
         reversals.append((np.maximum.accumulate(heights, axis=1) - heights).max(axis=1))
-        thresholds.append(sigma * _threshold(steps, model.n, m0))
+        thresholds.append(sigma * reversal_threshold(steps, model.n, m0))
         curves.append(heights[:, np.searchsorted(steps.edges, rows, side="right") - 1])
     return np.concatenate(reversals), np.concatenate(thresholds), np.concatenate(curves)
 
 
-def _threshold(steps: Steps, n: int, m0: float | None) -> float:
+def reversal_threshold(steps: Steps, n: int, m0: float | None) -> float:
     """In units of σ. The default takes the smallest step for n / k, since ties in x can make the steps unequal."""
     k = len(steps.means)
     if m0 is None:
