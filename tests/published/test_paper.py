@@ -163,7 +163,8 @@ def test_a_sharp_period_is_resolved_to_its_standard_error():
 
 
 def test_another_kernel_is_integrated_by_mcmc_which_must_converge(monkeypatch):
-    call = partial(published.periodicity, X, WAVE + NOISE, priors={"pe.length": gp.Uniform(20, 22)})
+    priors = {"pe.length": gp.Uniform(20, 22), "pe.variance": gp.Uniform(2, 3)}
+    call = partial(published.periodicity, X, WAVE + NOISE, priors=priors)
     grid = call().period
     call = partial(call, kernel=gp.Periodic() + gp.Quadratic(0, 0, 0))  # the same model, spelled as a sum
     chain = call().period
