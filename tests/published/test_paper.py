@@ -162,16 +162,16 @@ def test_a_sharp_period_is_resolved_to_its_standard_error():
     assert period.high - period.low == pytest.approx(2 * 1.96 * error, rel=0.5)
 
 
-def test_another_kernel_is_integrated_by_mcmc_which_must_converge(monkeypatch):
-    priors = {"pe.length": gp.Uniform(20, 22), "pe.variance": gp.Uniform(2, 3)}
-    call = partial(published.periodicity, X, WAVE + NOISE, priors=priors)
-    grid = call().period
-    call = partial(call, kernel=gp.Periodic() + gp.Quadratic(0, 0, 0))  # the same model, spelled as a sum
-    chain = call().period
+def test_what_the_grid_cannot_resolve_goes_to_mcmc_which_must_converge(monkeypatch):
+    def call(variance):
+        priors = {"pe.length": gp.Uniform(20, 22), "pe.variance": variance}
+        return published.periodicity(X, WAVE + NOISE, priors=priors).period
+
+    grid, chain = call(gp.Gamma(4, 1.6)), call(gp.Uniform(2, 3))
     assert_allclose([chain.low, chain.high], [grid.low, grid.high], atol=0.1 * (grid.high - grid.low))
     monkeypatch.setattr(gp, "sample", partial(gp.sample, most_steps=20))
     with pytest.raises(InputError, match="did not converge"):
-        call()
+        published.periodicity(X, WAVE + NOISE, kernel=gp.Periodic() + gp.Quadratic())
 
 
 @pytest.mark.parametrize(

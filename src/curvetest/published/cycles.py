@@ -20,7 +20,7 @@ from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, level_text, number, probability_text
 from curvetest.published import common, paper
 from curvetest.published.paper import Scaled
-from curvetest.published.period_grid import FEWEST_CYCLES, PeriodPosterior, period_posterior
+from curvetest.published.period_grid import FEWEST_CYCLES, PeriodPosterior, is_broad, period_posterior
 
 _PERIOD = "pe.period"
 _LONGEST = 1 / FEWEST_CYCLES
@@ -67,7 +67,8 @@ def periodicity(
         As for `published.monotonicity`. The prior of the period is uniform up to the range of x.
     kernel
         By default the periodic kernel alone, whose posterior is integrated on a grid. Any other must have one periodic
-        factor, as `Periodic() + Quadratic()` has, and is integrated by MCMC, which is far slower.
+        factor, as `Periodic() + Quadratic()` has, and is integrated by MCMC, which is far slower. So is a
+        prior on the noise, or a narrow or uniform one on the variance.
 
     Returns
     -------
@@ -90,7 +91,8 @@ def periodicity(
             f"periods on both sides of half the range of {axis.name!r} must be possible; "
             "it has too few distinct values, or the prior of the period is too narrow"
         )
-    if isinstance(model.kernel, Periodic) and model.kernel.variance:
+    plain = isinstance(model.kernel, Periodic) and "noise" not in (priors or {})
+    if plain and is_broad(model.priors.get("pe.variance")):
         periods = period_posterior(scaled.x, scaled.y, model.priors, shortest, longest)
     else:
         periods = _sampled_periods(model, seed)
@@ -144,7 +146,7 @@ def _sampled_periods(model: DenseModel, seed: int) -> PeriodPosterior:
     if not chain.converged:
         raise InputError(
             f"the Markov chain did not converge in {chain.steps:,} steps (R-hat {chain.r_hat:.2f}, autocorrelation "
-            f"time {chain.autocorrelation_time:.0f}); the periodic kernel alone needs no chain"
+            f"time {chain.autocorrelation_time:.0f}); the default kernel and priors need no chain"
         )
     draws = chain.parameters[_PERIOD]
     edges = np.unique(np.quantile(draws, np.linspace(0, 1, _HISTOGRAM_CELLS + 1)))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import digamma, ive, logsumexp
 
 from curvetest.arrays import Floats
-from curvetest.gp.hyperpriors import Prior
+from curvetest.gp.hyperpriors import Gamma, Prior, TruncatedNormal
 
 _LENGTH_RANGE = (0.2, 30.0)  # from a spike to a pure sine; a prior that lies elsewhere moves it
 _LENGTHS = 12
@@ -45,6 +45,13 @@ class PeriodPosterior:
 
     def quantiles(self, levels: list[float]) -> Floats:
         return np.asarray(np.interp(levels, np.r_[0, self.mass.cumsum()], self.edges))
+
+
+def is_broad(prior: Prior | None) -> bool:
+    """Whether the grid of variance ratios resolves this prior: its logarithm must spread over half a step or more."""
+    if isinstance(prior, Gamma):
+        return prior.shape <= 4
+    return isinstance(prior, TruncatedNormal) and prior.centre <= 2 * prior.spread
 
 
 def period_posterior(
