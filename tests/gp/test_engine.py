@@ -115,6 +115,7 @@ def test_smooth_posterior_matches_a_dense_gp():
         np.testing.assert_allclose(curve.centre, mean, atol=2e-3)
         np.testing.assert_allclose(curve.scale, np.sqrt(variance), rtol=0.01)
         prior = np.log(grid.models[noise].prior) - 0.1 * np.log(SIZES[size])
+        prior += 3 * np.log(80 - posterior.shrink[0, noise, size].sum())
         offsets.append(posterior.log_mass[0, noise, size] - prior - evidence)
     assert np.ptp(offsets) < 0.15  # splines only approximate the kernel
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints
 from curvetest.gp.basis import polynomials, spline_centres
-from curvetest.gp.moments import Moments
+from curvetest.gp.moments import Moments, unit_scatter
 from curvetest.gp.noise import Noise, NoiseGrid
-from curvetest.gp.posterior import Posterior, normalised
+from curvetest.gp.posterior import normalised
 from curvetest.gp.score import Alternative, ScoreEvidence, score_test
-from curvetest.gp.smooth import Smooth, hedged, matern_root, sceptical
-from curvetest.gp.student import Joint, doubtful_dof
+from curvetest.gp.smooth import Smooth, Solution, hedged, matern_root, sceptical
+from curvetest.gp.student import Joint, cautious_tail, doubtful_dof
 
 # The common curve is fitted this many prior sizes rougher than the evidence asks. Otherwise what it smooths away
 # would show as a difference between groups that were measured in different places.
@@ -22,6 +22,8 @@ GAP_LENGTHS = {0.6: 0.42, 0.12: 0.17, 0.04: 0.15}
 SHIFTED, SCALED, MOVED = 0.07, 0.14, 0.05
 MOST_TESTED = 96  # coefficients, over all the groups
 LEAST_TESTED = 4  # per group
+NEGLIGIBLE_NOISE = 1e-12
+MODEL_UNITS = 3.0  # the model of the subjects is trusted as much as the scatter of this many
 _KNOWN = NoiseGrid((Noise(1.0, stated=True),))
 
 
@@ -29,39 +31,46 @@ _KNOWN = NoiseGrid((Noise(1.0, stated=True),))
 class Groups:
     """Each group's moments in units of its own noise: `gram` (groups, p, p), `cross` (groups, p), `dof` (groups,).
 
-    `doubt` is the posterior variance of the log of the noise's power, across the noise models.
+    With subjects, `cross` is seen to vary by `gram + excess`, where the model says `gram`.
+    Under each noise model, whose `weight` is given, the log of the precision would differ by `doubt`.
     """
 
     model: Smooth
     gram: Floats
     cross: Floats
+    excess: Floats
     dof: Floats
-    doubt: float
+    weight: Floats
+    doubt: Floats
 
     @classmethod
-    def of(cls, model: Smooth, fits: Sequence[tuple[Moments, Posterior]], independent: float = 1.0) -> "Groups":
+    def of(cls, model: Smooth, fits: Sequence[Solution], independent: float = 1.0) -> "Groups":
         """From each group's own fit to one series. The groups share a noise model, but not its variance.
 
         Fits that overlap in their data count only for the share of it that is `independent`.
         """
-        log_prior = np.log([noise.prior for noise in fits[0][0].grid.models])
-        weight = normalised(
-            log_prior + independent * sum(posterior.noise_log_mass[0] - log_prior for _, posterior in fits)
-        )
-        grams, crosses, dofs, doubts = [], [], [], []
-        for sums, posterior in fits:
-            variance = posterior.noise_variance()[0]
-            log_precision = np.log(sums.gram[0, :, 0, 0] / variance)
-            typical = weight @ log_precision
-            share = weight / variance / (weight @ np.exp(log_precision - typical))
-            grams.append(np.tensordot(share, sums.gram[0], 1))
-            crosses.append(share @ sums.cross[0])
-            dofs.append(independent / (weight @ (1 / posterior.noise_dof[0])))
-            doubts.append(weight @ (log_precision - typical) ** 2)
-        return cls(model, np.array(grams), np.array(crosses), np.array(dofs), float(np.mean(doubts)))
+        grid = fits[0].sums.grid
+        log_prior = np.log([noise.prior for noise in grid.models])
+        weight = normalised(log_prior + independent * sum(fit.posterior.noise_log_mass[0] - log_prior for fit in fits))
+        units = independent * sum(len(fit.binned.unit_starts) for fit in fits)
+        parts = []
+        for fit in fits:
+            variance = fit.posterior.noise_variance()[0]
+            log_precision = np.log(fit.sums.gram[0, :, 0, 0] / variance)
+            doubt = log_precision - weight @ log_precision
+            share = weight / variance / (weight @ np.exp(doubt))
+            gram = np.tensordot(share, fit.sums.gram[0], 1)
+            excess = np.zeros_like(gram)
+            if fit.binned.unit is not None:
+                seen = unit_scatter(fit.binned, grid, model.design, fit.posterior.mean()[0], share) / independent
+                excess = (seen - gram) * units / (units + MODEL_UNITS)
+            dof = independent / (weight @ (1 / fit.posterior.noise_dof[0]))
+            parts.append((gram, share @ fit.sums.cross[0], excess, dof, doubt))
+        gram, cross, excess, dof, doubt = map(np.array, zip(*parts, strict=True))
+        return cls(model, gram, cross, excess, dof, weight, doubt.mean(axis=0))
 
     def take(self, groups: list[int]) -> "Groups":
-        return replace(self, gram=self.gram[groups], cross=self.cross[groups], dof=self.dof[groups])
+        return replace(self, **{name: getattr(self, name)[groups] for name in ("gram", "cross", "excess", "dof")})
 
     def plus(self, curve: Floats) -> "Groups":
         """With these coefficients added to every group's curve."""
@@ -73,35 +82,51 @@ class Groups:
     def test(self, contrasts: Floats, free_levels: bool) -> ScoreEvidence:
         """That the curves differ along none of the orthonormal `contrasts`, (groups, k)."""
         common = self._common(free_levels)
-        basis, shapes = _shapes(common.mean, self.model.size, contrasts.shape[1])
-        score, information = common.profile(contrasts, basis)
+        basis, shapes = _shapes(common.mean, self.model.size, contrasts.shape[1], free_levels)
+        score, information, excess = common.profile(contrasts, basis)
         alternatives = [Alternative(np.kron(np.eye(contrasts.shape[1]), shape), prior) for shape, prior in shapes]
-        return score_test(score[None], information, alternatives, self._dof(contrasts))
+        likely = self.weight > NEGLIGIBLE_NOISE
+        dofs = np.r_[self._doubtful_dof(contrasts), np.full(likely.sum(), self._dof(contrasts))]
+        scores = np.outer(np.exp(np.r_[0, self.doubt[likely]] / 2), score)
+        found = score_test(scores, information, alternatives, dofs, information + excess if excess.any() else None)
+        pvalue = cautious_tail(found.pvalue[:1], found.pvalue[1:], self.weight[likely])
+        return ScoreEvidence(found.log_bayes_factor[:1] + np.log(found.pvalue[:1] / pvalue), pvalue)
 
     def gap(self, loading: Floats) -> Joint:
         """The coefficients of the curve that each group adds `loading` times to the common one."""
         # Measured from the best known group, so that the common curve is as well known as can be.
         centred = (loading - np.average(loading, weights=self.gram[:, 0, 0]))[:, None]
-        score, information = self._common(False).profile(centred, np.eye(self.gram.shape[-1]))
+        score, information, excess = self._common(False).profile(centred, np.eye(self.gram.shape[-1]))
         posterior = self.model.posterior(_known_variance(information, score))
-        return replace(hedged(posterior, sceptical(posterior).joint()), dof=self._dof(centred))
+        joint = sceptical(posterior).joint()
+        if excess.any():
+            values, vectors = np.linalg.eigh(joint.covariance @ excess @ joint.covariance)
+            joint = replace(joint, covariance=joint.covariance + (vectors * np.maximum(values, 0)) @ vectors.T)
+        return replace(hedged(posterior, joint), dof=self._doubtful_dof(centred))
 
     def _common(self, free_levels: bool) -> "_Common":
-        gram, cross = self.gram, self.cross
+        gram, cross, excess = self.gram, self.cross, self.excess
         if free_levels:
             level = gram[:, 0] / gram[:, :1, 0]
             cross = cross - level * cross[:, :1]
-            gram = gram - (1 - 1e-9) * level[:, :, None] * gram[:, None, 0]
-        pooled = self.model.posterior(_known_variance(gram.sum(axis=0), cross.sum(axis=0)))
+            gram = gram - level[:, :, None] * gram[:, None, 0]
+            for _ in range(2):
+                excess = (excess - level[:, :, None] * excess[:, None, 0]).mT
+        total = gram.sum(axis=0)
+        total[0, 0] += free_levels * self.gram[:, 0, 0].sum()  # pins the common level, of which nothing is left
+        pooled = self.model.posterior(_known_variance(total, cross.sum(axis=0)))
         sizes = pooled.shrink.shape[2]
         rougher = pooled.shrink[0][:, np.minimum(np.arange(sizes) + UNDERSMOOTHING, sizes - 1)]
         root = pooled.factor[0] * np.sqrt(np.einsum("kc,kcp->kp", pooled.weight[0], rougher))[:, None]
-        return _Common(gram, cross, (root @ root.mT).sum(axis=0), pooled.mean()[0])
+        return _Common(gram, cross, excess, (root @ root.mT).sum(axis=0), pooled.mean()[0])
 
     def _dof(self, contrasts: Floats) -> float:
-        """Welch's, in which the least precise groups dominate, less what doubt about the noise model costs."""
+        """Welch's, in which the least precise groups dominate."""
         variance = (contrasts**2).sum(axis=1) / self.gram[:, 0, 0]
-        return float(doubtful_dof(1 / ((variance / variance.sum()) ** 2 @ (1 / self.dof)), self.doubt))
+        return float(1 / ((variance / variance.sum()) ** 2 @ (1 / self.dof)))
+
+    def _doubtful_dof(self, contrasts: Floats) -> float:
+        return float(doubtful_dof(self._dof(contrasts), self.weight @ self.doubt**2))
 
 
 @dataclass(frozen=True)
@@ -110,18 +135,23 @@ class _Common:
 
     gram: Floats
     cross: Floats
+    excess: Floats
     covariance: Floats
     mean: Floats
 
-    def profile(self, contrasts: Floats, basis: Floats) -> tuple[Floats, Floats]:
-        """The score and information of the coefficients, in `basis`, of one gap curve per contrast."""
+    def profile(self, contrasts: Floats, basis: Floats) -> tuple[Floats, Floats, Floats]:
+        """The score, information and excess variance of the coefficients, in `basis`, of a gap per contrast."""
         size = contrasts.shape[1] * basis.shape[1]
         residual = self.cross - self.gram @ (self.covariance @ self.cross.sum(axis=0))
         reduced = basis.T @ self.gram
         shared = np.tensordot(contrasts.T, reduced, 1).reshape(size, -1)
         own = np.tensordot(contrasts.T[:, None] * contrasts.T, reduced @ basis, 1).swapaxes(1, 2).reshape(size, size)
         information = own - shared @ self.covariance @ shared.T
-        return (contrasts.T @ residual @ basis).ravel(), (information + information.T) / 2
+        excess = np.zeros_like(information)
+        for loadings, more in zip(contrasts, self.excess, strict=True) if self.excess.any() else ():
+            influence = np.kron(loadings[:, None], basis.T) - shared @ self.covariance
+            excess += influence @ more @ influence.T
+        return (contrasts.T @ residual @ basis).ravel(), (information + information.T) / 2, excess
 
 
 def _known_variance(gram: Floats, cross: Floats) -> Moments:
@@ -131,7 +161,7 @@ def _known_variance(gram: Floats, cross: Floats) -> Moments:
     return Moments(gram[None, None], cross[None, None], total, np.zeros((1, 1)), np.full(1, 1e3), np.ones(1), _KNOWN)
 
 
-def _shapes(common: Floats, size: int, contrasts: int) -> tuple[Floats, list[tuple[Floats, float]]]:
+def _shapes(common: Floats, size: int, contrasts: int, free_levels: bool) -> tuple[Floats, list[tuple[Floats, float]]]:
     """A small basis (p, q) for the gaps, and each prior's covariance in it."""
     curve = polynomials(spline_centres(size), 2) @ common[:2] + common[2:]
     roots = [matern_root(size, length) for length in GAP_LENGTHS]
@@ -141,7 +171,7 @@ def _shapes(common: Floats, size: int, contrasts: int) -> tuple[Floats, list[tup
     together = np.hstack(roots)
     modes = np.linalg.eigh(together @ together.T)[1][:, -tested:]
     reduced = [modes.T @ root for root in roots]
-    priors = [*GAP_LENGTHS.values(), SHIFTED, SCALED, MOVED]
+    priors = [*GAP_LENGTHS.values(), 0 if free_levels else SHIFTED, SCALED, MOVED]
     return np.vstack([np.zeros((2, tested)), modes]), [(r @ r.T, p) for r, p in zip(reduced, priors, strict=True)]
 
 

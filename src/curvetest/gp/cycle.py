@@ -172,7 +172,7 @@ class Search:
             return rows, noise
         rows = rows.alone()
         if frequency[0] <= SLOW:
-            coarse = condense(rows, CONDENSED_ROWS)
+            coarse = condense(rows, CONDENSED_ROWS, by_width=True)
             return coarse, cycle_noise(replace(Spacing.of(coarse.x), regular=False)).allowing_stated(rows.stated)
         opening = replace(self.model, terms=1).fit(rows.take(slice(CONDENSED_ROWS)), noise, frequency)
         return rows, noise.take([int(opening.noise_log_mass[0].argmax())])

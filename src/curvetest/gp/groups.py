@@ -10,7 +10,7 @@ from curvetest.gp.contrast import Groups
 from curvetest.gp.counts import FEWEST_MERGED, Link, linearised, merge_sparse
 from curvetest.gp.moments import moments
 from curvetest.gp.noise import NoiseGrid, noise_for
-from curvetest.gp.rows import MOST_BINS, Rows, average, condense
+from curvetest.gp.rows import MOST_BINS, Rows, average, capped, condense
 from curvetest.gp.smooth import SIZES, Smooth, Solution
 from curvetest.gp.subjects import departures
 
@@ -24,7 +24,7 @@ WHITE_ODDS, LINE_ODDS = 0.4, 5.0
 
 def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: Sequence[Solution]) -> Groups:
     """From each group's complete rows and its own fit to them. Units are numbered across the groups."""
-    apart = Groups.of(model, [(solution.sums, solution.posterior) for solution in solutions])
+    apart = Groups.of(model, solutions)
     scales = [
         1.0 if rows.stated else fit.posterior.typical_sd()[0] for rows, fit in zip(groups, solutions, strict=True)
     ]
@@ -50,7 +50,8 @@ def _cell_by_cell(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], fewes
             seen, rows = replace(seen, effects=root), replace(rows, effects=root / np.sqrt(remaining.mean()))
         solution = model.solve(seen, noise.doubting_white(WHITE_ODDS))
         posterior = solution.posterior.reweighted(np.log(LINE_ODDS) * (SIZES == 0))
-        fits.append((moments(condense(rows, MOST_BINS), solution.sums.grid, model.design), posterior))
+        binned = condense(rows, MOST_BINS)
+        fits.append(Solution(binned, moments(binned, solution.sums.grid, model.design), posterior))
     return Groups.of(model, fits, independent=1 - 1 / len(groups))
 
 
@@ -75,14 +76,14 @@ def as_if_same(model: Smooth, counts: Sequence[Rows], link: Link, free_levels: b
     noise = noise_for(*groups)
     if together := _cell_by_cell(model, noise, groups, FEWEST_MERGED // 2):
         return together
-    return Groups.of(model, [(fit.sums, fit.posterior) for fit in (model.solve(rows, noise) for rows in groups)])
+    return Groups.of(model, [model.solve(rows, noise) for rows in groups])
 
 
 def _aligned(groups: Sequence[Rows], fewest: int) -> list[tuple[Rows, Floats]] | None:
     """Each group's departure from its cells' means, and the share of its noise variance that remains in that."""
     if len({rows.unit is None for rows in groups}) > 1:
         return None
-    means = [average(rows, rows.level_starts) for rows in groups]
+    means = [average(capped(rows), rows.level_starts) for rows in groups]
     keys = np.concatenate([rows.x + (0 if rows.unit is None else 2 * rows.unit) for rows in means])
     _, cell, seen = np.unique(keys, return_inverse=True, return_counts=True)
     shared = seen[cell] > len(groups) / 2

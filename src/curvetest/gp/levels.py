@@ -14,7 +14,7 @@ from curvetest.gp.shape import Turns, Windows
 from curvetest.gp.smooth import Solution
 
 MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions
-UNLIKELY_NOISE = 0.01
+UNLIKELY_NOISE = 0.003
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ CHUNK_ROWS = 16_384
 CHUNK_VALUES = 2**17  # about what a processor's cache holds
 MOST_CORRECTED_GAPS = 48  # past this, deleting the rows is cheaper than correcting for them
 # The least noise variance, relative to the mean square of y. It keeps noise-free data clear of rounding error.
-LEAST_VARIANCE = 1e-10
+LEAST_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,20 @@ def moments(rows: Rows, grid: NoiseGrid, design: Design, which: Ints | None = No
     # However many visits there are, the units' own curves are known only through the number of units.
     most_dof = np.inf if rows.effects is None else len(rows.unit_starts) - 1.0
     return Moments(gram, cross, total, log_det, count, np.maximum(floor, float(rows.stated)), grid, most_dof)
+
+
+def unit_scatter(rows: Rows, grid: NoiseGrid, design: Design, coefficients: Floats, share: Floats) -> Floats:
+    """The covariance of one series' X'Py, (p, p), as the units' own contributions show it, whatever the noise is.
+
+    P is the sum of the models' inverse covariances, each times its `share`.
+    """
+    scores = []
+    for chunk in _chunks(rows):
+        part = rows.take(chunk)
+        columns = design(part.x)
+        solved = share @ Precision(part, grid)(part.y - columns @ coefficients)[0]
+        scores.append(np.add.reduceat(columns * solved[:, None], part.unit_starts))
+    return np.cov(np.concatenate(scores).T) * len(rows.unit_starts)
 
 
 def _chunks(rows: Rows) -> Iterator[slice]:

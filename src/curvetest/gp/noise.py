@@ -12,6 +12,7 @@ from curvetest.gp.spacing import Spacing
 
 # Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
 CORRELATIONS = (0.2, 0.35, 0.5, 0.62, 0.73, 0.82)
+READING_MEMORIES = (0.9, 1.7, 3.3, 7.0)
 WHITE_SHARES = (0.15, 0.45, 0.8)
 RUNNING_MEANS = (2, 3, 4, 5, 7, 12)
 # Noise that has passed through two first-order filters, which is smoother than AR(1): the decay of each.
@@ -26,7 +27,7 @@ TWO_MEMORIES = (
     (0.98, 0.6),
 )
 # With replicates at this few levels, the design is an experiment, not a record, and its noise is independent.
-FEW_LEVELS = 20
+FEW_LEVELS = 12
 STATED_PRIOR = 0.5  # that given errors, or the variance of counts, are the whole of the noise
 
 
@@ -35,7 +36,8 @@ class Noise:
     """A stationary covariance: `lasting * exp(-lag / memory)` plus `local[lag]`, with lags in steps.
 
     `local[0]` is each row's own noise, which replicates do not share. `alternating` flips the sign at odd lags.
-    With `stated` the variance is known; otherwise it is integrated out.
+    With `stated` the variance is known; otherwise it is integrated out. With `by_reading`, a step is one from each
+    distinct x to the next, however far apart they are.
     """
 
     prior: float
@@ -45,6 +47,7 @@ class Noise:
     alternating: bool = False
     wandering: bool = False
     stated: bool = False
+    by_reading: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def trend_noise(spacing: Spacing) -> NoiseGrid:
     longest = max(spacing.steps / 5, 3.0)
     stationary = (
         Noise(0.8),
-        *_autoregressive(0.17, _memories(longest), not spacing.simple),
+        *_on_either_clock(0.17, _memories(longest), spacing),
         *_with_white(0.03, _noisy_memories(longest, spacing)),
     )
     # A walk is a memory far longer than the record. Its total variance runs from barely visible to all there is.
@@ -115,7 +118,7 @@ def cycle_noise(spacing: Spacing) -> NoiseGrid:
     longest = max(spacing.steps, 6.0)
     models = [
         Noise(0.4),
-        *_autoregressive(0.39, _memories(longest, ratio=3.0), not spacing.simple),
+        *_on_either_clock(0.39, _memories(longest, ratio=3.0), spacing),
         *_with_white(0.12, _noisy_memories(longest / 4, spacing)),
     ]
     if spacing.simple:
@@ -149,6 +152,14 @@ def _ladder(low: float, high: float, ratio: float, most: int) -> list[float]:
         return []
     count = min(most, 1 + round(np.log(high / low) / np.log(ratio)))
     return [float(value) for value in np.geomspace(low, high, count)]
+
+
+def _on_either_clock(prior: float, memories: Sequence[float], spacing: Spacing) -> list[Noise]:
+    """With uneven x, an instrument may remember its last reading, not the last minute."""
+    if spacing.regular:
+        return _autoregressive(prior, memories, spacing.tied)
+    readings = _autoregressive(prior / 3, READING_MEMORIES, spacing.tied)
+    return _autoregressive(2 * prior / 3, memories, True) + [replace(model, by_reading=True) for model in readings]
 
 
 def _autoregressive(prior: float, memories: Sequence[float], crowded: bool) -> list[Noise]:

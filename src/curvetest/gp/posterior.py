@@ -9,6 +9,7 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.gp.moments import Moments
 from curvetest.gp.student import Joint, Mixture
 
+KNOWN = 1e9  # the degrees of freedom of a known variance
 EXCESS_RANGE = 3.0  # the log of the factor by which stated variances may fall short, for the evidence's Occam term
 
 
@@ -63,7 +64,7 @@ class Posterior:
             constant = constant + ~stated * np.log(np.sqrt(4 * np.pi / dof) / EXCESS_RANGE)
         log_mass = -(dof[..., None] * np.log(variance) + residual / variance) / 2
         log_mass += constant[:, noise, None] + (log_prior - np.log1p(ratio).sum(axis=-1) / 2)
-        tail_dof = np.minimum(np.where(stated[noise], 1e9, dof), sums.most_dof)
+        tail_dof = np.minimum(np.where(stated[noise], KNOWN, dof), sums.most_dof)
         return cls(factor, score, shrink, variance, log_mass, tail_dof, noise)
 
     @cached_property
@@ -111,11 +112,9 @@ class Posterior:
         return np.asarray(_contract(shrunk, self.factor.mT).sum(axis=1))
 
     def noise_variance(self) -> Floats:
-        """The geometric mean under each noise model, (series, models)."""
+        """The mean under each noise model, (series, models)."""
         shape = (len(self.score), self.noise[-1] + 1, -1)
-        return np.asarray(
-            np.exp((normalised(self.log_mass.reshape(shape)) * np.log(self.variance).reshape(shape)).sum(-1))
-        )
+        return np.asarray(np.vecdot(normalised(self.log_mass.reshape(shape)), self.variance.reshape(shape)))
 
     def typical_sd(self) -> Floats:
         """Of the noise, (series,)."""

@@ -7,6 +7,7 @@ from curvetest.arrays import Floats
 from curvetest.gp.basis import polynomials
 from curvetest.gp.noise import NoiseGrid
 from curvetest.gp.rows import Rows
+from curvetest.gp.spacing import Spacing
 
 
 class Precision:
@@ -40,9 +41,12 @@ class Precision:
         return solved
 
     def _factorise(self, rows: Rows, grid: NoiseGrid) -> None:
-        steps = _steps(rows, grid)
+        steps = _steps(rows, grid.spacing)
         memory, lasting, alternating = np.array([(m.memory, m.lasting, m.alternating) for m in grid.models]).T
-        decay = steps / np.maximum(memory, 1e-3)[:, None]
+        by_reading = np.array([[model.by_reading] for model in grid.models])
+        decay = (np.where(by_reading, _steps(rows, None), steps) if by_reading.any() else steps) / np.maximum(
+            memory, 1e-3
+        )[:, None]
         self._carry = np.exp(-np.minimum(decay, 200)) * (decay < 200)
         self._carry[alternating > 0] *= 1 - 2 * (np.minimum(steps, 1e6) % 2)
         bands = _differenced(_local_bands(steps, grid), self._carry)
@@ -86,11 +90,11 @@ class Precision:
         self._units = starts, sizes, solved
 
 
-def _steps(rows: Rows, grid: NoiseGrid) -> Floats:
+def _steps(rows: Rows, spacing: Spacing | None) -> Floats:
     """The time since the row before, infinite where a unit begins."""
-    clock = rows.x if grid.spacing is None else grid.spacing.clock(rows.x)
+    clock = rows.x if spacing is None else spacing.clock(rows.x)
     steps = np.diff(clock, prepend=0.0)
-    if grid.spacing is None:
+    if spacing is None:
         steps = (steps != 0).astype(float)
     steps[rows.unit_starts] = np.inf
     return steps

@@ -13,6 +13,7 @@ from curvetest.gp.student import critical_value
 
 FALSE_OUTLIER_RATE = 0.05  # per series of Gaussian noise
 EXCURSION = 2.5  # three neighbours this many standard deviations out on one side are the curve, not outliers
+TOWERING = 4.0  # but one this many times as far out as its neighbours is no part of their excursion
 SPREAD_TERMS = 4
 
 
@@ -87,7 +88,9 @@ def outliers(rows: Rows, residual: Floats, surprises: Floats) -> Bools:
         before, after = neighbours(rows, far)
         inside = far * ((before == far) & (after == far))
         before, after = neighbours(rows, inside)
-        flagged[some] &= (far == 0) | ((inside != far) & (before != far) & (after != far))
+        apart = (far == 0) | ((inside != far) & (before != far) & (after != far))
+        towering = np.abs(residual[some]) > TOWERING * np.fmax(*neighbours(rows, np.abs(residual[some])))
+        flagged[some] &= apart | towering
     return flagged
 
 

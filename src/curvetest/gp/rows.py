@@ -8,6 +8,8 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 
 MOST_BINS = 256  # that a free curve is fitted to
+MOST_WEIGHT = 3.0  # of one position's replicates, relative to the median
+WIDE_GAP = 4.001  # mean widths of a bin
 
 
 @dataclass(frozen=True)
@@ -100,20 +102,35 @@ def bin_of(x: Floats, bins: int) -> Ints:
     return np.minimum((x * bins + 1e-6).astype(int), bins - 1)
 
 
-def condense(rows: Rows, most: int, keep_scatter: bool = False) -> Rows:
-    """Average each unit's rows into at most `most` bins of equal width; shorter units stay as they are.
+def condense(rows: Rows, most: int, keep_scatter: bool = False, by_width: bool = False) -> Rows:
+    """Average each unit's rows into about `most` bins; shorter units stay as they are.
 
     A smooth curve loses nothing by this, and the noise of the averages is then modelled at the scale that matters.
-    No row may be absent. `keep_scatter` is for designs with few levels, whose bins hold only replicates.
+    Bins hold equally many positions, which makes them alike in their noise, but span no wide gap. With units, or
+    `by_width`, they are equally wide instead. No row may be absent. `keep_scatter` is for designs with few levels,
+    whose bins hold only replicates.
     """
     if np.diff(rows.unit_starts, append=len(rows.x)).max() <= most:
         return rows
     starts = rows.level_starts
     levels = np.bincount(rows.unit[starts]).max() if rows.unit is not None else len(starts)
-    if levels > most:
-        bins = bin_of(rows.x, int(np.ceil(levels / np.ceil(levels / most))))
+    each, rows = -(-levels // most), rows if keep_scatter else capped(rows)
+    if each > 1 and (by_width or rows.unit is not None):
+        bins = bin_of(rows.x, -(-levels // each))
         starts = run_starts(bins) if rows.unit is None else run_starts(bins, rows.unit)
+    elif each > 1:
+        starts = np.union1d(starts[::each], 1 + np.flatnonzero(np.diff(rows.x) > WIDE_GAP / most))
     return average(rows, starts, keep_scatter)
+
+
+def capped(rows: Rows) -> Rows:
+    """Replicates may share an error, so a position with far more of them than the rest must not outweigh those."""
+    if rows.stated or len(starts := rows.level_starts) == len(rows.x):
+        return rows
+    sizes = np.diff(starts, append=len(rows.x))
+    return replace(
+        rows, sd=rows.sd * np.repeat(np.sqrt(np.maximum(sizes / (MOST_WEIGHT * np.median(sizes)), 1)), sizes)
+    )
 
 
 def average(rows: Rows, starts: Ints, keep_scatter: bool = False) -> Rows:

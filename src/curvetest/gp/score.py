@@ -36,7 +36,11 @@ class ScoreEvidence:
 
 
 def score_test(
-    score: Floats, information: Floats, alternatives: Sequence[Alternative], dof: float | Floats = np.inf
+    score: Floats,
+    information: Floats,
+    alternatives: Sequence[Alternative],
+    dof: float | Floats = np.inf,
+    variance: Floats | None = None,
 ) -> ScoreEvidence:
     """Test that the coefficients are zero.
 
@@ -51,6 +55,8 @@ def score_test(
         and the p-value are 1.
     dof
         Degrees of freedom of the variance that scaled the score: one number, or one per series.
+    variance
+        The score's null covariance, where that is known to differ from the information.
     """
     dof = np.broadcast_to(np.asarray(dof, dtype=float), len(score))
     visible = [shape for shape in alternatives if shape.weight > 0 and _is_visible(shape.covariance, information)]
@@ -58,14 +64,20 @@ def score_test(
         return ScoreEvidence(np.zeros(len(score)), np.ones(len(score)))
     weights = np.array([shape.weight for shape in visible]) / sum(shape.weight for shape in visible)
 
-    root, white = _whiten(score, information)
+    root, whitening = _whiten(information)
+    white = score @ whitening
     spectra, axes = np.linalg.eigh(np.stack([root.T @ shape.covariance @ root for shape in visible]))
     spectra = np.where(spectra > 1e-14 * spectra[:, -1:], spectra, 0)
     spectra /= spectra.sum(axis=1, keepdims=True)
     squares = (white @ axes) ** 2  # (shapes, series, rank)
 
     shrinkage = TESTED_SIZE * spectra / (1 + TESTED_SIZE * spectra)
-    tails = quadratic_form_tail(np.einsum("ksr,kr->ks", squares, shrinkage), shrinkage, dof)
+    weights_of_terms = shrinkage
+    if variance is not None:
+        terms = whitening @ axes * np.sqrt(shrinkage)[:, None]
+        weights_of_terms = np.maximum(np.linalg.eigvalsh(terms.mT @ variance @ terms), 0)
+    tails = quadratic_form_tail(np.einsum("ksr,kr->ks", squares, shrinkage), weights_of_terms, dof)
+    squares *= (shrinkage.sum(axis=1) / weights_of_terms.sum(axis=1))[:, None, None]
     pvalue = _combine(tails, weights, _correlations(axes, shrinkage, dof))
     return ScoreEvidence(_log_bayes_factor(squares, spectra, weights, dof), pvalue)
 
@@ -118,15 +130,15 @@ def _is_visible(covariance: Floats, information: Floats) -> bool:
     return bool(products.sum() > _RANK_TOLERANCE * abs(products).sum())
 
 
-def _whiten(score: Floats, information: Floats) -> tuple[Floats, Floats]:
-    """A root (d, rank) of the information, and the scores (series, rank) in coordinates where it is the identity."""
+def _whiten(information: Floats) -> tuple[Floats, Floats]:
+    """A root (d, rank) of the information, and the map (d, rank) to coordinates where it is the identity."""
     # Equilibrate first, so that the rank does not depend on the units of the coefficients.
     scale = np.sqrt(np.maximum(information.diagonal(), 0))
     inverse_scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
     values, vectors = np.linalg.eigh(information * inverse_scale * inverse_scale[:, None])
     kept = values > _RANK_TOLERANCE * values[-1]
     lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
-    return scale[:, None] * vectors * lengths, (score * inverse_scale) @ vectors / lengths
+    return scale[:, None] * vectors * lengths, inverse_scale[:, None] * vectors / lengths
 
 
 def _log_bayes_factor(squares: Floats, spectra: Floats, weights: Floats, dof: Floats) -> Floats:

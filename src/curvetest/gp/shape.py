@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.gp.student import Joint, doubtful_dof, normal_score, upper_tail
+from curvetest.gp.student import Joint, cautious_tail, doubtful_dof, upper_tail
 
 WIDTH_RATIO = 1.35
 NARROWEST = 1 / 50  # of the levels
@@ -17,8 +17,6 @@ TYPICAL_WIDTH, WIDTH_SPREAD = 0.145, 0.42
 FLANKING_SCORE, FLANKED = 2.0, 30.0
 CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
 LEAST_OPEN_SHARE = 0.04
-# Among dependent windows the harmonic mean of p-values runs low by about this much in 1 / p.
-HARMONIC_EXCESS = 1.0
 DRAWS = 400
 MOST_CONDITIONS = 250
 FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
@@ -92,13 +90,17 @@ class Turns:
         logs = np.log(np.maximum(variances, 1e-280))
         typical = weights @ logs
         error = np.exp(typical / 2)
-        return cls(
-            windows, value, error, normal_score(value / error, doubtful_dof(dof, weights @ (logs - typical) ** 2))
+        size = np.abs(value)
+        tail = cautious_tail(
+            upper_tail(size / error, doubtful_dof(dof, weights @ (logs - typical) ** 2)),
+            upper_tail(size * np.exp(-logs / 2), dof),
+            weights,
         )
+        return cls(windows, value, error, np.copysign(special.ndtri(np.maximum(tail, 1e-300)), value))
 
     def evidence(self, sign: int) -> Floats:
         """Each window's share of the evidence for a turn of this sign."""
-        return np.asarray(self._weight(sign) / np.maximum(special.ndtr(-sign * self.score), 1e-300))
+        return np.asarray(self._weight(sign) * (1 / np.maximum(special.ndtr(-sign * self.score), 1e-300) - 1))
 
     def tail(self, sign: int) -> float:
         """The p-value against "no window has this sign": a weighted harmonic mean of the windows' own.
@@ -107,7 +109,7 @@ class Turns:
         """
         unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
         share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (self._weight(sign) @ unopposed)
-        return float(1 / max(self.evidence(sign).sum() / share - HARMONIC_EXCESS, 1))
+        return float(1 / max(self.evidence(sign).sum() / share, 1))
 
     def _weight(self, sign: int) -> Floats:
         """A window's neighbours share no data with it, so they may steer its weight."""

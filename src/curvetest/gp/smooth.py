@@ -10,7 +10,7 @@ from curvetest.gp.basis import polynomials, spline_centres, splines
 from curvetest.gp.kernels import Matern
 from curvetest.gp.moments import Moments, moments
 from curvetest.gp.noise import WHITE, NoiseGrid
-from curvetest.gp.posterior import Posterior, normalised
+from curvetest.gp.posterior import KNOWN, Posterior, normalised
 from curvetest.gp.rows import MOST_BINS, Rows, condense
 from curvetest.gp.student import Joint
 
@@ -22,6 +22,7 @@ MOST_SPLINES = 96
 SIZES = np.concatenate([[0.0], 2.5 ** np.arange(33.0)])
 LINE_PRIOR = 0.4
 SIZE_DECAY = 0.1  # the prior falls as this power of the size
+AGAINST_INTERPOLATION = 3.0  # and as this power of the share of the degrees of freedom that is left to the noise
 LEAST_VISIBLE = 2.0  # the size below which a bend is lost in the noise
 # A band also allows for this share of the distance to a fit with the shortest length and a few sizes rougher.
 HEDGE, HEDGED_SIZES = 0.6, 2
@@ -93,7 +94,8 @@ class Smooth:
         ratio = SIZES[:, None] * (information / strongest).reshape(len(factor), -1, 1, self.size)
         log_det = 2 * np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum(axis=-1)
         factor = factor.reshape(len(factor), -1, *factor.shape[-2:])
-        return Posterior.weigh(sums, factor, score, ratio, _size_log_prior() - np.log(len(roots)), log_det)
+        posterior = Posterior.weigh(sums, factor, score, ratio, _size_log_prior() - np.log(len(roots)), log_det)
+        return _leaving_residuals(posterior, sums.count)
 
     def pilot(self, rows: Rows) -> Floats:
         """A quick fit under independent noise, at the rows, (series, n)."""
@@ -108,6 +110,14 @@ class Smooth:
             return coefficients @ self.design(u).T
         grid = np.linspace(0, 1, 4096)
         return np.array([np.interp(u, grid, curve) for curve in self.values(coefficients, grid)])
+
+
+def _leaving_residuals(posterior: Posterior, count: Floats) -> Posterior:
+    """A curve through every point fits a short series as well as noise does, so the prior must prefer noise."""
+    left = np.maximum(count[:, None, None] - posterior.shrink.sum(axis=-1), 1e-6)
+    posterior = posterior.reweighted(AGAINST_INTERPOLATION * np.log(left / count[:, None, None]))
+    dof = np.maximum(np.vecdot(normalised(posterior.log_mass), left), 1)
+    return replace(posterior, dof=np.where(posterior.dof < KNOWN, np.minimum(posterior.dof, dof), KNOWN))
 
 
 def sceptical(posterior: Posterior) -> Posterior:

@@ -10,10 +10,16 @@ from curvetest.arrays import Floats
 # Doubt about a variance is worth 2 / (the variance of its log) degrees of freedom. A grid of noise models is bounded,
 # so its tail is far lighter than a Student's, and counting this share of the doubt keeps the tests at their level.
 DOUBT_SHARE = 0.25
+CAUTION = 0.5  # no tail is taken for less than this share of its average over the noise models
 
 
 def doubtful_dof(dof: float, doubt: Floats | float) -> Floats:
     return np.asarray(1 / (1 / dof + DOUBT_SHARE * doubt / 2))
+
+
+def cautious_tail(tail: Floats, under_each: Floats, weights: Floats) -> Floats:
+    """Far out, a tail is set by the unlikely noise model that would explain the data away."""
+    return np.maximum(tail, CAUTION * (weights @ under_each))
 
 
 def normal_score(t: Floats, dof: Floats | float) -> Floats:

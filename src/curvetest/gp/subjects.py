@@ -8,10 +8,10 @@ from curvetest.arrays import Floats
 from curvetest.gp.basis import polynomials
 from curvetest.gp.rows import Rows
 
-MOST_TERMS = 6
+MOST_TERMS = 8
 EM_STEPS = 12
 # A covariance learnt from few subjects misses directions in which they happen not to differ. Its diagonal is raised
-# by this fraction, divided by their number.
+# by this fraction, times the number of terms per subject.
 UNSEEN_VARIANCE = 1.0
 
 
@@ -46,7 +46,7 @@ def departures(rows: Rows, residual: Floats, most_terms: int = MOST_TERMS) -> De
         )
         variance = max(unexplained, 1e-8 * total) / max(count - terms, 1)
         ratio = own.T @ own / variance / (units - 1) + spread.mean(axis=0)
-    ratio = ratio + UNSEEN_VARIANCE / (units - 1) * np.diag(np.diag(ratio))
+    ratio = ratio + UNSEEN_VARIANCE * terms / (units - 1) * np.diag(np.diag(ratio))
     sizes = np.diff(rows.unit_starts, append=len(residual))
     fitted = np.einsum("ij,ij->i", columns, np.repeat(own, sizes, axis=0))
     return Departures(fitted, np.linalg.cholesky((ratio + ratio.T) / 2 + 1e-12 * np.trace(ratio) * np.eye(terms)))

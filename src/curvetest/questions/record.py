@@ -14,7 +14,7 @@ from curvetest.gp.counts import linearised
 from curvetest.gp.cycle import Cycles, Search
 from curvetest.gp.moments import moments
 from curvetest.gp.noise import WHITE
-from curvetest.gp.rows import Rows, average, pooled, run_starts
+from curvetest.gp.rows import Rows, average, capped, pooled, run_starts
 from curvetest.gp.seasonal import Seasonal, harmonic_count
 from curvetest.gp.spacing import Spacing
 from curvetest.gp.student import critical_value
@@ -92,7 +92,7 @@ class Record:
     def single(self, rows: Rows, own: Floats | None) -> Rows:
         """Rows as one series in time."""
         rows = pooled(rows, own)
-        return average(rows.alone(), rows.alone().level_starts) if self.crowded else rows
+        return average(capped(rows.alone()), rows.alone().level_starts) if self.crowded else rows
 
     def period(self, frequency: Floats, error: Floats, dof: Floats | float, alpha: float, search: Search) -> Floats:
         """Value, low and high, (series, 3)."""

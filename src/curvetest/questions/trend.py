@@ -31,7 +31,7 @@ Alternative = Literal["two-sided", "increasing", "decreasing"]
 FEWEST_ROWS, FEWEST_LEVELS = 5, 3
 SPREAD_THRESHOLD = 9.0
 CONDENSED_ROWS = 512
-SLOW_SEASON = 32.0  # cycles; a faster season would not survive condensing, and is subtracted first
+SLOW_SEASON = 0.06  # cycles per bin; a faster season would not survive condensing, and is subtracted first
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -211,11 +211,13 @@ def _slope(record: Record, rows: Rows, model: Seasonal, frequency: float) -> _Sl
     spacing = replace(record.spacing, tied=record.spacing.tied and (rows.unit is not None or not record.crowded))
     if len(rows.y) == 1 and rows.present.sum() > LONGEST_SHARED * len(rows.unit_starts):
         rows = rows.alone()
-        if frequency > SLOW_SEASON:
+        coarse = condense(rows, CONDENSED_ROWS)
+        if frequency * np.diff(coarse.x).max() > SLOW_SEASON:
             cycle = model.fit(rows, WHITE, frequency).mean()
             cycle[:, : model.terms] = 0
-            rows, model = replace(rows, y=rows.y - model.values(cycle, rows.x, frequency)), Seasonal(model.terms)
-        rows = condense(rows, CONDENSED_ROWS)
+            coarse = condense(replace(rows, y=rows.y - model.values(cycle, rows.x, frequency)), CONDENSED_ROWS)
+            model = Seasonal(model.terms)
+        rows = coarse
         spacing = Spacing(float(rows.visits), False, False)
     noise = trend_noise(spacing).allowing_stated(rows.stated)
     posterior = model.fit(rows, noise, frequency)
