@@ -68,7 +68,8 @@ def test_a_gap_equals_a_deleted_row():
     together = moments(rows.without(absent), grid, lambda u: model.design(u, 7.3))
     for index in range(4):
         alone = moments(rows.without(absent).alone(index), grid, lambda u: model.design(u, 7.3))
-        for name in ("gram", "cross", "total", "log_det"):
+        np.testing.assert_allclose(together.series(index).gram, alone.gram, rtol=1e-7, atol=1e-7)
+        for name in ("cross", "total", "log_det"):
             np.testing.assert_allclose(getattr(together, name)[index], getattr(alone, name)[0], rtol=1e-7, atol=1e-7)
 
 

@@ -158,7 +158,8 @@ def _known_variance(gram: Floats, cross: Floats) -> Moments:
     """Moments, (p, p) and (p,), whose noise variance is one."""
     ridged = gram + 1e-12 * np.trace(gram) * np.eye(len(gram))
     total = np.full((1, 1), 1.001 * cross @ np.linalg.solve(ridged, cross))
-    return Moments(gram[None, None], cross[None, None], total, np.zeros((1, 1)), np.full(1, 1e3), np.ones(1), _KNOWN)
+    owner, log_det, count, floor = np.zeros(1, dtype=int), np.zeros((1, 1)), np.full(1, 1e3), np.ones(1)
+    return Moments(gram[None, None], owner, cross[None, None], total, log_det, count, floor, _KNOWN)
 
 
 def _shapes(common: Floats, size: int, contrasts: int, free_levels: bool) -> tuple[Floats, list[tuple[Floats, float]]]:

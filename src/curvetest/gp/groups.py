@@ -83,6 +83,13 @@ def _aligned(groups: Sequence[Rows], fewest: int) -> list[tuple[Rows, Floats]] |
     """Each group's departure from its cells' means, and the share of its noise variance that remains in that."""
     if len({rows.unit is None for rows in groups}) > 1:
         return None
+    # A quick look first, since a million unaligned rows take long to match.
+    probes = groups[0].x[:: 1 + len(groups[0].x) // 50]
+    if (
+        groups[0].unit is None
+        and np.mean([rows.x[rows.x.searchsorted(probes) % len(rows.x)] == probes for rows in groups[1:]]) < 0.3
+    ):
+        return None
     means = [average(capped(rows), rows.level_starts) for rows in groups]
     keys = np.concatenate([rows.x + (0 if rows.unit is None else 2 * rows.unit) for rows in means])
     _, cell, seen = np.unique(keys, return_inverse=True, return_counts=True)

@@ -24,11 +24,13 @@ LEAST_VARIANCE = 1e-9
 class Moments:
     """Products of the design X and the data y through each noise model's inverse covariance P.
 
-    `gram` is X'PX, (1 or series, models, p, p); `cross` is X'Py, (series, models, p); `total` is y'Py and `log_det`
-    is -log|P|, (series, models). `count` is the number of rows and `floor` the least noise variance, (series,).
+    `gram` is X'PX, (distinct, models, p, p), and series s has `gram[owner[s]]`. `cross` is X'Py, (series, models, p).
+    `total` is y'Py and `log_det` is -log|P|, (series, models). `count` is the number of rows and `floor` the least
+    noise variance, (series,).
     """
 
     gram: Floats
+    owner: Ints
     cross: Floats
     total: Floats
     log_det: Floats
@@ -38,29 +40,36 @@ class Moments:
     most_dof: float = np.inf
 
     def series(self, index: int) -> "Moments":
-        arrays = (self.gram, self.cross, self.total, self.log_det, self.count, self.floor)
-        gram, cross, total, log_det, count, floor = (a[index : index + 1] if len(a) > 1 else a for a in arrays)
-        return Moments(gram, cross, total, log_det, count, floor, self.grid, self.most_dof)
+        arrays = (a[index : index + 1] for a in (self.cross, self.total, self.log_det, self.count, self.floor))
+        cross, total, log_det, count, floor = arrays
+        gram, owner = self.gram[self.owner[index]][None], np.zeros(1, dtype=int)
+        return Moments(gram, owner, cross, total, log_det, count, floor, self.grid, self.most_dof)
 
 
 def moments(rows: Rows, grid: NoiseGrid, design: Design, which: Ints | None = None) -> Moments:
     """Sum over chunks of whole units. With several designs, series s uses design `which[s]`."""
+    rows = rows.alone() if len(rows.y) == 1 else rows
     present = rows.present
-    rows = replace(rows, y=np.where(present, rows.y, 0.0))
+    rows = rows if rows.absent is None else replace(rows, y=np.where(present, rows.y, 0.0))
+    which = np.zeros(len(rows.y), dtype=int) if which is None else which
+    gappy = np.flatnonzero(~present.all(axis=1))
     sums: list[Floats] = []
     for chunk in _chunks(rows):
         part = rows.take(chunk)
         columns = design(part.x)
-        products = _products(part, grid, columns.reshape(-1, *columns.shape[-2:]), which)
+        products = _products(part, grid, columns.reshape(-1, *columns.shape[-2:]), which, gappy)
         sums = [before + more for before, more in zip(sums, products, strict=True)] if sums else products
-    gram, cross, total, log_det = sums
+    shared, own, cross, total, log_det = sums
+    owner = which.copy()
+    owner[gappy] = len(shared) + np.arange(len(gappy))
     count = present.sum(axis=1).astype(float)
     floor = LEAST_VARIANCE * ((rows.y / rows.sd) ** 2).sum(axis=1) / count + 1e-200
     if rows.scatter is not None:
         total, count = total + rows.scatter[:, None], count + rows.scatter_dof
     # However many visits there are, the units' own curves are known only through the number of units.
     most_dof = np.inf if rows.effects is None else len(rows.unit_starts) - 1.0
-    return Moments(gram, cross, total, log_det, count, np.maximum(floor, float(rows.stated)), grid, most_dof)
+    floor = np.maximum(floor, float(rows.stated))
+    return Moments(np.concatenate([shared, own]), owner, cross, total, log_det, count, floor, grid, most_dof)
 
 
 def unit_scatter(rows: Rows, grid: NoiseGrid, design: Design, coefficients: Floats, share: Floats) -> Floats:
@@ -74,7 +83,9 @@ def unit_scatter(rows: Rows, grid: NoiseGrid, design: Design, coefficients: Floa
         columns = design(part.x)
         solved = share @ Precision(part, grid)(part.y - columns @ coefficients)[0]
         scores.append(np.add.reduceat(columns * solved[:, None], part.unit_starts))
-    return np.cov(np.concatenate(scores).T) * len(rows.unit_starts)
+    units = len(rows.unit_starts)
+    # The second factor is the jackknife's: each unit has helped to fit the model by which it is weighted.
+    return np.cov(np.concatenate(scores).T) * units * units / (units - 1)
 
 
 def _chunks(rows: Rows) -> Iterator[slice]:
@@ -88,26 +99,20 @@ def _chunks(rows: Rows) -> Iterator[slice]:
     return (slice(low, high) for low, high in pairwise([*cuts, len(rows.x)]))
 
 
-def _products(rows: Rows, grid: NoiseGrid, columns: Floats, which: Ints | None) -> list[Floats]:
-    gaps = (~rows.present).sum(axis=1)
-    deleted = gaps > (MOST_CORRECTED_GAPS if len(gaps) > 1 else 0)
-    if not deleted.any():
-        parts = [_shared(rows, models, columns, which) for models in _model_groups(grid, columns.size + rows.y.size)]
-        return [np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)]
-    size = columns.shape[-1]
-    products = [np.zeros((len(gaps), len(grid), *shape)) for shape in [(size, size), (size,), (), ()]]
-    batches: list[tuple[Ints | Bools, list[Floats]]] = []
-    if not deleted.all():
-        batches.append(
-            (~deleted, _products(rows.series(~deleted), grid, columns, None if which is None else which[~deleted]))
-        )
-    for index in np.flatnonzero(deleted & (gaps < len(rows.x))):
-        own = columns[0 if which is None else which[index]][rows.present[index]]
-        batches.append((np.array([index]), _products(rows.alone(index), grid, own[None], None)))
-    for chosen, parts_of_batch in batches:
-        for whole, part in zip(products, parts_of_batch, strict=True):
-            whole[chosen] = part
-    return products
+def _products(rows: Rows, grid: NoiseGrid, columns: Floats, which: Ints, gappy: Ints) -> list[Floats]:
+    """Each design's gram, those of the `gappy` series, and every series' cross, total and log_det."""
+    deleted = (~rows.present[gappy]).sum(axis=1) > MOST_CORRECTED_GAPS
+    absent = ~rows.present[gappy] & ~deleted[:, None]
+    groups = _model_groups(grid, columns.size + rows.y.size)
+    parts = [_shared(rows, models, columns, which, gappy, absent) for models in groups]
+    shared, own, *per_series = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
+    for slot, index in zip(np.flatnonzero(deleted), gappy[deleted], strict=True):
+        kept = columns[which[index]][None, rows.present[index]]
+        gram, _, *alone = _products(rows.alone(index), grid, kept, np.zeros(1, dtype=int), gappy[:0])
+        own[slot] = gram[0]
+        for whole, part in zip(per_series, alone, strict=True):
+            whole[index] = part[0]
+    return [shared, own, *per_series]
 
 
 def _model_groups(grid: NoiseGrid, values: int) -> Iterator[NoiseGrid]:
@@ -119,25 +124,24 @@ def _model_groups(grid: NoiseGrid, values: int) -> Iterator[NoiseGrid]:
             yield grid.take(indices[first : first + most])
 
 
-def _shared(rows: Rows, grid: NoiseGrid, columns: Floats, which: Ints | None) -> list[Floats]:
+def _shared(rows: Rows, grid: NoiseGrid, columns: Floats, which: Ints, gappy: Ints, absent: Bools) -> list[Floats]:
     precision = Precision(rows, grid)
     designs, length, size = columns.shape
     solved_columns = precision(columns.mT.reshape(-1, length)).reshape(designs, size, len(grid), length)
     solved_columns = solved_columns.swapaxes(1, 2)
     gram = solved_columns @ columns[:, None]
     solved = precision(rows.y)
-    if which is None:
+    if designs == 1:
         cross = (solved.reshape(-1, length) @ columns[0]).reshape(len(solved), len(grid), size)
     else:
-        gram, cross = gram[which], solved @ columns[which]
+        cross = solved @ columns[which]
     total = (solved @ rows.y[..., None])[..., 0]
-    products = [gram, cross, total, np.tile(precision.log_det, (len(total), 1))]
-    if rows.absent is None:
-        return products
-    products[0] = np.broadcast_to(gram, (*cross.shape, size)).copy()
-    designs_used = np.zeros(len(total), dtype=int) if which is None else which
-    _correct_for_gaps(products, rows.absent, precision, solved_columns, designs_used, solved)
-    return products
+    log_det = np.tile(precision.log_det, (len(total), 1))
+    own = [gram[which[gappy]], cross[gappy], total[gappy], log_det[gappy]]
+    if absent.any():
+        _correct_for_gaps(own, absent, precision, solved_columns, which[gappy], solved[gappy])
+        cross[gappy], total[gappy], log_det[gappy] = own[1:]
+    return [gram, own[0], cross, total, log_det]
 
 
 def _correct_for_gaps(

@@ -101,8 +101,8 @@ def trend_noise(spacing: Spacing) -> NoiseGrid:
     """Stationary models, whose memory is at most a fifth of the record, and then the wandering ones."""
     longest = max(spacing.steps / 5, 3.0)
     stationary = (
-        Noise(0.8),
-        *_on_either_clock(0.17, _memories(longest), spacing),
+        Noise(0.62),
+        *_on_either_clock(0.35, _memories(longest), spacing),
         *_with_white(0.03, _noisy_memories(longest, spacing)),
     )
     # A walk is a memory far longer than the record. Its total variance runs from barely visible to all there is.

@@ -9,6 +9,7 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.gp.moments import Moments
 from curvetest.gp.student import Joint, Mixture
 
+FEWEST_SHARING = 8  # series with one factor, from which one large product beats many small ones
 KNOWN = 1e9  # the degrees of freedom of a known variance
 EXCESS_RANGE = 3.0  # the log of the factor by which stated variances may fall short, for the evidence's Occam term
 
@@ -23,9 +24,11 @@ class Posterior:
 
     Attributes
     ----------
-    factor : (1 or series, K, p, p)
+    factor : (distinct, K, p, p)
+    owner : (series,)
+        Which of the distinct factors each series has.
     score : (series, K, p)
-    shrink : (1 or series, 1 or K, sizes, p)
+    shrink : (1, 1 or K, sizes, p)
     variance, log_mass : (series, K, sizes)
         The noise variance, and the log of prior times likelihood.
     dof : (series, K)
@@ -34,6 +37,7 @@ class Posterior:
     """
 
     factor: Floats
+    owner: Ints
     score: Floats
     shrink: Floats
     variance: Floats
@@ -47,7 +51,7 @@ class Posterior:
     ) -> "Posterior":
         """Score every cell, with the noise variance integrated out.
 
-        The leading coefficients have a flat prior, and `flat_log_det`, (1 or series, models), is the log determinant
+        The leading coefficients have a flat prior, and `flat_log_det`, (distinct, models), is the log determinant
         of their information. `ratio` is the prior variance of the others, in units of the noise variance.
         """
         flat = score.shape[-1] - ratio.shape[-1]
@@ -57,7 +61,7 @@ class Posterior:
         dof = (sums.count - flat)[:, None]
         floor = sums.floor[:, None, None]
         variance = np.maximum(residual / dof[..., None], floor)
-        constant = np.log([model.prior for model in sums.grid.models]) - (sums.log_det + flat_log_det) / 2
+        constant = np.log([model.prior for model in sums.grid.models]) - (sums.log_det + flat_log_det[sums.owner]) / 2
         stated = np.array([model.stated for model in sums.grid.models])
         if stated.any():
             variance[:, stated[noise]] = floor
@@ -65,7 +69,7 @@ class Posterior:
         log_mass = -(dof[..., None] * np.log(variance) + residual / variance) / 2
         log_mass += constant[:, noise, None] + (log_prior - np.log1p(ratio).sum(axis=-1) / 2)
         tail_dof = np.minimum(np.where(stated[noise], KNOWN, dof), sums.most_dof)
-        return cls(factor, score, shrink, variance, log_mass, tail_dof, noise)
+        return cls(factor, sums.owner, score, shrink, variance, log_mass, tail_dof, noise)
 
     @cached_property
     def weight(self) -> Floats:
@@ -97,19 +101,23 @@ class Posterior:
     def given_noise(self, allowed: Bools) -> "Posterior":
         """Given that the noise model is one of those marked."""
         kept = allowed[self.noise]
+        noise = (allowed.cumsum() - 1)[self.noise[kept]]
         arrays = (self.factor, self.score, self.shrink, self.variance, self.log_mass, self.dof)
         factor, score, shrink, variance, log_mass, dof = (a[:, kept] if a.shape[1] > 1 else a for a in arrays)
-        return Posterior(factor, score, shrink, variance, log_mass, dof, (allowed.cumsum() - 1)[self.noise[kept]])
+        return Posterior(factor, self.owner, score, shrink, variance, log_mass, dof, noise)
 
     def series(self, index: int) -> "Posterior":
-        arrays = (self.factor, self.score, self.shrink, self.variance, self.log_mass, self.dof)
-        factor, score, shrink, variance, log_mass, dof = (a[index : index + 1] if len(a) > 1 else a for a in arrays)
-        return Posterior(factor, score, shrink, variance, log_mass, dof, self.noise)
+        score, variance, log_mass, dof = (
+            a[index : index + 1] for a in (self.score, self.variance, self.log_mass, self.dof)
+        )
+        return replace(
+            self, owner=self.owner[index : index + 1], score=score, variance=variance, log_mass=log_mass, dof=dof
+        )
 
     def mean(self) -> Floats:
         """The coefficients, (series, p)."""
         shrunk = _contract(self.weight, self.shrink) * self.score
-        return np.asarray(_contract(shrunk, self.factor.mT).sum(axis=1))
+        return np.asarray(through(shrunk, self.factor.mT, self.owner).sum(axis=1))
 
     def noise_variance(self) -> Floats:
         """The mean under each noise model, (series, models)."""
@@ -125,7 +133,10 @@ class Posterior:
 
         Each factorisation's sizes merge into one component.
         """
-        loading = (functional[..., None, None, :] @ self.factor)[..., 0, :]
+        if functional.ndim == 1:
+            loading = (functional @ self.factor)[self.owner]
+        else:
+            loading = through(np.broadcast_to(functional[:, None], self.score.shape), self.factor, self.owner)
         centres = _contract(loading * self.score, self.shrink.mT)
         variances = _contract(loading**2, self.shrink.mT) * self.variance
         weight = self.weight.sum(axis=-1)
@@ -137,7 +148,7 @@ class Posterior:
     def joint(self) -> Joint:
         """One Student-t with the mixture's mean and spread, for a single series."""
         kept = self.weight[0].sum(axis=-1) > 1e-12
-        weight, variance, factor = self.weight[0, kept], self.variance[0, kept], self.factor[0, kept]
+        weight, variance, factor = self.weight[0, kept], self.variance[0, kept], self.factor[self.owner[0], kept]
         shrink = np.broadcast_to(self.shrink[0], (len(kept), *self.shrink.shape[2:]))[kept]
         centres = (shrink * self.score[0, kept, None]) @ factor.mT
         centre = np.einsum("kc,kcp->p", weight, centres)
@@ -157,8 +168,20 @@ def normalised(log_values: Floats) -> Floats:
     return np.exp(np.maximum(log_values - log_sum(log_values)[..., None], -690))
 
 
-def _contract(vectors: Floats, matrices: Floats) -> Floats:
-    """(series, K, a) times (1 or series, 1 or K, a, b), as few large products where the series share matrices."""
+def through(vectors: Floats, matrices: Floats, owner: Ints) -> Floats:
+    """(series, K, p) times each series' own of the (distinct, K, p, p)."""
     if len(matrices) == 1:
-        return np.asarray((vectors.swapaxes(0, 1) @ matrices[0]).swapaxes(0, 1))
-    return np.asarray((vectors[..., None, :] @ matrices)[..., 0, :])
+        return _contract(vectors, matrices)
+    result, counts = np.empty(vectors.shape), np.bincount(owner)
+    for index in np.flatnonzero(counts >= FEWEST_SHARING):
+        result[owner == index] = _contract(vectors[owner == index], matrices[index][None])
+    rest = counts[owner] < FEWEST_SHARING
+    result[rest] = (vectors[rest][..., None, :] @ matrices[owner[rest]])[..., 0, :]
+    return result
+
+
+def _contract(vectors: Floats, matrices: Floats) -> Floats:
+    """(series, K, a) times (1, 1 or K, a, b), in as few products as can be."""
+    if matrices.shape[1] == 1:
+        return np.asarray((vectors.reshape(-1, vectors.shape[-1]) @ matrices[0, 0]).reshape(*vectors.shape[:2], -1))
+    return np.asarray((vectors.swapaxes(0, 1) @ matrices[0]).swapaxes(0, 1))

@@ -9,7 +9,7 @@ from curvetest.arrays import Floats
 from curvetest.gp.basis import harmonics, polynomials
 from curvetest.gp.moments import CHUNK_ROWS, Moments, forward_solve, moments
 from curvetest.gp.noise import WHITE, NoiseGrid
-from curvetest.gp.posterior import Posterior, log_sum
+from curvetest.gp.posterior import Posterior, log_sum, through
 from curvetest.gp.rows import Rows
 
 # How a cycle's variance falls from one harmonic to the next, as a power of its number, and the prior of each:
@@ -46,8 +46,8 @@ class Seasonal:
         Given each series' `previous` coefficients, one more follows the polynomials: the step to a better frequency.
         """
         if previous is None:
-            distinct, which = np.unique(frequency, return_inverse=True)
-            sums = moments(rows, grid, lambda u: self.design(u, distinct), which if len(distinct) > 1 else None)
+            distinct, which = np.unique(np.broadcast_to(frequency, len(rows.y)), return_inverse=True)
+            sums = moments(rows, grid, lambda u: self.design(u, distinct), which)
             return self.posterior(sums)
         turned = self._turned(previous)[..., None]
 
@@ -56,7 +56,7 @@ class Seasonal:
             drift = columns[..., self.terms :] @ turned * (u - 0.5)[:, None]
             return np.concatenate([columns[..., : self.terms], drift, columns[..., self.terms :]], axis=-1)
 
-        return self.posterior(moments(rows, grid, extended, np.arange(len(rows.y)) if len(rows.y) > 1 else None))
+        return self.posterior(moments(rows, grid, extended, np.arange(len(rows.y))))
 
     def shortlisted_fit(
         self, rows: Rows, grid: NoiseGrid, frequency: Floats, previous: Floats | None = None, null_too: bool = False
@@ -123,7 +123,7 @@ class Seasonal:
             silence = np.where(aliased, 1e12, 1e-11) * typical + 1e-200
             lower[some] = np.linalg.cholesky(sums.gram[some] + silence[some][..., None] * np.eye(size))
         factor = forward_solve(lower, np.eye(size)).mT
-        score = (sums.cross[..., None, :] @ factor)[..., 0, :]
+        score = through(sums.cross, factor, sums.owner)
         ratio, log_prior = cycle_priors(self.harmonics)
         log_det = 2 * np.log(np.diagonal(lower, axis1=-2, axis2=-1)[..., :flat]).sum(axis=-1)
         return Posterior.weigh(sums, factor, score, np.repeat(ratio, 2, axis=1)[None, None], log_prior, log_det)

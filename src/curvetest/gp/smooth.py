@@ -73,7 +73,7 @@ class Smooth:
         return Solution(binned, sums, self.posterior(sums))
 
     def posterior(self, sums: Moments) -> Posterior:
-        """One eigendecomposition per noise model and length serves every size."""
+        """For series that share one gram. One eigendecomposition per noise model and length serves every size."""
         flat = sums.gram.shape[-1] - self.size
         lower = np.linalg.cholesky(sums.gram[..., :flat, :flat])
         flat_factor = np.linalg.inv(lower).mT
