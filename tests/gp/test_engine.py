@@ -20,7 +20,8 @@ from curvetest.gp.student import Joint, Mixture, upper_tail
 
 
 def dense_covariance(rows, grid, model):
-    clock = np.unique(rows.x, return_inverse=True)[1] if grid.spacing is None else grid.spacing.clock(rows.x)
+    by_reading = grid.spacing is None or model.by_reading
+    clock = np.unique(rows.x, return_inverse=True)[1] if by_reading else grid.spacing.clock(rows.x)
     lag = np.abs(clock[:, None] - clock)
     covariance = model.lasting * np.exp(-lag / max(model.memory, 1e-3)) * (-1.0) ** (lag * model.alternating)
     covariance += model.local[0] * np.eye(len(lag))

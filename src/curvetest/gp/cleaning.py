@@ -73,7 +73,7 @@ def clean(rows: Rows, pilot: Pilot, spread_threshold: float) -> Iterator[tuple[I
             shared = ~own_weights
             kept = rows.without(~rows.present | set_aside).series(shared)
             yield np.flatnonzero(shared), Cleaned(kept, residual[shared], set_aside[shared])
-    for index in np.flatnonzero(own_weights):
+    for index in np.flatnonzero(own_weights).tolist():
         known_to_change = rows.unit is None and not rows.stated
         yield (
             np.array([index]),
@@ -163,7 +163,7 @@ def with_excess(stated: Floats, residual: Floats, trusted: Bools) -> Floats:
     deviance = [len(square) * np.log(np.mean(square / (variance + e))) + np.log(variance + e).sum() for e in excesses]
     deviance[0] -= 4  # the stated errors get the benefit of the doubt
     widened = stated**2 + excesses[np.argmin(deviance)]
-    return np.sqrt(widened * np.mean(variance / widened[trusted]))
+    return np.asarray(np.sqrt(widened * np.mean(variance / widened[trusted])))
 
 
 def _fit_spread(rows: Rows, surprises: Floats, trusted: Bools, start: Floats | None) -> Floats:

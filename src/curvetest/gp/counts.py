@@ -55,7 +55,7 @@ def linearised(counts: Rows, link: Link, pilot: Pilot) -> Cleaned:
         mean = link.mean(curve)
         variance = link.variance(mean)
         residual, sd = (rate - mean) / variance, counts.sd / np.sqrt(variance)
-        sd = with_excess(sd, residual, sd < 1) if step > 1 else sd
+        sd = np.asarray(with_excess(sd, residual, sd < 1)) if step > 1 else sd
         rows = replace(counts, y=(curve + residual)[None], sd=sd, stated=True)
         if settled or step == MOST_STEPS:
             break

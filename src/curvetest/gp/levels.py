@@ -48,10 +48,12 @@ class Levels:
         weight = normalised(posterior.noise_log_mass[0])
         kept = np.flatnonzero(weight > UNLIKELY_NOISE)
         weight = weight[kept] / weight[kept].sum()
-        information = np.bincount(level, precision)
+        information = np.bincount(level, precision).astype(float)
         if rows.unit is None:
             value = np.bincount(level, precision * rows.y[0]) / information
-            covariance = _covariance_of_means(information, np.bincount(level, 1 / rows.sd), grid.take(kept.tolist()))
+            covariance = _covariance_of_means(
+                information, np.bincount(level, 1 / rows.sd).astype(float), grid.take(kept.tolist())
+            )
         else:
             sums = moments(rows, grid.take(kept.tolist()), indicators)
             covariance = np.linalg.inv(sums.gram[0])

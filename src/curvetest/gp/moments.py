@@ -85,7 +85,7 @@ def unit_scatter(rows: Rows, grid: NoiseGrid, design: Design, coefficients: Floa
         scores.append(np.add.reduceat(columns * solved[:, None], part.unit_starts))
     units = len(rows.unit_starts)
     # The second factor is the jackknife's: each unit has helped to fit the model by which it is weighted.
-    return np.cov(np.concatenate(scores).T) * units * units / (units - 1)
+    return np.asarray(np.cov(np.concatenate(scores).T) * units * units / (units - 1))
 
 
 def _chunks(rows: Rows) -> Iterator[slice]:

@@ -130,9 +130,8 @@ def cycle_noise(spacing: Spacing) -> NoiseGrid:
         ]
         twice = [(decay ** np.arange(2 + round(10 * decay**2)), correlation) for correlation, decay in TWO_MEMORIES]
         models += [Noise(0.01, -1 / np.log(size), 1.0, (0.0,), alternating=True) for size in (0.3, 0.6)]
-        models += [
-            _filtered(prior / len(kind), *model) for prior, kind in [(0.025, means), (0.045, twice)] for model in kind
-        ]
+        models += [_filtered(0.025 / len(means), *model) for model in means]
+        models += [_filtered(0.045 / len(twice), *model) for model in twice]
     return NoiseGrid(tuple(models), spacing)
 
 

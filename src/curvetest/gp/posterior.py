@@ -133,6 +133,7 @@ class Posterior:
 
         Each factorisation's sizes merge into one component.
         """
+        loading: Floats
         if functional.ndim == 1:
             loading = (functional @ self.factor)[self.owner]
         else:

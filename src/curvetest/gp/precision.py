@@ -1,9 +1,11 @@
 """Multiplying by the inverse of the noise covariance, in time linear in the number of rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
 from curvetest.gp.basis import polynomials
 from curvetest.gp.noise import NoiseGrid
 from curvetest.gp.rows import Rows
@@ -26,7 +28,7 @@ class Precision:
         self._white = all(not model.lasting and model.local == (1.0,) for model in grid.models)
         if not self._white:
             self._factorise(rows, grid)
-        self._units = None
+        self._units: tuple[Ints, Ints, Floats] | None = None
         if rows.effects is not None:
             self._eliminate_units(rows, rows.effects)
 
@@ -53,6 +55,7 @@ class Precision:
         bands[0] -= lasting[:, None] * np.expm1(-2 * decay)
         # LAPACK wants entry (i + k, i) at [k, i]. The entries that would join two models are zero.
         stacked = np.array([np.roll(band.ravel(), -offset) for offset, band in enumerate(bands)])
+        self._solve: Callable[[Floats], Floats]
         if len(stacked) == 2:
             pivots, multipliers, failed = lapack.dpttrf(stacked[0], stacked[1, :-1])
             self._solve = lambda right: lapack.dpttrs(pivots, multipliers, right, overwrite_b=True)[0]

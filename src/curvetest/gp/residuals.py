@@ -114,7 +114,7 @@ def spread_statistic(rows: Rows, found: Surprise) -> Floats:
             gram += present[:, chunk] @ (columns[:, :, None] * columns[:, None]).reshape(len(columns), -1)
     lower = np.linalg.cholesky(gram.reshape(-1, terms, terms) + 1e-6 * count[..., None] * np.eye(terms))
     squares = np.linalg.solve(lower, cross[..., None])[:, 1:, 0] ** 2 / variance[:, None]
-    return np.maximum(squares[:, 0], squares.sum(axis=1) - 1.6 * SPREAD_TERMS)
+    return np.asarray(np.maximum(squares[:, 0], squares.sum(axis=1) - 1.6 * SPREAD_TERMS))
 
 
 def lag_correlation(rows: Rows, residual: Floats) -> Floats:

@@ -83,10 +83,10 @@ class Rows:
 
     def complete_batches(self) -> Iterator[tuple[Ints, "Rows"]]:
         """The complete series together, then each of the others alone."""
-        incomplete = ~self.present.all(axis=1)
+        incomplete = np.asarray(~self.present.all(axis=1))
         if not incomplete.all():
             yield np.flatnonzero(~incomplete), self.series(~incomplete)
-        for index in np.flatnonzero(incomplete):
+        for index in np.flatnonzero(incomplete).tolist():
             yield np.array([index]), self.alone(index)
 
 
@@ -99,7 +99,7 @@ def run_starts(*keys: Floats | Ints) -> Ints:
 
 def bin_of(x: Floats, bins: int) -> Ints:
     # The offset keeps evenly spaced points off the edges, where rounding would decide their bin.
-    return np.minimum((x * bins + 1e-6).astype(int), bins - 1)
+    return np.asarray(np.minimum((x * bins + 1e-6).astype(int), bins - 1))
 
 
 def condense(rows: Rows, most: int, keep_scatter: bool = False, by_width: bool = False) -> Rows:

@@ -162,4 +162,4 @@ def matern_root(size: int, length: float) -> Floats:
 
 def _size_log_prior() -> Floats:
     bent = SIZES[1:] ** -SIZE_DECAY
-    return np.log(np.concatenate([[LINE_PRIOR], (1 - LINE_PRIOR) * bent / bent.sum()]))
+    return np.asarray(np.log(np.concatenate([[LINE_PRIOR], (1 - LINE_PRIOR) * bent / bent.sum()])))

@@ -57,7 +57,7 @@ class Frequencies:
         else:
             import finufft
 
-            shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle))
+            shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle), dtype=np.complex128)
             sums = finufft.nufft1d1(angle, shifted, count, eps=1e-9, nthreads=1, upsampfac=1.25).reshape(
                 len(values), -1
             )

@@ -87,7 +87,7 @@ class Mixture:
             moving = np.abs(gap - gap_before) > 1e-11
             step = np.where(moving, gap * (value - before) / np.where(moving, gap - gap_before, 1), 0)
             before, gap_before, value = value, gap, np.minimum(value - step, (value + self.mean) / 2)
-        return value
+        return np.asarray(value)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Joint:
         length = np.arccos(np.clip(np.diag(self.covariance, 1) / (scale[1:] * scale[:-1]), -1, 1)).sum()
         dof = min(self.dof, 1e9)
         crossings = length / np.pi * np.exp(-dof / 2 * np.log1p(level**2 / dof))
-        return np.maximum(2 * upper_tail(level, dof) + crossings, 1e-300)
+        return np.asarray(np.maximum(2 * upper_tail(level, dof) + crossings, 1e-300))
 
     def draws(self, count: int, seed: int) -> Floats:
         """Shape (count, p). Mirrored pairs and a symmetric root keep the draws in step with a change of units."""

@@ -64,7 +64,7 @@ def answered(findings: Findings) -> Findings:
 
 def _attempt(sample: Sample, usable: Bools, series: Ints, assess: Callable[[Sample], Batches]) -> Batches:
     batch = sample if len(sample.y) == 1 else sample.series(series)
-    used = usable[series].any(axis=0)
+    used = np.asarray(usable[series].any(axis=0))
     try:
         with np.errstate(invalid="raise", divide="raise", over="ignore", under="ignore"):
             return [(series[chosen], found) for chosen, found in assess(batch if used.all() else batch.rows(used))]

@@ -134,7 +134,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     regions = turning.regions("rise", "fall", alpha)
     verdict = findings.verdict(alpha)
     net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
-    evidence = {name: float(values[0]) for name, values in findings.evidence.items()}
+    evidence: dict[str, Any] = {name: float(values[0]) for name, values in findings.evidence.items()}
     season = f"A season of period {curve.frame.warp.span / frequency:.4g} was removed first." if frequency else ""
     return MonotonicityResult(
         question="monotonicity",
@@ -170,7 +170,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
         reversal = _largest_reversal(heights, alpha, seed)
         hidden = _hidden_reversal(turning, sign, alpha)
         if steady <= alpha:
-            hidden = min(hidden, tolerance * np.ptp(heights.centre))
+            hidden = min(hidden, tolerance * float(np.ptp(heights.centre)))
         reversal[2] = max(reversal[2], hidden)
         ends = curve.frame.values(curve.frame.levels[[0, -1]])
         net_change = curve.joint.mapped(ends[1:] - ends[:1]).intervals(alpha)

@@ -81,7 +81,8 @@ class Observed:
         unit = None
         if sample.subject is not None and 1 < len(sample.subject.names) < len(sample.x):
             order = np.argsort(sample.subject.codes, kind="stable")
-            sample, unit = sample.rows(order), sample.subject.codes[order]
+            unit = sample.subject.codes[order]
+            sample = sample.rows(order)
         rows = Rows(position(sample.x), sample.y, np.ones(len(sample.x)), unit=unit)
         if sample.size is not None:
             size = sample.size[0] * np.exp(units.centre[0])
@@ -112,7 +113,7 @@ class Observed:
 
 def units_of(sample: Sample) -> Units:
     if sample.size is not None:
-        centre = np.zeros((1, 1))
+        centre: Floats = np.zeros((1, 1))
         if sample.response.family == "poisson":
             centre += np.log(sample.y.mean()) - np.log(sample.size.max())
         return Units(sample.response, centre, np.ones((1, 1)))

@@ -98,7 +98,7 @@ class Record:
         """Value, low and high, (series, 3)."""
         reach = error * critical_value(alpha / 2, dof)
         limits = np.column_stack([frequency, frequency + reach, frequency - reach])
-        return self.span / np.clip(limits, search.low, search.high)
+        return np.asarray(self.span / np.clip(limits, search.low, search.high))
 
     def _check(self, low: float, high: float, periods: Periods, axis: Axis) -> None:
         asked = " to ".join(dict.fromkeys(f"{period:g}" for period in periods))
