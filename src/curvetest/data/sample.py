@@ -23,6 +23,7 @@ class Response:
     name: str
     family: Family = "gaussian"
     scale: Scale = "linear"
+    exposure_name: str = ""
 
     @property
     def multiplicative(self) -> bool:
@@ -86,7 +87,8 @@ def prepare(
     x_column = column(x, "x", data)
     sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error)
     design = read_design(x_column, sources.values(), data, group, subject, covariate)
-    design = replace(design, response=Response(sources["y"].name, family, scale))
+    exposure_name = sources["exposure"].name if "exposure" in sources else ""
+    design = replace(design, response=Response(sources["y"].name, family, scale, exposure_name))
     values = {role: numbers(source) for role, source in sources.items()}
     for role, bad, problem in faults(design.response, values, {role: part.name for role, part in sources.items()}):
         sources[role].refuse(bad, problem)

@@ -48,15 +48,17 @@ def part_verdicts(result: Any) -> list[str]:
 
 
 def _evidence(result: Any) -> list[str]:
+    """A field whose name does not say what it measures has that in its metadata, as `meaning`."""
+    meanings = {part.name: part.metadata.get("meaning", "") for part in fields(result)}
     items = []
     for name, text in [
         ("pvalue", pvalue_text),
         ("probability", probability_text),
         ("log10_bayes_factor", lambda value: f"log10 Bayes factor {number(value)}"),
     ]:
-        value = getattr(result, name, None)
+        value = getattr(result, name) if name in meanings else None
         if value is not None and not math.isnan(value):
-            items.append(text(value))
+            items.append(f"{text(value)} {meanings[name]}".rstrip())
     return items
 
 

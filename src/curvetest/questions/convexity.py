@@ -1,6 +1,6 @@
 """Does the curve bend one way only?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -44,8 +44,8 @@ class ConvexityResult(Result):
         With simultaneous bands.
     """
 
-    probability: float
-    pvalue: float
+    probability: float = field(metadata={"meaning": "of no bend back beyond the tolerance"})
+    pvalue: float = field(metadata={"meaning": "against a curve that bends one way"})
     sag: Estimate
     largest_reversal: Estimate
     regions: tuple[Region, ...]
@@ -127,6 +127,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
         conclusion = f"The data do not settle whether {name} bends one way only; a bend back of {bound} could hide."
     else:
         conclusion = f"{name} is {verdict} ({probability_text(probability)}): no bend the other way exceeds {bound}."
+    slope = curve.slope_band(x, alpha)
     return ConvexityResult(
         question="convexity",
         verdict=verdict,
@@ -137,13 +138,18 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
         regions=regions,
         curve=band,
         curvature=curvature,
-        summary=(conclusion, f"It sags below the chord between its ends by {estimate_text(sag, alpha)}."),
+        summary=(conclusion, _sag_sentence(sag, alpha)),
         panels=(
-            curve.panel(band),
-            Panel("Curvature", sample.axis.name, curvature.unit, (), (curvature,), regions, 0, curve.frame.log_x),
+            replace(curve.panel(band), log_x=False),  # a log axis would change the bend
+            Panel("Slope, which rises where the curve is convex", sample.axis.name, slope.unit, (), (slope,), regions),
         ),
         **common_fields(sample, alpha, [(curve.observed, curve.cleaned)]),
     )
+
+
+def _sag_sentence(sag: Estimate, alpha: float) -> str:
+    side = "positive is below" if sag.value > 0 else "negative is above"
+    return f"Its sag from the chord between its ends is {estimate_text(sag, alpha)}; {side} the chord."
 
 
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:

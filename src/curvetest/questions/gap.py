@@ -120,7 +120,7 @@ def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float) 
     located = {region.label for region in regions}
     sentences = []
     for gap in sorted(gaps, key=lambda gap: gap.label not in located)[:MOST_DESCRIBED]:
-        sentence = f"{gap.label} averages {estimate_text(gap.contrast(alpha), alpha)}"
+        sentence = f"On average, {gap.label} is {estimate_text(gap.contrast(alpha), alpha)}"
         baseline = "its average" if gap.free_level else "one" if gap.observed.units.response.multiplicative else "zero"
         for kind in ("above", "below"):
             if own := [region for region in regions if (region.label, region.kind) == (gap.label, kind)]:

@@ -1,7 +1,7 @@
 """Does the curve only rise, or only fall?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -52,9 +52,9 @@ class MonotonicityResult(Result):
         With simultaneous bands.
     """
 
-    probability: float
+    probability: float = field(metadata={"meaning": "of no reversal beyond the tolerance"})
     net_probability: float
-    pvalue: float
+    pvalue: float = field(metadata={"meaning": "against a monotone curve"})
     net_change: Estimate
     largest_reversal: Estimate
     regions: tuple[Region, ...]

@@ -46,6 +46,8 @@ class Units:
 
     @property
     def level_unit(self) -> str:
+        if self.response.exposure_name:
+            return f"{self.response.name} per {self.response.exposure_name}"
         return f"proportion {self.response.name}" if self.response.family == "binomial" else self.response.name
 
     @property

@@ -1,6 +1,6 @@
 """Does the curve repeat, and with what period?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,9 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.gp.cleaning import Cleaned
 from curvetest.gp.cycle import Peaks, Search
+from curvetest.gp.noise import WHITE
 from curvetest.gp.posterior import normalised
+from curvetest.gp.seasonal import with_cycle
 from curvetest.gp.student import critical_value
 from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.result import Result, Verdict
@@ -26,6 +28,7 @@ from curvetest.questions.record import Periods, Record, find_cycles
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 4
 LEAST_RIVAL = 0.01
+MOST_DRAWN_CYCLES = 100
 
 
 @dataclass(frozen=True)
@@ -146,9 +149,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
     )
     posterior = None if search.low == search.high else _period_posterior(record, search, peaks, unit)
     cleaned = _around_cycle(observed, search, detail.frequency)
-    log_y = sample.response.scale == "log"
     panels = [
-        Panel("Data", sample.axis.name, observed.units.level_unit, (observed.points(cleaned.set_aside),), log_y=log_y),
+        _data_panel(record, observed, cleaned, search, detail.frequency),
         folded_panel(
             "Folded, with the drift removed", record, observed, cleaned, search.model, detail.frequency, alpha
         ),
@@ -169,7 +171,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         peak=peak,
         rivals=rivals,
         period_posterior=posterior,
-        summary=_summary(sample.response.name, verdict, pvalue, period, amplitude, peak, rivals, alpha),
+        summary=_summary(sample, verdict, pvalue, period, amplitude, peak, rivals, alpha),
         panels=tuple(panels),
         **common_fields(sample, alpha, [(observed, cleaned)], *_assumptions(record, search, unit)),
     )
@@ -210,6 +212,20 @@ def _around_cycle(observed: Observed, search: Search, frequency: float) -> Clean
     return cleaned
 
 
+def _data_panel(record: Record, observed: Observed, cleaned: Cleaned, search: Search, frequency: float) -> Panel:
+    """With the fitted drift and cycle, unless the cycles are too many to tell apart."""
+    axis, units = observed.axis, observed.units
+    points, log_y = observed.points(cleaned.set_aside), units.response.scale == "log"
+    panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
+    if frequency > MOST_DRAWN_CYCLES:
+        return panel
+    u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
+    coefficients = with_cycle(search.model.fit(cleaned.rows, WHITE, frequency)).mean()
+    curve = units.level(search.model.values(coefficients, u, frequency)[0])
+    fitted = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
+    return replace(panel, title="Data, with the fitted drift and cycle", bands=(fitted,))
+
+
 def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -> Band:
     error = np.maximum(peaks.error, 1e-9 * peaks.frequency)
     near = peaks.frequency[:, None] + error[:, None] * np.linspace(-4, 4, 25)
@@ -223,7 +239,7 @@ def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -
 
 
 def _summary(
-    name: str,
+    sample: Sample,
     verdict: Verdict,
     pvalue: float,
     period: Estimate,
@@ -232,7 +248,8 @@ def _summary(
     rivals: tuple[Rival, ...],
     alpha: float,
 ) -> tuple[str, ...]:
-    given = period.low == period.high
+    name, given = sample.response.name, period.low == period.high
+    origin = "1970-01-01" if sample.axis.kind == "dates" else "zero"
     length = f"{period.value:g} {period.unit}" if given else estimate_text(period, alpha)
     if verdict == Verdict.INCONCLUSIVE:
         where = f"period {number(period.value)} {period.unit}" + ("" if given else ", the best candidate")
@@ -243,7 +260,8 @@ def _summary(
         )
     sentences = [
         f"{name} repeats with a period of {length}; {pvalue_text(pvalue)}.",
-        f"The amplitude, half the range, is {estimate_text(amplitude)}, and the peak falls at {estimate_text(peak)}.",
+        f"The amplitude, half the range, is {estimate_text(amplitude)}.",
+        f"It peaks {estimate_text(peak)} into each cycle, counting cycles from {origin}.",
     ]
     if rivals:
         others = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in rivals[:3]])

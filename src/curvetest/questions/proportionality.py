@@ -134,6 +134,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
     else:
         bound = amount_text(largest.high, largest.unit)
         conclusion = f"shows no credible change ({pvalue_text(pvalue)}); only a departure above {bound} is ruled out"
+    ratio_panel = gap_panel("Rate ratio", gaps, bands, regions)
+    if len(gaps) == 1:
+        ratio_panel = replace(ratio_panel, baseline=gaps[0].contrast(alpha).value, baseline_label="average")
     return ProportionalityResult(
         question="proportionality",
         verdict=verdict,
@@ -145,7 +148,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
         largest_departure=largest,
         regions=regions,
         summary=(f"{subject} {conclusion}.", *gap_sentences(gaps, regions, alpha)),
-        panels=(comparison.panel(alpha), gap_panel("Rate ratio", gaps, bands, regions)),
+        panels=(comparison.panel(alpha), ratio_panel),
         **common_fields(sample, alpha, [(curve.observed, curve.cleaned) for curve in comparison.curves]),
     )
 
@@ -174,7 +177,8 @@ def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
 def _per_unit(comparison: Comparison, joint: Joint, spread: float) -> Gap:
     observed, warp = comparison.curves[0].observed, comparison.frame.warp
     observed = replace(observed, units=replace(observed.units, size=observed.units.size / spread))
-    return Gap(joint, comparison.frame, observed, (warp.low, warp.high), f"per unit of {comparison.labels.name}", True)
+    label = f"the ratio per unit of {comparison.labels.name}"
+    return Gap(joint, comparison.frame, observed, (warp.low, warp.high), label, True)
 
 
 def _stratified(sample: Sample, covariate: Floats) -> tuple[Sample, Floats]:

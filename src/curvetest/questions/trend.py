@@ -1,6 +1,6 @@
 """Does the level drift, apart from any season?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -52,7 +52,7 @@ class TrendResult(Result):
 
     slope: Estimate
     period: Estimate | None
-    probability: float
+    probability: float = field(metadata={"meaning": "of the slope's sign"})
     drift_probability: float
 
 
