@@ -4,17 +4,12 @@ BIN := $(VENV)/bin
 # The matrices are small, so BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: reproduce demo test lint scorecard
+.PHONY: demo test lint docs pictures wheel scorecard bench reproduce
 
-$(VENV)/ready: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[dev,bench]"
-	touch $@
-
-demo: $(VENV)/ready
+demo: $(VENV)/demo-ready
 	mkdir -p build
 	$(BIN)/python examples/export_co2.py build/co2.csv
-	$(BIN)/curvetest trend build/co2.csv --x date --y co2 --plot build/co2.png
+	$(BIN)/curvetest trend build/co2.csv --x date --y co2 --plot build/co2.png --report build/co2.html
 
 test: $(VENV)/ready
 	$(BIN)/pytest --numprocesses 2
@@ -25,9 +20,35 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-scorecard: $(VENV)/ready
-	$(BIN)/python -m benchmarks.scorecard
+docs: $(VENV)/ready
+	$(BIN)/mkdocs build --strict
 
-# For a first look: make reproduce ARGS=--quick
+pictures: $(VENV)/ready
+	$(BIN)/python examples/draw_pictures.py docs/pictures
+
+wheel: $(BIN)/python
+	.ci/check-wheel $(BIN)/python
+
+# The measuring targets pass ARGS on. For a first look: make reproduce ARGS=--quick
+scorecard: $(VENV)/ready
+	$(BIN)/python -m benchmarks.scorecard $(ARGS)
+	$(BIN)/python -m benchmarks.nulls $(ARGS)
+	$(BIN)/python -m benchmarks.splits
+
+bench: $(VENV)/ready
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
 reproduce: $(VENV)/ready
 	$(BIN)/python -m benchmarks.reproduce $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# statsmodels brings the demo's data.
+$(VENV)/demo-ready: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable . statsmodels
+	touch $@
+
+$(VENV)/ready: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev,bench,docs]"
+	touch $@

@@ -1,0 +1,52 @@
+site_name: curvetest
+site_description: Gaussian-process tests for questions about curves
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions: [pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            separate_signature: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Questions:
+      - equality.md
+      - monotonicity.md
+      - convexity.md
+      - trend.md
+      - periodicity.md
+      - proportionality.md
+      - proportional-hazards.md
+      - fit.md
+  - Using it:
+      - options.md
+      - command.md
+      - files.md
+      - screening.md
+      - coming-from.md
+      - api.md
+  - How it works:
+      - methods.md
+      - scorecard.md
+      - speed.md
+      - architecture.md
+  - The source documents:
+      - published.md
+      - toolkit.md
+      - reproduction.md
