@@ -1,10 +1,6 @@
 site_name: curvetest
 site_description: Gaussian-process tests for questions about curves
-theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
-markdown_extensions: [pymdownx.superfences]
+theme: readthedocs
 plugins:
   - search
   - mkdocstrings:
