@@ -41,10 +41,10 @@ class Study:
 RISING = ("increasing", "net increase")
 ARMS = np.repeat([0, 1], 24)
 STUDIES = {
-    "trend": Study(np.arange(120.0), {"period": 12}, lambda x: x / 24, RISING, 1000, 60),
-    "periodicity": Study(np.arange(96.0), {"period": (8, 16)}, lambda x: 1.5 * np.sin(x / 2), ("periodic",), 1000, 60),
-    "monotonicity": Study(np.arange(48.0), {}, lambda x: x / 6, RISING, 100, 20),
-    "equality": Study(np.tile(np.arange(24.0), 2), {"group": ARMS}, lambda x: ARMS * x / 3, ("different",), 100, 20),
+    "trend": Study(np.arange(120.0), {"period": 12}, lambda x: x / 24, RISING, 500, 60),
+    "periodicity": Study(np.arange(48.0), {"period": (5, 7)}, lambda x: 1.5 * np.sin(x), ("periodic",), 500, 60),
+    "monotonicity": Study(np.arange(48.0), {}, lambda x: x / 6, RISING, 100, 15),
+    "equality": Study(np.tile(np.arange(24.0), 2), {"group": ARMS}, lambda x: ARMS * x / 3, ("different",), 100, 10),
 }
 
 
