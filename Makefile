@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # The matrices are small, so BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS := 1
+# The tests start many interpreters, and each would compile every library anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs pictures wheel scorecard bench reproduce
 
@@ -26,8 +29,8 @@ docs: $(VENV)/ready
 pictures: $(VENV)/ready
 	$(BIN)/python examples/draw_pictures.py docs/pictures
 
-wheel: $(BIN)/python
-	.ci/check-wheel $(BIN)/python
+wheel: $(BIN)/uv
+	.ci/check-wheel $(abspath $(BIN))
 
 # The measuring targets pass ARGS on. For a first look: make reproduce ARGS=--quick
 scorecard: $(VENV)/ready
@@ -41,14 +44,15 @@ bench: $(VENV)/ready
 reproduce: $(VENV)/ready
 	$(BIN)/python -m benchmarks.reproduce $(ARGS)
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
 
 # statsmodels brings the demo's data.
-$(VENV)/demo-ready: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable . statsmodels
+$(VENV)/demo-ready: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable . statsmodels
 	touch $@
 
-$(VENV)/ready: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,bench,docs]"
+$(VENV)/ready: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable ".[dev,bench,docs]"
 	touch $@

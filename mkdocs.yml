@@ -1,6 +1,7 @@
 site_name: curvetest
 site_description: Gaussian-process tests for questions about curves
 theme: readthedocs
+extra_css: [tables.css]
 plugins:
   - search
   - mkdocstrings:
