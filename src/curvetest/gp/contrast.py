@@ -18,8 +18,9 @@ from curvetest.gp.student import Joint, cautious_tail, doubtful_dof
 # would show as a difference between groups that were measured in different places.
 UNDERSMOOTHING = 3
 # The prior over how groups differ: Matérn gaps of each length, then the common curve raised, scaled, or moved along x.
-GAP_LENGTHS = {0.6: 0.42, 0.12: 0.17, 0.04: 0.15}
-SHIFTED, SCALED, MOVED = 0.07, 0.14, 0.05
+GAP_LENGTHS = {0.6: 0.42, 0.12: 0.15, 0.04: 0.05}
+SHIFTED, SCALED, MOVED = 0.06, 0.14, 0.08
+BUMPED, BUMPS, BUMP_WIDTH = 0.22, 14, 0.045  # a single gap may also be a lone bump, at one of several places
 MOST_TESTED = 96  # coefficients, over all the groups
 LEAST_TESTED = 4  # per group
 NEGLIGIBLE_NOISE = 1e-12
@@ -32,7 +33,7 @@ class Groups:
     """Each group's moments in units of its own noise: `gram` (groups, p, p), `cross` (groups, p), `dof` (groups,).
 
     With subjects, `cross` is seen to vary by `gram + excess`, where the model says `gram`.
-    Under each noise model, whose `weight` is given, the log of the precision would differ by `doubt`.
+    Under each noise model, which has a posterior `weight` and a `wary` one, the log of the precision would differ by `doubt`.
     """
 
     model: Smooth
@@ -41,6 +42,7 @@ class Groups:
     excess: Floats
     dof: Floats
     weight: Floats
+    wary: Floats
     doubt: Floats
 
     @classmethod
@@ -50,8 +52,8 @@ class Groups:
         Fits that overlap in their data count only for the share of it that is `independent`.
         """
         grid = fits[0].sums.grid
-        log_prior = np.log([noise.prior for noise in grid.models])
-        weight = normalised(log_prior + independent * sum(fit.posterior.noise_log_mass[0] - log_prior for fit in fits))
+        evidence = independent * np.sum([fit.posterior.noise_log_mass[0] - grid.log_prior for fit in fits], axis=0)
+        weight = normalised(evidence + grid.log_prior)
         units = independent * sum(len(fit.binned.unit_starts) for fit in fits)
         parts = []
         for fit in fits:
@@ -67,7 +69,7 @@ class Groups:
             dof = independent / (weight @ (1 / fit.posterior.noise_dof[0]))
             parts.append((gram, share @ fit.sums.cross[0], excess, dof, doubt))
         gram, cross, excess, dof, doubt = map(np.array, zip(*parts, strict=True))
-        return cls(model, gram, cross, excess, dof, weight, doubt.mean(axis=0))
+        return cls(model, gram, cross, excess, dof, weight, grid.wary(evidence + grid.log_prior), doubt.mean(axis=0))
 
     def take(self, groups: list[int]) -> "Groups":
         return replace(self, **{name: getattr(self, name)[groups] for name in ("gram", "cross", "excess", "dof")})
@@ -85,24 +87,24 @@ class Groups:
         basis, shapes = _shapes(common.mean, self.model.size, contrasts.shape[1], free_levels)
         score, information, excess = common.profile(contrasts, basis)
         alternatives = [Alternative(np.kron(np.eye(contrasts.shape[1]), shape), prior) for shape, prior in shapes]
-        likely = self.weight > NEGLIGIBLE_NOISE
+        likely = self.wary > NEGLIGIBLE_NOISE
         dofs = np.r_[self._doubtful_dof(contrasts), np.full(likely.sum(), self._dof(contrasts))]
         scores = np.outer(np.exp(np.r_[0, self.doubt[likely]] / 2), score)
         found = score_test(scores, information, alternatives, dofs, information + excess if excess.any() else None)
-        pvalue = cautious_tail(found.pvalue[:1], found.pvalue[1:], self.weight[likely])
+        pvalue = cautious_tail(found.pvalue[:1], found.pvalue[1:], self.wary[likely])
         return ScoreEvidence(found.log_bayes_factor[:1] + np.log(found.pvalue[:1] / pvalue), pvalue)
 
-    def gap(self, loading: Floats) -> Joint:
-        """The coefficients of the curve that each group adds `loading` times to the common one."""
+    def gap(self, loading: Floats) -> tuple[Joint, Joint]:
+        """The coefficients of the curve that each group adds `loading` times to the common one: hedged, and not."""
         # Measured from the best known group, so that the common curve is as well known as can be.
         centred = (loading - np.average(loading, weights=self.gram[:, 0, 0]))[:, None]
         score, information, excess = self._common(False).profile(centred, np.eye(self.gram.shape[-1]))
         posterior = self.model.posterior(_known_variance(information, score))
-        joint = sceptical(posterior).joint()
+        joint = replace(sceptical(posterior).joint(), dof=self._doubtful_dof(centred))
         if excess.any():
             values, vectors = np.linalg.eigh(joint.covariance @ excess @ joint.covariance)
             joint = replace(joint, covariance=joint.covariance + (vectors * np.maximum(values, 0)) @ vectors.T)
-        return replace(hedged(posterior, joint), dof=self._doubtful_dof(centred))
+        return hedged(posterior, joint), joint
 
     def _common(self, free_levels: bool) -> "_Common":
         gram, cross, excess = self.gram, self.cross, self.excess
@@ -171,8 +173,12 @@ def _shapes(common: Floats, size: int, contrasts: int, free_levels: bool) -> tup
     tested = min(size, 24, max(MOST_TESTED // contrasts, LEAST_TESTED))
     together = np.hstack(roots)
     modes = np.linalg.eigh(together @ together.T)[1][:, -tested:]
-    reduced = [modes.T @ root for root in roots]
     priors = [*GAP_LENGTHS.values(), 0 if free_levels else SHIFTED, SCALED, MOVED]
+    if contrasts == 1:
+        places = np.linspace(BUMP_WIDTH, 1 - BUMP_WIDTH, BUMPS)[:, None, None]
+        roots += list(np.exp(-(((spline_centres(size)[:, None] - places) / BUMP_WIDTH) ** 2) / 2))
+        priors += [BUMPED / BUMPS] * BUMPS
+    reduced = [modes.T @ root for root in roots]
     return np.vstack([np.zeros((2, tested)), modes]), [(r @ r.T, p) for r, p in zip(reduced, priors, strict=True)]
 
 

@@ -24,6 +24,7 @@ PEAKS_ON_LATTICE, PEAKS_OFF_LATTICE = 2, 5  # per view of the data; uneven sampl
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 STRONG = 10.0  # the log Bayes factor from which a peak is narrower than the scan's grid
 REFINEMENTS = 8
+FITTED_SHARPNESS = 1.15  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 LONGEST_STEP = 0.2  # cycles
 # Without a cycle, the Bayes factor exceeds b with probability about this over b, for a search and for a given period.
 SEARCH_RATE, GIVEN_RATE = 0.062, 0.07
@@ -215,4 +216,4 @@ class Search:
     def _step(self, rows: Rows, noise: NoiseGrid, frequency: Floats, waves: Floats) -> tuple[Posterior, Floats, Floats]:
         posterior = with_cycle(self.model.shortlisted_fit(rows, noise, frequency, waves))
         step = posterior.linear(np.eye(posterior.score.shape[-1])[self.model.terms])
-        return posterior, np.clip(step.mean, -LONGEST_STEP, LONGEST_STEP), step.spread
+        return posterior, np.clip(step.mean, -LONGEST_STEP, LONGEST_STEP), FITTED_SHARPNESS * step.spread

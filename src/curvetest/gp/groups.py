@@ -16,10 +16,12 @@ from curvetest.gp.subjects import departures
 
 FEWEST_ALIGNED = 21  # cells; with fewer, the differences alone say too little about the noise
 SPARSE = 0.6  # the standard error of a log count at which its own noise hides anything shared
+SHORT = 64  # rows
 LEAST_SHARED = 0.85  # of the cells of each group
 # Groups measured in step are usually records in time, and their gap is plainer than a curve. So wiggles in it are
 # likelier to be noise than they are in a free curve, by these factors on the prior odds.
 WHITE_ODDS, LINE_ODDS = 0.4, 5.0
+TELLING_ROWS = 60  # fewer cannot show that their noise is independent, so it is assumed even less
 
 
 def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: Sequence[Solution]) -> Groups:
@@ -28,10 +30,25 @@ def weighed(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], solutions: 
     scales = [
         1.0 if rows.stated else fit.posterior.typical_sd()[0] for rows, fit in zip(groups, solutions, strict=True)
     ]
-    sparse = any(rows.stated and np.median(rows.sd) > SPARSE for rows in groups)
     scaled = [replace(rows, sd=rows.sd * scale) for rows, scale in zip(groups, scales, strict=True)]
-    together = None if sparse else _cell_by_cell(model, noise, scaled, FEWEST_ALIGNED)
-    return apart if together is None else together.plus(apart.common_curve())
+    together = None if _sparse(groups) else _cell_by_cell(model, noise, scaled, FEWEST_ALIGNED)
+    if together is not None:
+        return together.plus(apart.common_curve())
+    others = [[other for other in range(len(groups)) if other != own] for own in range(len(groups))]
+    return Groups.of(
+        model, [_guided(model, fit, apart.take(rest)) for fit, rest in zip(solutions, others, strict=True)]
+    )
+
+
+def _guided(model: Smooth, fit: Solution, others: Groups) -> Solution:
+    """With its noise judged around the other groups' curve, if that fits better.
+
+    In a short series a bend looks much like correlated noise, unless the other groups bend there too.
+    """
+    if len(fit.binned.x) > SHORT or fit.binned.unit is not None:
+        return fit
+    posterior = model.posterior(fit.sums.less(others.common_curve()))
+    return replace(fit, posterior=posterior) if posterior.log_evidence[0] > fit.posterior.log_evidence[0] else fit
 
 
 def _cell_by_cell(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], fewest: int) -> Groups | None:
@@ -42,13 +59,14 @@ def _cell_by_cell(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], fewes
     cells = _aligned(groups, fewest)
     if cells is None:
         return None
+    odds = 1.0 if _sparse(groups) else WHITE_ODDS * min(max(len(rows.x) for rows, _ in cells) / TELLING_ROWS, 1)
     fits = []
     for rows, remaining in cells:
         seen = replace(rows, sd=rows.sd * np.sqrt(remaining))
         if rows.unit is not None:
             root = departures(seen, (seen.y - model.pilot(replace(seen, effects=None)))[0]).root
             seen, rows = replace(seen, effects=root), replace(rows, effects=root / np.sqrt(remaining.mean()))
-        solution = model.solve(seen, noise.doubting_white(WHITE_ODDS))
+        solution = model.solve(seen, noise.doubting_white(odds))
         posterior = solution.posterior.reweighted(np.log(LINE_ODDS) * (SIZES == 0))
         binned = condense(rows, MOST_BINS)
         fits.append(Solution(binned, moments(binned, solution.sums.grid, model.design), posterior))
@@ -109,6 +127,10 @@ def _aligned(groups: Sequence[Rows], fewest: int) -> list[tuple[Rows, Floats]] |
         (replace(rows, y=(y - centre)[None, own]).take(shared[own]), remaining[own & shared])
         for rows, own in zip(means, (group == index for index in range(len(means))), strict=True)
     ]
+
+
+def _sparse(groups: Sequence[Rows]) -> bool:
+    return any(rows.stated and np.median(rows.sd) > SPARSE for rows in groups)
 
 
 def _levelled(rows: Rows, everyone: Sequence[Rows]) -> Rows:

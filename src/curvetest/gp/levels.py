@@ -19,7 +19,7 @@ UNLIKELY_NOISE = 0.003
 
 @dataclass(frozen=True)
 class Levels:
-    """`value` (levels,) at `position`, with a covariance for each plausible noise model, whose `weight` is given.
+    """`value` (levels,) at `position`, with a covariance for each plausible noise model, with a `weight` and a `wary` one.
 
     `information` is the precision of each level under independent noise.
     """
@@ -29,6 +29,7 @@ class Levels:
     information: Floats
     covariance: Floats
     weight: Floats
+    wary: Floats
     dof: float
 
     @classmethod
@@ -46,7 +47,8 @@ class Levels:
             return np.eye(len(edges))[np.searchsorted(edges, u, side="right") - 1]
 
         weight = normalised(posterior.noise_log_mass[0])
-        kept = np.flatnonzero(weight > UNLIKELY_NOISE)
+        wary = grid.wary(posterior.noise_log_mass[0])
+        kept = np.flatnonzero(wary > UNLIKELY_NOISE)
         weight = weight[kept] / weight[kept].sum()
         information = np.bincount(level, precision).astype(float)
         if rows.unit is None:
@@ -60,7 +62,7 @@ class Levels:
             value = weight @ (covariance @ sums.cross[0, ..., None])[..., 0]
         dof = 1 / (weight @ (1 / posterior.noise_dof[0, kept]))
         covariance *= posterior.noise_variance()[0, kept, None, None]
-        return cls(position, value, information, covariance, weight, float(dof))
+        return cls(position, value, information, covariance, weight, wary[kept], float(dof))
 
     def turns(self, position: Floats, degree: int) -> Turns:
         """`position` places the levels on the axis along which the shape is meant."""
@@ -86,7 +88,7 @@ class Levels:
 
     def _measured(self, windows: Windows, inflation: Floats | float) -> Turns:
         variances = np.vecdot(windows.contrast @ self.covariance, windows.contrast) * inflation
-        return Turns.measure(windows, windows.contrast @ self.value, variances, self.weight, self.dof)
+        return Turns.measure(windows, windows.contrast @ self.value, variances, self.weight, self.wary, self.dof)
 
 
 def _covariance_of_means(information: Floats, total_precision: Floats, grid: NoiseGrid) -> Floats:

@@ -39,6 +39,11 @@ class Moments:
     grid: NoiseGrid
     most_dof: float = np.inf
 
+    def less(self, coefficients: Floats) -> "Moments":
+        """Of one series, once the curve with these coefficients is subtracted from it."""
+        moved = self.gram @ coefficients
+        return replace(self, cross=self.cross - moved, total=self.total - (2 * self.cross - moved) @ coefficients)
+
     def series(self, index: int) -> "Moments":
         arrays = (a[index : index + 1] for a in (self.cross, self.total, self.log_det, self.count, self.floor))
         cross, total, log_det, count, floor = arrays

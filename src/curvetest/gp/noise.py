@@ -63,6 +63,15 @@ class NoiseGrid:
     def take(self, chosen: Sequence[int]) -> "NoiseGrid":
         return NoiseGrid(tuple(self.models[index] for index in chosen), self.spacing)
 
+    @property
+    def log_prior(self) -> Floats:
+        return np.log([model.prior for model in self.models])
+
+    def wary(self, log_mass: Floats) -> Floats:
+        """The models' posterior weights if the prior is only half believed, since it may be wrong about these data."""
+        weight = np.exp((tempered := log_mass - self.log_prior / 2) - tempered.max())
+        return np.asarray(weight / weight.sum())
+
     def doubting_white(self, odds: float) -> "NoiseGrid":
         """With the prior odds of the first model, independent noise, multiplied by `odds`."""
         return replace(self, models=(replace(self.models[0], prior=self.models[0].prior * odds), *self.models[1:]))
@@ -89,8 +98,8 @@ def noise_for(*groups: Rows) -> NoiseGrid:
 
 @cache
 def curve_noise(visits: int, tied: bool) -> NoiseGrid:
-    """For a free curve. Memory beyond a twelfth of the record cannot be told from the curve, and counts as curve."""
-    longest = max(visits / 12, 1.5)
+    """For a free curve. Memory beyond a twelfth of the record, or an eighth of a short one, counts as curve."""
+    longest = max(visits / 12, min(visits / 8, 2.9), 1.5)
     memories = [memory for memory in (0.65, 1.1, 1.7, 2.8, 4.5, 8.0, 15.0) if memory <= longest]
     noisy = [(memory, share) for memory in (3.0, 8.0) if memory <= longest for share in (0.3, 0.65)]
     return NoiseGrid((Noise(0.85), *_autoregressive(0.13, memories, tied), *_with_white(0.02, noisy)))

@@ -61,7 +61,7 @@ class Posterior:
         dof = (sums.count - flat)[:, None]
         floor = sums.floor[:, None, None]
         variance = np.maximum(residual / dof[..., None], floor)
-        constant = np.log([model.prior for model in sums.grid.models]) - (sums.log_det + flat_log_det[sums.owner]) / 2
+        constant = sums.grid.log_prior - (sums.log_det + flat_log_det[sums.owner]) / 2
         stated = np.array([model.stated for model in sums.grid.models])
         if stated.any():
             variance[:, stated[noise]] = floor

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.gp.student import Joint, cautious_tail, doubtful_dof, upper_tail
+from curvetest.gp.student import Joint, cautious_tail, doubtful_dof, normal_score, upper_tail
 
 WIDTH_RATIO = 1.35
 NARROWEST = 1 / 50  # of the levels
@@ -77,45 +77,56 @@ def _neighbours(first: Ints, last: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Turns:
-    """Each window's contrast, with its standard error and its score on the normal scale."""
+    """Each window's contrast and its standard error.
+
+    `scores`, (1 + models, windows), are on the normal scale: over all the noise models, and then under each.
+    """
 
     windows: Windows
     value: Floats
     error: Floats
-    score: Floats
+    scores: Floats
+    wary: Floats
 
     @classmethod
-    def measure(cls, windows: Windows, value: Floats, variances: Floats, weights: Floats, dof: float) -> "Turns":
+    def measure(
+        cls, windows: Windows, value: Floats, variances: Floats, weights: Floats, wary: Floats, dof: float
+    ) -> "Turns":
         """`variances` is (noise models, windows). Doubt about the model costs degrees of freedom."""
         logs = np.log(np.maximum(variances, 1e-280))
         typical = weights @ logs
         error = np.exp(typical / 2)
-        size = np.abs(value)
-        tail = cautious_tail(
-            upper_tail(size / error, doubtful_dof(dof, weights @ (logs - typical) ** 2)),
-            upper_tail(size * np.exp(-logs / 2), dof),
-            weights,
-        )
-        return cls(windows, value, error, np.copysign(special.ndtri(np.maximum(tail, 1e-300)), value))
+        overall = normal_score(value / error, doubtful_dof(dof, weights @ (logs - typical) ** 2))
+        return cls(windows, value, error, np.vstack([overall, normal_score(value * np.exp(-logs / 2), dof)]), wary)
+
+    @property
+    def score(self) -> Floats:
+        return np.asarray(self.scores[0])
 
     def evidence(self, sign: int) -> Floats:
         """Each window's share of the evidence for a turn of this sign."""
-        return np.asarray(self._weight(sign) * (1 / np.maximum(special.ndtr(-sign * self.score), 1e-300) - 1))
+        return np.asarray(self._weight(sign) * _odds(sign * self.score))
 
     def tail(self, sign: int) -> float:
         """The p-value against "no window has this sign": a weighted harmonic mean of the windows' own.
 
         Only the share of windows that are not clearly opposed counts towards the multiplicity.
         """
+        weight = self._weight(sign)
         unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
-        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (self._weight(sign) @ unopposed)
-        return float(1 / max(self.evidence(sign).sum() / share, 1))
+        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (weight @ unopposed)
+        tails = 1 / np.maximum(_odds(sign * self.scores) @ weight / share, 1)
+        return float(cautious_tail(tails[0], tails[1:], self.wary))
 
     def _weight(self, sign: int) -> Floats:
         """A window's neighbours share no data with it, so they may steer its weight."""
         opposed = np.append(special.ndtr(1.5 * (-sign * self.score - FLANKING_SCORE)), 0)
         weight = self.windows.prior * (1 + FLANKED * opposed[self.windows.neighbours]).prod(axis=0)
         return np.asarray(weight / weight.sum())
+
+
+def _odds(score: Floats) -> Floats:
+    return np.asarray(1 / np.maximum(special.ndtr(-score), 1e-290) - 1)
 
 
 def violation_tail(conditions: Floats, curve: Joint, seed: int) -> float:

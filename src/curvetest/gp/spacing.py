@@ -7,6 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats
 
 LATTICE_SLACK = 0.15  # in steps: enough for calendar months
+EXACT_SLACK = 0.02  # so little that a cycle cannot be told from its aliases
 LATTICE_SPARSEST = 8  # steps per point, beyond which a lattice is just the rounding of uneven times
 
 
@@ -17,6 +18,7 @@ class Spacing:
     steps: float
     regular: bool
     tied: bool
+    exact: bool = False
 
     @classmethod
     def of(cls, x: Floats) -> "Spacing":
@@ -28,8 +30,8 @@ class Spacing:
         steps = np.rint(distinct / distinct[distinct <= 1.4 * distinct.min()].mean()).sum()
         if steps <= LATTICE_SPARSEST * len(distinct):
             position = (x - x[0]) / span * steps
-            if np.abs(position - np.rint(position)).max() < LATTICE_SLACK:
-                return cls(float(steps), True, tied)
+            if (slack := np.abs(position - np.rint(position)).max()) < LATTICE_SLACK:
+                return cls(float(steps), True, tied, bool(slack < EXACT_SLACK))
         # Rounded, so that series which differ by a few gaps can share their noise models.
         return cls(float(2 ** (np.rint(2 * np.log2(span / np.median(distinct))) / 2)), False, tied)
 

@@ -10,16 +10,17 @@ from curvetest.arrays import Floats
 # Doubt about a variance is worth 2 / (the variance of its log) degrees of freedom. A grid of noise models is bounded,
 # so its tail is far lighter than a Student's, and counting this share of the doubt keeps the tests at their level.
 DOUBT_SHARE = 0.25
-CAUTION = 0.5  # no tail is taken for less than this share of its average over the noise models
+# Below `FAR_OUT`, no tail is taken for less than this share of its average over the noise models.
+CAUTION, FAR_OUT = 0.6, 0.05
 
 
 def doubtful_dof(dof: float, doubt: Floats | float) -> Floats:
     return np.asarray(1 / (1 / dof + DOUBT_SHARE * doubt / 2))
 
 
-def cautious_tail(tail: Floats, under_each: Floats, weights: Floats) -> Floats:
+def cautious_tail(tail: Floats, under_each: Floats, wary: Floats) -> Floats:
     """Far out, a tail is set by the unlikely noise model that would explain the data away."""
-    return np.maximum(tail, CAUTION * (weights @ under_each))
+    return np.asarray(np.maximum(tail, 1 / (1 / np.maximum(CAUTION * (wary @ under_each), 1e-300) + 1 / FAR_OUT)))
 
 
 def normal_score(t: Floats, dof: Floats | float) -> Floats:

@@ -56,8 +56,10 @@ class Comparison:
             reach, label = self.overlap(first, second), self.pair_text(first, second)
             if reach is None or first == second:
                 raise InputError(f"{label} cannot be estimated: it needs two groups that overlap")
-            joint = self.fitted.take([first, second]).gap(np.array([1.0, 0.0]))
-            self._gaps[first, second] = Gap(joint, self.frame, self.curves[0].observed, reach, label, self.free_levels)
+            joints = self.fitted.take([first, second]).gap(np.array([1.0, 0.0]))
+            self._gaps[first, second] = Gap(
+                *joints, self.frame, self.curves[0].observed, reach, label, self.free_levels
+            )
         return self._gaps[first, second]
 
     def pairs(self, reference: int) -> list[tuple[int, int]]:

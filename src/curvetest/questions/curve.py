@@ -68,7 +68,7 @@ class Curve:
 
     @cached_property
     def smooth_joint(self) -> Joint:
-        """The coefficients, for a claim about a curve that is equally smooth throughout."""
+        """The coefficients, for derivatives and claims of shape, which take the curve as equally smooth throughout."""
         return sceptical(self.solution.posterior).joint()
 
     @cached_property
@@ -83,7 +83,7 @@ class Curve:
 
     def slope_band(self, x: Floats, alpha: float, order: int = 1) -> Band:
         axis, units = self.observed.axis, self.observed.units
-        slopes = self.joint.mapped(self.frame.slopes(x, order)).band(alpha).T
+        slopes = self.smooth_joint.mapped(self.frame.slopes(x, order)).band(alpha).T
         per = axis.slope_step / self.frame.warp.span
         value, low, high = units.change(slopes * per ** (order - 1), per)
         return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1))

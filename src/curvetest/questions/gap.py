@@ -19,12 +19,13 @@ MOST_DESCRIBED = 4
 
 @dataclass(frozen=True)
 class Gap:
-    """`joint` holds its coefficients, and the data speak of it over `reach`. `observed` lends the axis and the units.
+    """The joints are as in `Curve`. The data speak of it over `reach`, and `observed` lends the axis and the units.
 
     With `free_level`, only its departure from its own average is in question.
     """
 
     joint: Joint
+    smooth_joint: Joint
     frame: Frame
     observed: Observed
     reach: tuple[float, float]
@@ -47,7 +48,7 @@ class Gap:
 
     def slope_band(self, alpha: float) -> Band:
         axis, units = self.observed.axis, self.observed.units
-        slopes = self.joint.mapped(self.frame.slopes(self._grid)).band(alpha).T
+        slopes = self.smooth_joint.mapped(self.frame.slopes(self._grid)).band(alpha).T
         value, low, high = units.change(slopes, axis.slope_step / self.frame.warp.span)
         return Band(axis.restore(self._grid), value, low, high, units.slope_unit(axis), self.label)
 

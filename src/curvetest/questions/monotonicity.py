@@ -15,7 +15,7 @@ from curvetest.gp.rows import MOST_BINS, condense
 from curvetest.gp.seasonal import Seasonal
 from curvetest.gp.shape import DRAWS, violation_tail
 from curvetest.gp.smooth import straight
-from curvetest.gp.student import Joint, Mixture, critical_value
+from curvetest.gp.student import Joint, cautious_tail, critical_value, upper_tail
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
@@ -160,8 +160,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
 def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
     for index, curve, frequency in _curves(sample, periods, alpha):
         turning = Turning.of(curve, 1)
-        slope = _overall_slope(curve)
-        net, sign = min((float(slope.below(0)[0]), 1), (float((-slope).below(0)[0]), -1))
+        sign, net = _net_direction(curve)
         heights = curve.smooth_joint.mapped(sign * curve.frame.values(curve.frame.checkpoints()))
         reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, seed)
         turns = max(turning.turns.tail(1), turning.turns.tail(-1))
@@ -201,14 +200,19 @@ def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[t
         yield from ((index, curve, season.frequency) for _, curve in fit_curves(frame, observed))
 
 
-def _overall_slope(curve: Curve) -> Mixture:
-    """That of a straight line, for which any bend counts as noise."""
-    link = curve.observed.link
+def _net_direction(curve: Curve) -> tuple[int, float]:
+    """The sign of a straight line's slope, for which any bend counts as noise, and the probability of the other."""
+    link, grid = curve.observed.link, curve.solution.sums.grid
     if link is None:
-        return straight(curve.solution.posterior).linear(np.eye(curve.frame.model.size + 2)[1])
-    # Linearised as if flat, so that cells at 0% or 100% keep their weight.
-    rows = condense(linearised(curve.observed.rows, link, Seasonal(1).pilot).rows, MOST_BINS)
-    return Seasonal(2).fit(rows, curve.solution.sums.grid).linear(np.eye(2)[1])
+        line = straight(curve.solution.posterior)
+    else:
+        # Linearised as if flat, so that cells at 0% or 100% keep their weight.
+        line = Seasonal(2).fit(condense(linearised(curve.observed.rows, link, Seasonal(1).pilot).rows, MOST_BINS), grid)
+    slope = line.linear(np.eye(line.score.shape[-1])[1])
+    sign = 1 if slope.below(0)[0] < 0.5 else -1
+    tails = 2 * upper_tail(sign * slope.centre[0] / slope.scale[0], slope.dof[0])
+    wary = grid.wary(line.noise_log_mass[0])[line.noise] / np.bincount(line.noise)[line.noise]
+    return sign, float(cautious_tail(slope.weight @ tails, tails, wary)[0] / 2)
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:

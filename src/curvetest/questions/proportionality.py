@@ -174,11 +174,11 @@ def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
         yield index, Findings.ok([claim], found, estimates, (comparison, gaps, reference))
 
 
-def _per_unit(comparison: Comparison, joint: Joint, spread: float) -> Gap:
+def _per_unit(comparison: Comparison, joints: tuple[Joint, Joint], spread: float) -> Gap:
     observed, warp = comparison.curves[0].observed, comparison.frame.warp
     observed = replace(observed, units=replace(observed.units, size=observed.units.size / spread))
     label = f"the ratio per unit of {comparison.labels.name}"
-    return Gap(joint, comparison.frame, observed, (warp.low, warp.high), label, True)
+    return Gap(*joints, comparison.frame, observed, (warp.low, warp.high), label, True)
 
 
 def _stratified(sample: Sample, covariate: Floats) -> tuple[Sample, Floats]:

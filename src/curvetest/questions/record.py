@@ -31,7 +31,8 @@ MOST_CYCLES = 10_000_000
 FEWEST_FOR_SEARCH = 8  # distinct positions
 # Replicates may share an error too small for any noise model, which tells once there are many. Then they are averaged.
 CROWDED_REPLICATES, CROWDED_LEVELS = 4, 12
-# An unknown season is allowed for at the first p-value, and reported at the second.
+# An unknown season is allowed for at the first p-value, and reported at the second. A short series needs the second
+# for both, since a chance season would eat much of its noise.
 POSSIBLE_SEASON, CERTAIN_SEASON = 0.2, 0.01
 
 
@@ -81,7 +82,7 @@ class Record:
             if not self.searchable:
                 raise InputError(f"a search for the period needs {FEWEST_FOR_SEARCH} distinct values of {axis.name!r}")
         else:
-            resolved = self.fastest * 1.001 if self.spacing.regular else np.inf
+            resolved = self.fastest * 1.001 if self.spacing.exact else np.inf
             low, high = max(self.span / longest, FEWEST_GIVEN_CYCLES), min(self.span / shortest, resolved)
             self._check(low, high, periods, axis)
         count = min(self.harmonics, int(self.fastest * 1.01 / low)) if self.spacing.regular else self.harmonics
@@ -143,7 +144,9 @@ def seasons(record: Record, observed: Observed, periods: Periods | None, alpha: 
     best = cycles.peaks.best()
     period = record.period(best.frequency, best.error, best.shape[:, -1], alpha, search)
     period[cycles.pvalue > CERTAIN_SEASON] = np.nan
-    frequencies = np.where(cycles.pvalue <= POSSIBLE_SEASON, best.frequency, 0)
+    frequencies = np.where(
+        cycles.pvalue <= (POSSIBLE_SEASON if record.harmonics >= 4 else CERTAIN_SEASON), best.frequency, 0
+    )
     for frequency in np.unique(frequencies).tolist():
         chosen = np.flatnonzero(frequencies == frequency)
         yield chosen, Season(frequency, search.model.harmonics if frequency else 0, period[chosen])

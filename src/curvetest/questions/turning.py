@@ -42,17 +42,13 @@ class Turning:
         """Named by the sign of the derivative there."""
         frame = self.curve.frame
         x = frame.grid()
-        slopes, smooth = (
-            joint.mapped(frame.slopes(x, self.degree)) for joint in (self.curve.joint, self.curve.smooth_joint)
-        )
+        slopes = self.curve.smooth_joint.mapped(frame.slopes(x, self.degree))
         level, point = critical_value(alpha / 2, slopes.dof), self.curve.observed.axis.point
         found = [
             (*stretch, kind)
             for sign, kind in [(1, positive), (-1, negative)]
             if self.turns.tail(sign) <= alpha
-            for stretch in self._stretches(
-                sign, x, _bridged(*(sign * part.centre / part.scale / level for part in (slopes, smooth)))
-            )
+            for stretch in self._stretches(sign, x, sign * slopes.centre / slopes.scale / level)
         ]
         return tuple(Region(point(low), point(high), kind) for low, high, kind in sorted(found))
 
@@ -65,16 +61,6 @@ class Turning:
         agreed = [(low, high) for low, high in runs(x, credibility > 1) if ((middle >= low) & (middle <= high)).any()]
         inside = (credibility > 0) & (x >= first[best]) & (x <= last[best])
         return agreed or runs(x, inside) or [(first[best], last[best])]
-
-
-def _bridged(credibility: Floats, if_smooth: Floats) -> Floats:
-    """A hedged band swells and narrows by turns, which would cut one credible stretch into shreds."""
-    bridged, points = credibility.copy(), np.arange(len(credibility), dtype=float)
-    for first, last in runs(points, if_smooth > 1):
-        held = np.flatnonzero((points >= first) & (points <= last) & (credibility > 1))
-        if len(held):
-            bridged[held[0] : held[-1]] = if_smooth[held[0] : held[-1]]
-    return bridged
 
 
 def runs(x: Floats, marked: Bools) -> list[tuple[float, float]]:
