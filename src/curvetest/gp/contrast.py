@@ -33,7 +33,7 @@ class Groups:
     """Each group's moments in units of its own noise: `gram` (groups, p, p), `cross` (groups, p), `dof` (groups,).
 
     With subjects, `cross` is seen to vary by `gram + excess`, where the model says `gram`.
-    Under each noise model, which has a posterior `weight` and a `wary` one, the log of the precision would differ by `doubt`.
+    Each noise model has a posterior `weight` and a `wary` one, and would change the log of the precision by `doubt`.
     """
 
     model: Smooth

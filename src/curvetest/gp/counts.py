@@ -15,7 +15,7 @@ from curvetest.gp.rows import Rows, average
 from curvetest.gp.subjects import departures
 
 MOST_STEPS = 15
-SETTLED = 0.05  # the largest move of the fit, in standard errors of one row
+SETTLED = 0.1  # the largest move of the fit, in standard errors of one row
 LONGEST_STEP = 2.5  # on the log scale, beyond which the linearisation is not to be trusted
 # Spread over the whole series, so that a stretch of zeros has a finite logarithm.
 PSEUDO_EVENTS = 0.5

@@ -19,7 +19,7 @@ UNLIKELY_NOISE = 0.003
 
 @dataclass(frozen=True)
 class Levels:
-    """`value` (levels,) at `position`, with a covariance for each plausible noise model, with a `weight` and a `wary` one.
+    """`value` (levels,) at `position`. Each plausible noise model has a covariance, a `weight` and a `wary` weight.
 
     `information` is the precision of each level under independent noise.
     """

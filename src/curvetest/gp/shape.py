@@ -14,9 +14,10 @@ NARROWEST = 1 / 50  # of the levels
 TYPICAL_WIDTH, WIDTH_SPREAD = 0.145, 0.42
 # A dip lies between two rises. Each neighbour that scores about this far the other way makes a window likelier, by up
 # to this factor.
-FLANKING_SCORE, FLANKED = 2.0, 30.0
+FLANKING_SCORE, FLANKED = 2.0, 40.0
 CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
 LEAST_OPEN_SHARE = 0.04
+PLATEAU_SLACK = 1.3  # by which the harmonic mean overstates the p-value, even on a long plateau
 DRAWS = 400
 MOST_CONDITIONS = 250
 FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
@@ -115,7 +116,7 @@ class Turns:
         weight = self._weight(sign)
         unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
         share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (weight @ unopposed)
-        tails = 1 / np.maximum(_odds(sign * self.scores) @ weight / share, 1)
+        tails = 1 / np.maximum(_odds(sign * self.scores) @ weight / share * PLATEAU_SLACK, 1)
         return float(cautious_tail(tails[0], tails[1:], self.wary))
 
     def _weight(self, sign: int) -> Floats:
