@@ -175,6 +175,10 @@ def test_losses_and_alternative_move_the_threshold(rng):
     assert ct.trend(X, y, losses=losses, alternative="decreasing").verdict == "inconclusive"
 
 
+def test_a_one_sided_test_does_not_deny_the_opposite_trend(rng):
+    assert "no credible rise" in str(ct.trend(X, rng.normal(0, 0.1, 80) - X, alternative="increasing"))
+
+
 def test_within_keeps_both_ends_and_takes_dates_as_text(rng):
     days = pd.date_range("2020-01-01", "2021-12-31")
     y = np.abs(np.arange(len(days)) - 366) / 365.25 + rng.normal(0, 0.02, len(days))

@@ -186,9 +186,10 @@ def _conclusion(
 ) -> list[str]:
     curves = f"{'shapes' if options.shapes_only else 'curves'} of {sample.response.name} by {comparison.labels.name}"
     bound = amount_text(largest.high, largest.unit)
+    size = f"The largest gap is {estimate_text(largest)}."
     if verdict == Verdict.DIFFERENT:
-        return [f"The {curves} differ ({pvalue_text(pvalue)}).", f"The largest gap is {estimate_text(largest)}."]
+        return [f"The {curves} differ ({pvalue_text(pvalue)}).", size]
     if verdict == Verdict.EQUIVALENT:
         differ = f", although they do differ ({pvalue_text(pvalue)})" if pvalue <= options.alpha else ""
-        return [f"The {curves} stay within the margin of each other{differ}."]
+        return [f"The {curves} stay within the margin of each other{differ}.", size]
     return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}); only a gap above {bound} is ruled out."]

@@ -1,7 +1,7 @@
 """Does the curve only rise, or only fall?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -135,7 +135,11 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     verdict = findings.verdict(alpha)
     net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
     evidence: dict[str, Any] = {name: float(values[0]) for name, values in findings.evidence.items()}
-    season = f"A season of period {curve.frame.warp.span / frequency:.4g} was removed first." if frequency else ""
+    data_panel, season = curve.panel(band), ""
+    if frequency:
+        data_panel = replace(data_panel, title="Data and fitted curve, with the season removed")
+        period = amount_text(curve.frame.warp.span / frequency, sample.axis.period_unit)
+        season = f"A season of period {period} was removed first."
     return MonotonicityResult(
         question="monotonicity",
         verdict=verdict,
@@ -149,7 +153,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
             f"From first to last it changes by {estimate_text(net_change, alpha)}.",
         ),
         panels=(
-            curve.panel(band),
+            data_panel,
             Panel("Slope", sample.axis.name, slope.unit, (), (slope,), regions, 0, curve.frame.log_x),
         ),
         **evidence,
@@ -254,9 +258,8 @@ def _conclusion(
         ]
     moves, reverse = ("rises", "fall") if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else ("falls", "rise")
     if verdict in (Verdict.INCREASING, Verdict.DECREASING):
-        return [
-            f"{name} {moves} throughout ({probability_text(evidence['probability'])}): no {reverse} exceeds {bound}."
-        ]
+        limit = f": no {reverse} exceeds {bound}" if reversal.high > 0 else ""
+        return [f"{name} {moves} throughout ({probability_text(evidence['probability'])}){limit}."]
     return [
         f"{name} {moves} overall ({probability_text(evidence['net_probability'])}).",
         f"No reversal was found, but a {reverse} of up to {bound} could hide in the noise.",

@@ -55,7 +55,7 @@ def _scale(sample: Sample, cleaned: Sequence[Cleaned]) -> list[str]:
         if dispersion > NOTICEABLE_DISPERSION:
             sentences.append(f"The variance is about {dispersion:.1f} times that of {source}, which was allowed for.")
         else:
-            sentences.append(f"The scatter agrees with {source}; more was allowed for.")
+            sentences.append(f"The scatter agrees with {source}.")
     return sentences
 
 

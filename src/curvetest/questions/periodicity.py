@@ -161,6 +161,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
             Panel("Posterior of the period", f"period ({unit})", "relative density", bands=(posterior,), log_x=wide)
         )
     verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
+    if verdict == Verdict.INCONCLUSIVE:
+        panels[0] = replace(panels[0], title="Data", bands=())  # a curve through noise would look like a finding
     return PeriodicityResult(
         question="periodicity",
         verdict=verdict,

@@ -52,7 +52,7 @@ class TrendResult(Result):
 
     slope: Estimate
     period: Estimate | None
-    probability: float = field(metadata={"meaning": "of the slope's sign"})
+    probability: float = field(metadata={"meaning": "of a slope in the direction tested"})
     drift_probability: float
 
 
@@ -73,6 +73,7 @@ class _Detail:
     model: Seasonal
     season: Season
     posterior: Posterior
+    alternative: Alternative
 
 
 def trend(
@@ -162,7 +163,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
         probability=probability,
         drift_probability=float(findings.evidence["drift_probability"][0]),
         summary=(
-            _conclusion(sample.response.name, verdict, probability),
+            _conclusion(sample.response.name, verdict, probability, detail.alternative),
             f"The slope is {estimate_text(slope, alpha)}.",
             season,
         ),
@@ -202,7 +203,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
                         "slope": observed.units.series(members).change(widest.stationary.interval(alpha), per),
                         "period": season.period[members],
                     },
-                    _Detail(record, observed, cleaned, model, season, widest.posterior),
+                    _Detail(record, observed, cleaned, model, season, widest.posterior, alternative),
                 ),
             )
 
@@ -231,9 +232,10 @@ def _against(slope: Mixture, rising: Any) -> Floats:
     return replace(slope, centre=slope.centre * np.where(rising, 1, -1).reshape(-1, 1)).below(0)
 
 
-def _conclusion(name: str, verdict: Verdict, probability: float) -> str:
+def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Alternative) -> str:
     if verdict == Verdict.INCONCLUSIVE:
-        return f"The data show no credible trend in {name}; they rule out only the slopes outside the interval."
+        sought = {"two-sided": "trend", "increasing": "rise", "decreasing": "fall"}[alternative]
+        return f"The data show no credible {sought} in {name}; they rule out only the slopes outside the interval."
     moves = "rises" if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else "falls"
     if verdict in (Verdict.INCREASING, Verdict.DECREASING):
         return f"{name} {moves} by more than even a wandering level explains ({probability_text(probability)})."
