@@ -9,7 +9,7 @@ from curvetest.gp.cleaning import winsorised
 from curvetest.gp.noise import WHITE, NoiseGrid, cycle_noise
 from curvetest.gp.posterior import Posterior, log_sum, normalised
 from curvetest.gp.residuals import innovations
-from curvetest.gp.rows import Rows, condense
+from curvetest.gp.rows import MOST_BINS, Rows, condense
 from curvetest.gp.seasonal import Seasonal, log_cycle_factor, with_cycle
 from curvetest.gp.spacing import Spacing
 from curvetest.gp.spectrum import Frequencies
@@ -23,6 +23,7 @@ GUARDED_ROWS, GUARDED_CYCLES, GUARD_SLACK = 256, 30.0, 1.0
 PEAKS_ON_LATTICE, PEAKS_OFF_LATTICE = 2, 5  # per view of the data; uneven sampling has more aliases
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 STRONG = 10.0  # the log Bayes factor from which a peak is narrower than the scan's grid
+WIGGLES = 16.0  # cycles, beyond which a subject's own curve plays no part
 REFINEMENTS = 8
 FITTED_SHARPNESS = 1.15  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 LONGEST_STEP = 0.2  # cycles
@@ -82,8 +83,20 @@ class Search:
         contending = strong & (heights >= np.minimum(strongest / 2, strongest - 1e-9)[peaks.series])
         if contending.any():
             peaks = peaks.take(~strong).joined(self._refine(rows, tamed, peaks.take(contending), robust))
-        rate = GIVEN_RATE if self.high - self.low < 1 else SEARCH_RATE
-        return Cycles(evidence, -np.expm1(-rate * np.exp(-np.clip(evidence, -30, 680))), peaks)
+        return self._judged(evidence, peaks)
+
+    def across_units(self, cycles: Cycles, rows: Rows) -> Cycles:
+        """The mean of the subjects' own wiggles can pass for a slow cycle, so one must also stand out from those."""
+        frequency = cycles.peaks.best().frequency
+        if frequency[0] > WIGGLES:
+            return cycles
+        noise = cycle_noise(replace(self.spacing, tied=True)).allowing_stated(rows.stated)
+        height = log_cycle_factor(
+            self.model.shortlisted_fit(condense(rows.alone(), MOST_BINS), noise, frequency, null_too=True)
+        )
+        # The prior's share within a third of a cycle of this frequency.
+        share = 1 / max(3 * frequency[0] * np.log(self.high / self.low), 1)
+        return self._judged(np.minimum(cycles.log_bayes_factor, height + np.log(share)), cycles.peaks)
 
     def measure(self, rows: Rows, frequency: Floats) -> Peaks:
         """The cycle near one frequency per series, under every noise model."""
@@ -98,6 +111,10 @@ class Search:
         return Peaks(
             series, np.clip(frequency + step, self.low, self.high), error, log_mass, self.model.shape(posterior)
         )
+
+    def _judged(self, evidence: Floats, peaks: Peaks) -> Cycles:
+        rate = GIVEN_RATE if self.high - self.low < 1 else SEARCH_RATE
+        return Cycles(evidence, -np.expm1(-rate * np.exp(-np.clip(evidence, -30, 680))), peaks)
 
     def _background(self, rows: Rows) -> Floats:
         return Seasonal(self.model.terms).pilot(rows)

@@ -10,8 +10,8 @@ from curvetest.gp.contrast import Groups
 from curvetest.gp.counts import FEWEST_MERGED, Link, linearised, merge_sparse
 from curvetest.gp.moments import moments
 from curvetest.gp.noise import NoiseGrid, noise_for
-from curvetest.gp.rows import MOST_BINS, Rows, average, capped, condense
-from curvetest.gp.smooth import SIZES, Smooth, Solution
+from curvetest.gp.rows import Rows, average, capped
+from curvetest.gp.smooth import SIZES, Smooth, Solution, binned_for
 from curvetest.gp.subjects import departures
 
 FEWEST_ALIGNED = 21  # cells; with fewer, the differences alone say too little about the noise
@@ -68,7 +68,7 @@ def _cell_by_cell(model: Smooth, noise: NoiseGrid, groups: Sequence[Rows], fewes
             seen, rows = replace(seen, effects=root), replace(rows, effects=root / np.sqrt(remaining.mean()))
         solution = model.solve(seen, noise.doubting_white(odds))
         posterior = solution.posterior.reweighted(np.log(LINE_ODDS) * (SIZES == 0))
-        binned = condense(rows, MOST_BINS)
+        binned = binned_for(rows, noise)
         fits.append(Solution(binned, moments(binned, solution.sums.grid, model.design), posterior))
     return Groups.of(model, fits, independent=1 - 1 / len(groups))
 

@@ -13,6 +13,7 @@ from curvetest.gp.spacing import Spacing
 # Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
 CORRELATIONS = (0.2, 0.35, 0.5, 0.62, 0.73, 0.82)
 READING_MEMORIES = (0.9, 1.7, 3.3, 7.0)
+ECHO = 0.55  # of the last innovation, in noise that is smoother than AR(1)
 WHITE_SHARES = (0.15, 0.45, 0.8)
 RUNNING_MEANS = (2, 3, 4, 5, 7, 12)
 # Noise that has passed through two first-order filters, which is smoother than AR(1): the decay of each.
@@ -93,7 +94,7 @@ def noise_for(*groups: Rows) -> NoiseGrid:
     levels, count = (sum(map(len, arrays)) for arrays in zip(*((r.level_starts, r.x) for r in groups), strict=True))
     if visits <= FEW_LEVELS and count > 1.5 * levels and all(rows.unit is None for rows in groups):
         return WHITE
-    return curve_noise(min(visits, MOST_BINS), levels < count)
+    return curve_noise(min(visits, MOST_BINS), levels < count and any(rows.unit is not None for rows in groups))
 
 
 @cache
@@ -102,7 +103,15 @@ def curve_noise(visits: int, tied: bool) -> NoiseGrid:
     longest = max(visits / 12, min(visits / 8, 2.9), 1.5)
     memories = [memory for memory in (0.65, 1.1, 1.7, 2.8, 4.5, 8.0, 15.0) if memory <= longest]
     noisy = [(memory, share) for memory in (3.0, 8.0) if memory <= longest for share in (0.3, 0.65)]
-    return NoiseGrid((Noise(0.85), *_autoregressive(0.13, memories, tied), *_with_white(0.02, noisy)))
+    smoothed = [memory for memory in (0.8, 2.2, 5.0) if memory <= longest and not tied]
+    return NoiseGrid(
+        (
+            Noise(0.85),
+            *_autoregressive(0.11, memories, tied),
+            *_with_white(0.02, noisy),
+            *_with_white(0.03, [(memory, _smoothing_share(memory)) for memory in smoothed]),
+        )
+    )
 
 
 @lru_cache(64)
@@ -174,6 +183,12 @@ def _autoregressive(prior: float, memories: Sequence[float], crowded: bool) -> l
     # Points that coincide, or nearly, still differ by part of one step's innovation.
     shares = [-0.3 * np.expm1(-1 / memory) if crowded else 0.0 for memory in memories]
     return _with_white(prior, list(zip(memories, shares, strict=True)))
+
+
+def _smoothing_share(memory: float) -> float:
+    """AR(1) noise that also repeats part of its last innovation has a negative share of white noise."""
+    carry = np.exp(-1 / memory)
+    return float(1 - (1 + carry * ECHO) * (carry + ECHO) / (1 + 2 * carry * ECHO + ECHO**2) / carry)
 
 
 def _with_white(prior: float, models: Sequence[tuple[float, float]]) -> list[Noise]:

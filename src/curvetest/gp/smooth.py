@@ -68,7 +68,7 @@ class Smooth:
 
     def solve(self, rows: Rows, grid: NoiseGrid) -> Solution:
         """For complete rows, however many."""
-        binned = condense(rows, MOST_BINS, keep_scatter=grid == WHITE)
+        binned = binned_for(rows, grid)
         sums = moments(binned, grid.allowing_stated(rows.stated), self.design)
         return Solution(binned, sums, self.posterior(sums))
 
@@ -110,6 +110,13 @@ class Smooth:
             return coefficients @ self.design(u).T
         grid = np.linspace(0, 1, 4096)
         return np.array([np.interp(u, grid, curve) for curve in self.values(coefficients, grid)])
+
+
+def binned_for(rows: Rows, grid: NoiseGrid) -> Rows:
+    """In a record, replicates may share their noise, so only their means are used. An experiment keeps them all."""
+    if not any(model.lasting for model in grid.models):
+        return condense(rows, MOST_BINS, keep_scatter=True)
+    return condense(rows, min(MOST_BINS, rows.visits) if rows.unit is None else MOST_BINS)
 
 
 def _leaving_residuals(posterior: Posterior, count: Floats) -> Posterior:

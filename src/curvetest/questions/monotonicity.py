@@ -11,10 +11,9 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.gp.counts import linearised
-from curvetest.gp.rows import MOST_BINS, condense
 from curvetest.gp.seasonal import Seasonal
 from curvetest.gp.shape import DRAWS, violation_tail
-from curvetest.gp.smooth import straight
+from curvetest.gp.smooth import binned_for, straight
 from curvetest.gp.student import Joint, cautious_tail, critical_value, upper_tail
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
@@ -211,7 +210,8 @@ def _net_direction(curve: Curve) -> tuple[int, float]:
         line = straight(curve.solution.posterior)
     else:
         # Linearised as if flat, so that cells at 0% or 100% keep their weight.
-        line = Seasonal(2).fit(condense(linearised(curve.observed.rows, link, Seasonal(1).pilot).rows, MOST_BINS), grid)
+        flat = linearised(curve.observed.rows, link, Seasonal(1).pilot).rows
+        line = Seasonal(2).fit(binned_for(flat, grid), grid)
     slope = line.linear(np.eye(line.score.shape[-1])[1])
     sign = 1 if slope.below(0)[0] < 0.5 else -1
     tails = 2 * upper_tail(sign * slope.centre[0] / slope.scale[0], slope.dof[0])

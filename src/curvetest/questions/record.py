@@ -127,7 +127,8 @@ def find_cycles(record: Record, observed: Observed, search: Search) -> Cycles:
         return search.run(record.single(observed.rows, None), robust=True)
     ((_, cleaned),) = observed.cleaned(Seasonal(search.model.terms).pilot, np.inf)
     rows = replace(cleaned.rows, absent=None)
-    return search.run(record.single(rows, cleaned.own), robust=observed.link is None)
+    cycles = search.run(record.single(rows, cleaned.own), robust=observed.link is None)
+    return cycles if cleaned.own is None else search.across_units(cycles, cleaned.rows)
 
 
 def seasons(record: Record, observed: Observed, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Season]]:
