@@ -58,7 +58,7 @@ class Posterior:
         noise = np.repeat(np.arange(len(sums.grid)), score.shape[1] // len(sums.grid))
         shrink = np.concatenate([np.ones((*ratio.shape[:-1], flat)), ratio / (1 + ratio)], axis=-1)
         residual = np.maximum(sums.total[:, noise, None] - _contract(score**2, shrink.mT), 0)
-        dof = (sums.count - flat)[:, None]
+        dof = np.maximum(sums.count - flat, 1)[:, None]
         floor = sums.floor[:, None, None]
         variance = np.maximum(residual / dof[..., None], floor)
         constant = sums.grid.log_prior - (sums.log_det + flat_log_det[sums.owner]) / 2

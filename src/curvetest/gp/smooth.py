@@ -9,7 +9,7 @@ from curvetest.arrays import Floats
 from curvetest.gp.basis import polynomials, spline_centres, splines
 from curvetest.gp.kernels import Matern
 from curvetest.gp.moments import Moments, moments
-from curvetest.gp.noise import WHITE, NoiseGrid
+from curvetest.gp.noise import FEW_LEVELS, WHITE, NoiseGrid
 from curvetest.gp.posterior import KNOWN, Posterior, normalised
 from curvetest.gp.rows import MOST_BINS, Rows, condense
 from curvetest.gp.student import Joint
@@ -102,7 +102,7 @@ class Smooth:
         quick = replace(self, lengths=(self.lengths[0], self.lengths[-1]))
         coefficients = np.empty((len(rows.y), self.size + 2))
         for chosen, batch in rows.complete_batches():
-            coefficients[chosen] = quick.fit(condense(batch, MOST_BINS), WHITE).mean()
+            coefficients[chosen] = quick.fit(condense(batch, MOST_BINS, batch.visits <= FEW_LEVELS), WHITE).mean()
         return self.values(coefficients, rows.x)
 
     def values(self, coefficients: Floats, u: Floats) -> Floats:

@@ -26,7 +26,7 @@ def folded_panel(
     value, low, high = units.level(joint.mapped(columns).band(alpha).T)
 
     drift = Seasonal(model.terms).values(joint.centre[None, : model.terms], rows.x) - joint.centre[0]
-    level = rows.y - drift if link is None else rows.y if link.bounded else rows.y * np.exp(-drift)
+    level = rows.y - drift if link is None else rows.y if link.bounded else rows.y * np.exp(-np.clip(drift, -50, 50))
     points = replace(observed, rows=replace(rows, y=level)).points(cleaned.set_aside)
     x_label = f"{axis.name} modulo the period" + ("" if axis.kind == "numbers" else " (days)")
     band = Band(phase, value, low, high, units.level_unit)

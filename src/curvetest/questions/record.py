@@ -180,6 +180,6 @@ def without_season(sample: Sample, frame: Frame, periods: Periods, alpha: float)
         cleaned = linearised(rows, link, pilot)
         curve = cleaned.fitted[0]
         before, after = link.mean(curve), link.mean(curve - cycle)
-        gain = link.variance(after) / link.variance(before)
+        gain = (link.variance(after) + 1e-12) / (link.variance(before) + 1e-12)
         rows = replace(rows, y=after + (rows.y - before) * gain, sd=rows.sd * np.sqrt(gain))
     return replace(observed, rows=replace(rows, x=frame.warp(observed.x))), season
