@@ -12,23 +12,19 @@ from curvetest.gp.spacing import Spacing
 
 # Lag-one correlations, spaced so that neighbours differ about equally in their effect on a slow signal.
 CORRELATIONS = (0.2, 0.35, 0.5, 0.62, 0.73, 0.82)
-READING_MEMORIES = (0.9, 1.7, 3.3, 7.0)
+READING_MEMORIES = (0.9, 1.7, 3.3, 7.0)  # in readings, where x is uneven
 ECHO = 0.55  # of the last innovation, in noise that is smoother than AR(1)
-WHITE_SHARES = (0.15, 0.45, 0.8)
-RUNNING_MEANS = (2, 3, 4, 5, 7, 12)
+WHITE_SHARES = (0.15, 0.45, 0.8)  # of the variance, where independent noise lies on top of a memory
+RUNNING_MEANS = (2, 3, 4, 5, 7, 12)  # the widths with which people smooth their data
 # Noise that has passed through two first-order filters, which is smoother than AR(1): the decay of each.
-TWO_MEMORIES = (
-    (0.3, 0.3),
-    (0.45, 0.45),
-    (0.6, 0.6),
-    (0.75, 0.75),
-    (0.87, 0.87),
-    (0.75, 0.35),
-    (0.9, 0.45),
-    (0.98, 0.6),
-)
+TWO_MEMORIES = (*((decay, decay) for decay in (0.3, 0.45, 0.6, 0.75, 0.87)), (0.75, 0.35), (0.9, 0.45), (0.98, 0.6))
 # With replicates at this few levels, the design is an experiment, not a record, and its noise is independent.
 FEW_LEVELS = 12
+# The prior of each kind of noise. The more a question's signal resembles correlated noise, the less independence can
+# be assumed: a free curve absorbs slow noise itself, while a few cycles are the easiest thing for it to mimic.
+CURVE_PRIOR = {"white": 0.85, "AR": 0.11, "AR and white": 0.02, "smooth": 0.03}
+TREND_PRIOR = {"white": 0.62, "AR": 0.35, "AR and white": 0.03}
+CYCLE_PRIOR = {"white": 0.4, "AR": 0.39, "AR and white": 0.12, "smooth": 0.045, "averaged": 0.025, "alternating": 0.02}
 STATED_PRIOR = 0.5  # that given errors, or the variance of counts, are the whole of the noise
 
 
@@ -106,10 +102,10 @@ def curve_noise(visits: int, tied: bool) -> NoiseGrid:
     smoothed = [memory for memory in (0.8, 2.2, 5.0) if memory <= longest and not tied]
     return NoiseGrid(
         (
-            Noise(0.85),
-            *_autoregressive(0.11, memories, tied),
-            *_with_white(0.02, noisy),
-            *_with_white(0.03, [(memory, _smoothing_share(memory)) for memory in smoothed]),
+            Noise(CURVE_PRIOR["white"]),
+            *_autoregressive(CURVE_PRIOR["AR"], memories, tied),
+            *_with_white(CURVE_PRIOR["AR and white"], noisy),
+            *_with_white(CURVE_PRIOR["smooth"], [(memory, _smoothing_share(memory)) for memory in smoothed]),
         )
     )
 
@@ -119,9 +115,9 @@ def trend_noise(spacing: Spacing) -> NoiseGrid:
     """Stationary models, whose memory is at most a fifth of the record, and then the wandering ones."""
     longest = max(spacing.steps / 5, 3.0)
     stationary = (
-        Noise(0.62),
-        *_on_either_clock(0.35, _memories(longest), spacing),
-        *_with_white(0.03, _noisy_memories(longest, spacing)),
+        Noise(TREND_PRIOR["white"]),
+        *_on_either_clock(TREND_PRIOR["AR"], _memories(longest), spacing),
+        *_with_white(TREND_PRIOR["AR and white"], _noisy_memories(longest, spacing)),
     )
     # A walk is a memory far longer than the record. Its total variance runs from barely visible to all there is.
     memory = 50 * spacing.steps
@@ -135,9 +131,9 @@ def cycle_noise(spacing: Spacing) -> NoiseGrid:
     """Everything that can pass for a cycle: memory of any length, smoothed data, and overshooting."""
     longest = max(spacing.steps, 6.0)
     models = [
-        Noise(0.4),
-        *_on_either_clock(0.39, _memories(longest, ratio=3.0), spacing),
-        *_with_white(0.12, _noisy_memories(longest / 4, spacing)),
+        Noise(CYCLE_PRIOR["white"]),
+        *_on_either_clock(CYCLE_PRIOR["AR"], _memories(longest, ratio=3.0), spacing),
+        *_with_white(CYCLE_PRIOR["AR and white"], _noisy_memories(longest / 4, spacing)),
     ]
     if spacing.simple:
         means = [
@@ -147,9 +143,10 @@ def cycle_noise(spacing: Spacing) -> NoiseGrid:
             if width <= spacing.steps / 10
         ]
         twice = [(decay ** np.arange(2 + round(10 * decay**2)), correlation) for correlation, decay in TWO_MEMORIES]
-        models += [Noise(0.01, -1 / np.log(size), 1.0, (0.0,), alternating=True) for size in (0.3, 0.6)]
-        models += [_filtered(0.025 / len(means), *model) for model in means]
-        models += [_filtered(0.045 / len(twice), *model) for model in twice]
+        each = CYCLE_PRIOR["alternating"] / 2
+        models += [Noise(each, -1 / np.log(size), 1.0, (0.0,), alternating=True) for size in (0.3, 0.6)]
+        models += [_filtered(CYCLE_PRIOR["averaged"] / len(means), *model) for model in means]
+        models += [_filtered(CYCLE_PRIOR["smooth"] / len(twice), *model) for model in twice]
     return NoiseGrid(tuple(models), spacing)
 
 

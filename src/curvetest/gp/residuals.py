@@ -14,7 +14,7 @@ from curvetest.gp.student import critical_value
 FALSE_OUTLIER_RATE = 0.05  # per series of Gaussian noise
 EXCURSION = 2.5  # three neighbours this many standard deviations out on one side are the curve, not outliers
 TOWERING = 4.0  # but one this many times as far out as its neighbours is no part of their excursion
-SPREAD_TERMS = 4
+SPREAD_TERMS = 4  # polynomials along which a change of spread is sought
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy import special
 from curvetest.arrays import Floats, Ints
 from curvetest.gp.student import Joint, cautious_tail, doubtful_dof, normal_score, upper_tail
 
-WIDTH_RATIO = 1.35
+WIDTH_RATIO = 1.35  # from one width of window to the next
 NARROWEST = 1 / 50  # of the levels
 # The prior over a window's width, as a share of the range: its mode, and its spread on the log scale.
 TYPICAL_WIDTH, WIDTH_SPREAD = 0.145, 0.42
@@ -16,10 +16,10 @@ TYPICAL_WIDTH, WIDTH_SPREAD = 0.145, 0.42
 # to this factor.
 FLANKING_SCORE, FLANKED = 2.0, 40.0
 CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
-LEAST_OPEN_SHARE = 0.04
+LEAST_OPEN_SHARE = 0.04  # since a small share of open windows is poorly estimated
 PLATEAU_SLACK = 1.3  # by which the harmonic mean overstates the p-value, even on a long plateau
 DRAWS = 400
-MOST_CONDITIONS = 250
+MOST_CONDITIONS = 250  # those nearest to being violated decide the probability
 FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
 
 

@@ -17,7 +17,7 @@ from curvetest.gp.student import Joint
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.observed import Observed
 
-SPREAD_THRESHOLD = 5.0
+SPREAD_THRESHOLD = 5.0  # the chi-square at which the spread is taken to change
 DRAWN_POINTS = 120
 
 

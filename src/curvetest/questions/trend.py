@@ -29,7 +29,7 @@ from curvetest.questions.record import LONGEST_SHARED, Periods, Record, Season, 
 Alternative = Literal["two-sided", "increasing", "decreasing"]
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 3
-SPREAD_THRESHOLD = 9.0
+SPREAD_THRESHOLD = 9.0  # higher than for a free curve: a mild change of spread hardly matters to a slope
 CONDENSED_ROWS = 512
 SLOW_SEASON = 0.06  # cycles per bin; a faster season would not survive condensing, and is subtracted first
 

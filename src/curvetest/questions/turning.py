@@ -11,7 +11,7 @@ from curvetest.gp.student import critical_value
 from curvetest.present.parts import Region
 from curvetest.questions.curve import Curve
 
-AGREEING_SCORE = 3.0
+AGREEING_SCORE = 3.0  # a window this strong is credible even among many
 
 
 @dataclass(frozen=True)
