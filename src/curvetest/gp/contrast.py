@@ -89,7 +89,9 @@ class Groups:
         alternatives = [Alternative(np.kron(np.eye(contrasts.shape[1]), shape), prior) for shape, prior in shapes]
         likely = self.wary > NEGLIGIBLE_NOISE
         dofs = np.r_[self._doubtful_dof(contrasts), np.full(likely.sum(), self._dof(contrasts))]
-        scores = np.outer(np.exp(np.r_[0, self.doubt[likely]] / 2), score)
+        # Welch's divisor, for weighting several groups by variances that are themselves estimates.
+        divisor = 1 + 2 * (contrasts.shape[1] - 1) / (3 * self._dof(contrasts))
+        scores = np.outer(np.exp(np.r_[0, self.doubt[likely]] / 2), score) / np.sqrt(divisor)
         found = score_test(scores, information, alternatives, dofs, information + excess if excess.any() else None)
         pvalue = cautious_tail(found.pvalue[:1], found.pvalue[1:], self.wary[likely])
         return ScoreEvidence(found.log_bayes_factor[:1] + np.log(found.pvalue[:1] / pvalue), pvalue)
@@ -123,9 +125,10 @@ class Groups:
         return _Common(gram, cross, excess, (root @ root.mT).sum(axis=0), pooled.mean()[0])
 
     def _dof(self, contrasts: Floats) -> float:
-        """Welch's, in which the least precise groups dominate."""
+        """Welch's, as in his analysis of variance. The least precise groups dominate."""
         variance = (contrasts**2).sum(axis=1) / self.gram[:, 0, 0]
-        return float(1 / ((variance / variance.sum()) ** 2 @ (1 / self.dof)))
+        count = contrasts.shape[1]
+        return float((count + 2) / (3 * count) / ((variance / variance.sum()) ** 2 @ (1 / self.dof)))
 
     def _doubtful_dof(self, contrasts: Floats) -> float:
         return float(doubtful_dof(self._dof(contrasts), self.weight @ self.doubt**2))
