@@ -20,6 +20,7 @@ RUNNING_MEANS = (2, 3, 4, 5, 7, 12)  # the widths with which people smooth their
 TWO_MEMORIES = (*((decay, decay) for decay in (0.3, 0.45, 0.6, 0.75, 0.87)), (0.75, 0.35), (0.9, 0.45), (0.98, 0.6))
 # With replicates at this few levels, the design is an experiment, not a record, and its noise is independent.
 FEW_LEVELS = 12
+LONG_RECORD = 85  # positions; one curve with fewer is poor evidence that its noise is independent
 # The prior of each kind of noise. The more a question's signal resembles correlated noise, the less independence can
 # be assumed: a free curve absorbs slow noise itself, while a few cycles are the easiest thing for it to mimic.
 CURVE_PRIOR = {"white": 0.85, "AR": 0.11, "AR and white": 0.02, "smooth": 0.03}

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
+from curvetest.gp.noise import LONG_RECORD
 from curvetest.gp.student import Joint, cautious_tail, doubtful_dof, normal_score, upper_tail
 
 WIDTH_RATIO = 1.35  # from one width of window to the next
@@ -93,11 +94,13 @@ class Turns:
     def measure(
         cls, windows: Windows, value: Floats, variances: Floats, weights: Floats, wary: Floats, dof: float
     ) -> "Turns":
-        """`variances` is (noise models, windows). Doubt about the model costs degrees of freedom."""
+        """`variances` is (noise models, windows). Doubt about the model costs degrees of freedom, and more
+        in a short record, where the fitted curve takes up much of any correlated noise."""
         logs = np.log(np.maximum(variances, 1e-280))
         typical = weights @ logs
         error = np.exp(typical / 2)
-        overall = normal_score(value / error, doubtful_dof(dof, weights @ (logs - typical) ** 2))
+        shortness = np.clip(LONG_RECORD / windows.contrast.shape[1], 1, 2) ** 2
+        overall = normal_score(value / error, doubtful_dof(dof, shortness * (weights @ (logs - typical) ** 2)))
         return cls(windows, value, error, np.vstack([overall, normal_score(value * np.exp(-logs / 2), dof)]), wary)
 
     @property

@@ -10,8 +10,8 @@ from curvetest.arrays import Floats
 # Doubt about a variance is worth 2 / (the variance of its log) degrees of freedom. A grid of noise models is bounded,
 # so its tail is far lighter than a Student's, and counting this share of the doubt keeps the tests at their level.
 DOUBT_SHARE = 0.25
-# Below `FAR_OUT`, no tail is taken for less than this share of its average over the noise models.
-CAUTION, FAR_OUT = 0.6, 0.05
+# Below `FAR_OUT`, no tail is taken for less than this multiple of its average over the noise models.
+CAUTION, FAR_OUT = 1.5, 0.05
 
 
 def doubtful_dof(dof: float, doubt: Floats | float) -> Floats:

@@ -10,7 +10,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.gp.basis import Warp
 from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.noise import NoiseGrid, noise_for
+from curvetest.gp.noise import LONG_RECORD, NoiseGrid, noise_for
 from curvetest.gp.rows import run_starts
 from curvetest.gp.smooth import Smooth, Solution, hedged, sceptical
 from curvetest.gp.student import Joint
@@ -99,7 +99,7 @@ class Curve:
 
 def fit_curves(frame: Frame, observed: Observed, noise: NoiseGrid | None = None) -> Iterator[tuple[int, Curve]]:
     """Every series with its position. Those that need no weights of their own share one factorisation."""
-    noise = noise or noise_for(observed.rows)
+    noise = noise or noise_for(observed.rows).doubting_white(min(max(observed.rows.visits / LONG_RECORD, 0.5), 1) ** 2)
     for chosen, cleaned in observed.cleaned(frame.model.pilot, SPREAD_THRESHOLD):
         for members, rows in cleaned.rows.complete_batches():
             solution = frame.model.solve(rows, noise)
