@@ -12,20 +12,17 @@ from curvetest.gp.residuals import (
     outlier_limits,
     outliers,
     quantiles,
-    robust_scale,
     spread_statistic,
     surprise,
 )
 from curvetest.gp.rows import Rows
-from curvetest.gp.smooth import Smooth
+from curvetest.gp.spread import fit_spread, with_excess
 from curvetest.gp.subjects import departures
 
 Pilot = Callable[[Rows], Floats]  # rows to fitted values, (series, n)
 
 ROUNDS = 4
 WINSORISED = 0.8  # of the limit
-SPREAD_MODEL = Smooth(12, (0.3,))
-LEAST_SPREAD = 0.03  # relative to the typical one, so that a run of identical values gets no infinite weight
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ def _clean_alone(rows: Rows, pilot: Pilot, spread_threshold: float) -> Cleaned:
             base = with_excess(given, raw[0], ~set_aside[0])
         found = surprise(rows, raw / base, ~set_aside)
         if spread is not None or spread_statistic(rows, found)[0] > spread_threshold:
-            spread = _fit_spread(rows, found.values[0], ~set_aside[0], spread)
+            spread = fit_spread(rows, found.values[0], ~set_aside[0], spread)
         rows = replace(rows, sd=base if spread is None else base * spread)
         flagged = outliers(rows, raw / rows.sd, found.values * base / rows.sd) & screened
         settled = (flagged == set_aside).all() and round_number > 0
@@ -149,38 +146,3 @@ def _clean_alone(rows: Rows, pilot: Pilot, spread_threshold: float) -> Cleaned:
     if rows.unit is not None:
         rows = replace(rows, effects=departures(rows.without(set_aside), raw[0] + own).root)
     return Cleaned(rows.without(set_aside), raw / rows.sd, set_aside, spread, own)
-
-
-def with_excess(stated: Floats, residual: Floats, trusted: Bools) -> Floats:
-    """Add to stated errors the common variance that best explains the residuals, for use as relative weights.
-
-    The result is rescaled to carry the same information on average, so that it is still the least noise there is.
-    """
-    variance, square = stated[trusted] ** 2, residual[trusted] ** 2 + 1e-200
-    if len(variance) < 5 or variance.max() < 1.01 * variance.min():
-        return stated
-    excesses = np.concatenate([[0.0], np.median(variance) * 3.0 ** np.arange(-2, 6)])
-    deviance = [len(square) * np.log(np.mean(square / (variance + e))) + np.log(variance + e).sum() for e in excesses]
-    deviance[0] -= 4  # the stated errors get the benefit of the doubt
-    widened = stated**2 + excesses[np.argmin(deviance)]
-    return np.asarray(np.sqrt(widened * np.mean(variance / widened[trusted])))
-
-
-def _fit_spread(rows: Rows, surprises: Floats, trusted: Bools, start: Floats | None) -> Floats:
-    """A smooth log variance, by Fisher scoring on squared residuals with the wildest clipped."""
-    order = slice(None) if rows.unit is None else np.argsort(rows.x, kind="stable")
-    square = (surprises[order] / (robust_scale(surprises[None])[0] + 1e-150)) ** 2 + LEAST_SPREAD**2
-    target = Rows(rows.x[order], np.log(square)[None] + 1.27, np.ones(len(square))).without(~trusted[None, order])
-    if start is None:
-        log_variance = SPREAD_MODEL.pilot(target)
-    else:
-        log_variance = 2 * np.log(start[order])[None]
-        log_variance += np.log(
-            np.minimum(square * np.exp(-log_variance), 9 * np.median(square * np.exp(-log_variance)) / 0.455).mean()
-        )
-    for _ in range(2 if start is None else 1):
-        step = np.minimum(square * np.exp(-log_variance), 9) - 1
-        log_variance = SPREAD_MODEL.pilot(replace(target, y=log_variance + step))
-    spread = np.empty(len(square))
-    spread[order] = np.exp(np.maximum(log_variance[0], 2 * np.log(LEAST_SPREAD)) / 2)
-    return np.asarray(spread * np.sqrt(np.mean(spread**-2.0)))

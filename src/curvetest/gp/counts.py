@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats
-from curvetest.gp.cleaning import Cleaned, Pilot, with_excess
+from curvetest.gp.cleaning import Cleaned, Pilot
 from curvetest.gp.rows import Rows, average
+from curvetest.gp.spread import with_excess
 from curvetest.gp.subjects import departures
 
 MOST_STEPS = 15

@@ -20,9 +20,10 @@ from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series
 from curvetest.questions.curve import Curve, Frame, curves_of, fit_curves
+from curvetest.questions.deseasoning import without_season
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
-from curvetest.questions.record import Periods, without_season
+from curvetest.questions.record import Periods
 from curvetest.questions.turning import Turning
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2

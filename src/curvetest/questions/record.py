@@ -9,17 +9,12 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.gp.basis import harmonics
-from curvetest.gp.counts import linearised
 from curvetest.gp.cycle import Cycles, Search
-from curvetest.gp.moments import moments
-from curvetest.gp.noise import WHITE
 from curvetest.gp.rows import Rows, average, capped, pooled, run_starts
 from curvetest.gp.seasonal import Seasonal, harmonic_count
 from curvetest.gp.spacing import Spacing
 from curvetest.gp.student import critical_value
 from curvetest.present.text import number
-from curvetest.questions.curve import Frame
 from curvetest.questions.observed import Observed
 
 Periods = tuple[float, float]
@@ -151,35 +146,3 @@ def seasons(record: Record, observed: Observed, periods: Periods | None, alpha: 
     for frequency in np.unique(frequencies).tolist():
         chosen = np.flatnonzero(frequencies == frequency)
         yield chosen, Season(frequency, search.model.harmonics if frequency else 0, period[chosen])
-
-
-def without_season(sample: Sample, frame: Frame, periods: Periods, alpha: float) -> tuple[Observed, Season]:
-    """One series, on the frame's axis, less a season that is fitted together with the free curve."""
-    record = Record.of(sample.x)
-    observed = Observed.of(sample, record.position)
-    ((_, season),) = seasons(record, observed, periods, alpha)
-    rows, waves = observed.rows, slice(2, 2 + 2 * season.harmonics)
-    cycle = np.zeros_like(rows.x)
-
-    def design(u: Floats) -> Floats:
-        curve = frame.values(record.low + record.span * u)
-        return np.hstack([curve[:, :2], harmonics(season.frequency * u, season.harmonics), curve[:, 2:]])
-
-    def pilot(part: Rows) -> Floats:
-        sums = moments(part, WHITE, design)
-        # A slight ridge settles the harmonics that the sampling aliases.
-        sums.gram[..., waves, waves] += 1e-7 * sums.gram[0, 0, 0, 0] * np.eye(2 * season.harmonics)
-        coefficients = frame.model.posterior(sums).mean()
-        cycle[:] = harmonics(season.frequency * part.x, season.harmonics) @ coefficients[0, waves]
-        return frame.model.values(np.delete(coefficients, waves, axis=1), frame.warp(observed.x)) + cycle
-
-    if season.frequency and observed.link is None:
-        list(observed.cleaned(pilot, np.inf))
-        rows = replace(rows, y=rows.y - cycle)
-    elif season.frequency and (link := observed.link):
-        cleaned = linearised(rows, link, pilot)
-        curve = cleaned.fitted[0]
-        before, after = link.mean(curve), link.mean(curve - cycle)
-        gain = (link.variance(after) + 1e-12) / (link.variance(before) + 1e-12)
-        rows = replace(rows, y=after + (rows.y - before) * gain, sd=rows.sd * np.sqrt(gain))
-    return replace(observed, rows=replace(rows, x=frame.warp(observed.x))), season
