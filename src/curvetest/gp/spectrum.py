@@ -58,9 +58,9 @@ class Frequencies:
             import finufft
 
             shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle), dtype=np.complex128)
-            sums = finufft.nufft1d1(angle, shifted, count, eps=1e-9, nthreads=1, upsampfac=1.25).reshape(
-                len(values), -1
-            )
+            tolerance = max(1e-8, 5e-14 * count)  # the phases of high frequencies are known no better
+            sums = finufft.nufft1d1(angle, shifted, count, eps=tolerance, nthreads=1, upsampfac=1.25)
+            sums = sums.reshape(len(values), -1)
             squares = sums.real**2 + sums.imag**2
         return np.asarray(squares / (np.vecdot(values, values)[:, None] + 1e-200))
 

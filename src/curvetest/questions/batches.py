@@ -68,7 +68,7 @@ def _attempt(sample: Sample, usable: Bools, series: Ints, assess: Callable[[Samp
     try:
         with np.errstate(invalid="raise", divide="raise", over="ignore", under="ignore"):
             return [(series[chosen], found) for chosen, found in assess(batch if used.all() else batch.rows(used))]
-    except (ValueError, ArithmeticError, LookupError) as error:
+    except (ValueError, ArithmeticError, LookupError, RuntimeError) as error:
         if len(series) > 1:
             return [part for half in np.array_split(series, 2) for part in _attempt(sample, usable, half, assess)]
         if isinstance(error, InputError):
