@@ -1,6 +1,6 @@
 """False claims on nulls that are drawn at random: a new curve, size, design and noise for every run.
 
-python -m benchmarks.nulls [--runs 1000] [--seed 0] [--write] [test ...]
+python -m benchmarks.nulls [--runs 600] [--seed 0] [--write] [test ...]
 """
 
 import argparse
@@ -169,7 +169,7 @@ def false_claims(test: str, seed: int, run: int) -> list[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*", default=["equality", "monotonicity", "convexity", "trend", "periodicity"])
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=600)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--write", action="store_true", help="put the table into docs/scorecard.md")

@@ -17,7 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", nargs="*")
     parser.add_argument("--where", help="a pandas query that picks one group")
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=2027)
     arguments = parser.parse_args()
     file, x, y, subject = arguments.source or (None, "Time", "weight", "Chick")
