@@ -33,6 +33,7 @@ def test_false_claims_are_rare(name):
         "proportionality/xii-30",
         "monotonicity/g11",
         "monotonicity_counts/doses-all-or-none",
+        "monotonicity_counts/doses-hook",
         "convexity/parabola",
         "trend/g6-0.1",
         "periodicity/sawtooth",

@@ -89,7 +89,8 @@ def noise_for(*groups: Rows) -> NoiseGrid:
     """One grid of noise models that suits all these rows."""
     visits = int(np.median([rows.visits for rows in groups]))
     levels, count = (sum(map(len, arrays)) for arrays in zip(*((r.level_starts, r.x) for r in groups), strict=True))
-    if visits <= FEW_LEVELS and count > 1.5 * levels and all(rows.unit is None for rows in groups):
+    replicated = count > 1.5 * levels or (levels == count and all(rows.tallied for rows in groups))
+    if visits <= FEW_LEVELS and replicated and all(rows.unit is None for rows in groups):
         return WHITE
     return curve_noise(min(visits, MOST_BINS), levels < count and any(rows.unit is not None for rows in groups))
 

@@ -47,6 +47,11 @@ class Rows:
         return np.ones(self.y.shape, dtype=bool) if self.absent is None else ~self.absent
 
     @property
+    def tallied(self) -> bool:
+        """Whether each row sums up replicates of its own, as a stated error or many trials imply."""
+        return self.stated or bool(np.median(self.sd) < 0.5)
+
+    @property
     def unit_starts(self) -> Ints:
         return np.zeros(1, dtype=int) if self.unit is None else run_starts(self.unit)
 

@@ -19,6 +19,7 @@ FLANKING_SCORE, FLANKED = 2.0, 40.0
 CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
 LEAST_OPEN_SHARE = 0.04  # since a small share of open windows is poorly estimated
 PLATEAU_SLACK = 1.3  # by which the harmonic mean overstates the p-value, even on a long plateau
+SHORTEST_RECORD = 24  # levels; with fewer, the noise models differ so much that doubt already costs enough
 DRAWS = 400
 MOST_CONDITIONS = 250  # those nearest to being violated decide the probability
 FITTED_TAIL = 0.1  # below this frequency among the draws, a Student tail takes over
@@ -99,7 +100,8 @@ class Turns:
         logs = np.log(np.maximum(variances, 1e-280))
         typical = weights @ logs
         error = np.exp(typical / 2)
-        shortness = np.clip(LONG_RECORD / windows.contrast.shape[1], 1, 2) ** 2
+        levels = windows.contrast.shape[1]
+        shortness = np.clip(LONG_RECORD / levels, 1, 2) ** 2 if levels > SHORTEST_RECORD else 1.0
         overall = normal_score(value / error, doubtful_dof(dof, shortness * (weights @ (logs - typical) ** 2)))
         return cls(windows, value, error, np.vstack([overall, normal_score(value * np.exp(-logs / 2), dof)]), wary)
 

@@ -122,7 +122,9 @@ def binned_for(rows: Rows, grid: NoiseGrid) -> Rows:
 def _leaving_residuals(posterior: Posterior, count: Floats) -> Posterior:
     """A curve through every point fits a short series as well as noise does, so the prior must prefer noise."""
     left = np.maximum(count[:, None, None] - posterior.shrink.sum(axis=-1), 1e-6)
-    posterior = posterior.reweighted(AGAINST_INTERPOLATION * np.log(left / count[:, None, None]))
+    # Stated errors settle the matter where it is closest, in an experiment of few positions.
+    settled = (posterior.dof >= KNOWN) & (count[:, None] <= FEW_LEVELS)
+    posterior = posterior.reweighted(AGAINST_INTERPOLATION * np.log(left / count[:, None, None]) * ~settled[..., None])
     dof = np.maximum(np.vecdot(normalised(posterior.log_mass), left), 1)
     return replace(posterior, dof=np.where(posterior.dof < KNOWN, np.minimum(posterior.dof, dof), KNOWN))
 
