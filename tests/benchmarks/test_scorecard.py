@@ -14,6 +14,7 @@ RUNS = 20
         "equality/same-ar1",
         "equality/same-cohorts",
         "equality_counts/overdispersed",
+        "equality_counts/litters-same",
         "monotonicity/step",
         "convexity/line-ar1",
         "trend/ar1-plus-white",

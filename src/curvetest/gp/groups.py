@@ -9,8 +9,8 @@ from curvetest.arrays import Floats
 from curvetest.gp.contrast import Groups
 from curvetest.gp.counts import FEWEST_MERGED, Link, linearised, merge_sparse
 from curvetest.gp.moments import moments
-from curvetest.gp.noise import NoiseGrid, noise_for
-from curvetest.gp.rows import Rows, average, capped
+from curvetest.gp.noise import NoiseGrid, curve_noise, noise_for
+from curvetest.gp.rows import MOST_BINS, Rows, average, capped
 from curvetest.gp.smooth import SIZES, Smooth, Solution, binned_for
 from curvetest.gp.subjects import departures
 
@@ -90,9 +90,12 @@ def as_if_same(model: Smooth, counts: Sequence[Rows], link: Link, free_levels: b
 
         cleaned = linearised(rows, link, pilot)
         groups.append(replace(cleaned.rows, y=cleaned.rows.y - curve))
-    groups = merge_sparse(groups)
+    replicated, groups = _replicated(groups), merge_sparse(groups)
     noise = noise_for(*groups)
-    if together := _cell_by_cell(model, noise, groups, FEWEST_MERGED // 2):
+    if replicated and not _replicated(groups):
+        # Merging has hidden the scatter among replicates, such as litters, so their means may vary by any amount.
+        noise = curve_noise(min(max(rows.visits for rows in groups), MOST_BINS), False)
+    if together := _cell_by_cell(model, noise, groups, FEWEST_ALIGNED if _replicated(groups) else FEWEST_MERGED // 2):
         return together
     return Groups.of(model, [model.solve(rows, noise) for rows in groups])
 
@@ -127,6 +130,10 @@ def _aligned(groups: Sequence[Rows], fewest: int) -> list[tuple[Rows, Floats]] |
         (replace(rows, y=(y - centre)[None, own]).take(shared[own]), remaining[own & shared])
         for rows, own in zip(means, (group == index for index in range(len(means))), strict=True)
     ]
+
+
+def _replicated(groups: Sequence[Rows]) -> bool:
+    return any(len(rows.level_starts) < len(rows.x) for rows in groups)
 
 
 def _sparse(groups: Sequence[Rows]) -> bool:

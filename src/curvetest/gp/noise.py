@@ -65,6 +65,10 @@ class NoiseGrid:
     def log_prior(self) -> Floats:
         return np.log([model.prior for model in self.models])
 
+    @property
+    def independent(self) -> bool:
+        return not any(model.lasting for model in self.models)
+
     def wary(self, log_mass: Floats) -> Floats:
         """The models' posterior weights if the prior is only half believed, since it may be wrong about these data."""
         weight = np.exp((tempered := log_mass - self.log_prior / 2) - tempered.max())

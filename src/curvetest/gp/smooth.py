@@ -95,7 +95,7 @@ class Smooth:
         log_det = 2 * np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum(axis=-1)
         factor = factor.reshape(len(factor), -1, *factor.shape[-2:])
         posterior = Posterior.weigh(sums, factor, score, ratio, _size_log_prior() - np.log(len(roots)), log_det)
-        return _leaving_residuals(posterior, sums.count)
+        return _leaving_residuals(posterior, sums.count, sums.grid.independent)
 
     def pilot(self, rows: Rows) -> Floats:
         """A quick fit under independent noise, at the rows, (series, n)."""
@@ -114,16 +114,16 @@ class Smooth:
 
 def binned_for(rows: Rows, grid: NoiseGrid) -> Rows:
     """In a record, replicates may share their noise, so only their means are used. An experiment keeps them all."""
-    if not any(model.lasting for model in grid.models):
+    if grid.independent:
         return condense(rows, MOST_BINS, keep_scatter=True)
     return condense(rows, min(MOST_BINS, rows.visits) if rows.unit is None else MOST_BINS)
 
 
-def _leaving_residuals(posterior: Posterior, count: Floats) -> Posterior:
+def _leaving_residuals(posterior: Posterior, count: Floats, independent: bool) -> Posterior:
     """A curve through every point fits a short series as well as noise does, so the prior must prefer noise."""
     left = np.maximum(count[:, None, None] - posterior.shrink.sum(axis=-1), 1e-6)
     # Stated errors settle the matter where it is closest, in an experiment of few positions.
-    settled = (posterior.dof >= KNOWN) & (count[:, None] <= FEW_LEVELS)
+    settled = (posterior.dof >= KNOWN) & (count[:, None] <= FEW_LEVELS) & independent
     posterior = posterior.reweighted(AGAINST_INTERPOLATION * np.log(left / count[:, None, None]) * ~settled[..., None])
     dof = np.maximum(np.vecdot(normalised(posterior.log_mass), left), 1)
     return replace(posterior, dof=np.where(posterior.dof < KNOWN, np.minimum(posterior.dof, dof), KNOWN))
