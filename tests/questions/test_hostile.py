@@ -125,3 +125,10 @@ def test_time_zones_are_instants():
 def test_impossible_requests_name_the_cause(call, cause):
     with pytest.raises(ct.InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("cycles", [30, 70, 180, 400])
+def test_a_long_record_gives_the_period_and_not_a_multiple(cycles):
+    x = np.linspace(0, 1, 3000)
+    y = 2 * np.sin(2 * np.pi * cycles * x) + np.random.default_rng(0).normal(size=3000)
+    assert ct.periodicity(x, y).period.value == pytest.approx(1 / cycles, rel=1e-3)

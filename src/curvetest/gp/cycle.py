@@ -81,6 +81,8 @@ class Search:
 
         strong = (strongest[peaks.series] > STRONG) | self._is_long(rows)
         contending = strong & (heights >= np.minimum(strongest / 2, strongest - 1e-9)[peaks.series])
+        # The local spectrum's evidence levels off, so a strong fast peak may trail its own slow subharmonic.
+        contending |= self._is_long(rows) & (heights > STRONG)
         if contending.any():
             peaks = peaks.take(~strong).joined(self._refine(rows, tamed, peaks.take(contending), robust))
         return self._judged(evidence, peaks)
@@ -196,15 +198,7 @@ class Search:
         return rows, noise.take([int(opening.noise_log_mass[0].argmax())])
 
     def _refine(self, rows: Rows, tamed: Rows, peaks: Peaks, robust: bool) -> Peaks:
-        if self._is_long(rows):
-            peaks = peaks.take(np.argsort(-peaks.log_mass)[:3])
-            if len(peaks.series) > 1:
-                climbed = [self._climb(tamed, frequency) for frequency in peaks.frequency[:, None]]
-                fits = [self.model.fit(tamed, WHITE, frequency).log_evidence[0] for frequency in climbed]
-                credible = peaks.log_mass > peaks.log_mass[0] - np.abs(peaks.log_mass[0]) / 2
-                peaks = replace(peaks, frequency=np.concatenate(climbed)).take(
-                    np.argmax(np.where(credible, fits, -np.inf), keepdims=True)
-                )
+        peaks = self._likeliest(tamed, peaks) if self._is_long(rows) else peaks
         rows, tamed = rows.series(peaks.series), tamed.series(peaks.series)
         frequency = self._climb(tamed, peaks.frequency)
         if robust:
@@ -213,6 +207,21 @@ class Search:
             tamed = winsorised(replace(rows, y=rows.y - fitted), self._background)
             tamed = replace(tamed, y=tamed.y + fitted)
         return replace(self.measure(tamed, frequency), series=peaks.series)
+
+    def _likeliest(self, rows: Rows, peaks: Peaks) -> Peaks:
+        """Of a long series. Slow peaks are weighed exactly, but can be held against fast ones only in white noise."""
+        order = np.argsort(-peaks.log_mass)
+        fast = peaks.frequency[order] > SLOW
+        peaks = peaks.take(order[np.where(fast, fast.cumsum(), (~fast).cumsum()) <= 3])
+        if len(peaks.series) == 1:
+            return peaks
+        peaks = replace(peaks, frequency=np.concatenate([self._climb(rows, f) for f in peaks.frequency[:, None]]))
+        credible = peaks.log_mass > min(peaks.log_mass[0] - np.abs(peaks.log_mass[0]) / 2, STRONG / 2)
+        if len(slow := np.flatnonzero(credible & (peaks.frequency <= SLOW))) > 1:
+            best = np.argmax([self.measure(rows, f).log_mass[0] for f in peaks.frequency[slow, None]])
+            credible[np.delete(slow, best)] = False
+        fits = [self.model.fit(rows, WHITE, f).log_evidence[0] for f in peaks.frequency[:, None]]
+        return peaks.take(np.argmax(np.where(credible, fits, -np.inf), keepdims=True))
 
     def _climb(self, rows: Rows, frequency: Floats) -> Floats:
         """Gauss-Newton steps under independent noise."""
