@@ -106,6 +106,12 @@ class Posterior:
         factor, score, shrink, variance, log_mass, dof = (a[:, kept] if a.shape[1] > 1 else a for a in arrays)
         return Posterior(factor, self.owner, score, shrink, variance, log_mass, dof, noise)
 
+    def given_sizes(self, kept: slice) -> "Posterior":
+        """Given that the prior's size is one of these."""
+        return replace(
+            self, shrink=self.shrink[:, :, kept], variance=self.variance[..., kept], log_mass=self.log_mass[..., kept]
+        )
+
     def series(self, index: int) -> "Posterior":
         score, variance, log_mass, dof = (
             a[index : index + 1] for a in (self.score, self.variance, self.log_mass, self.dof)

@@ -131,12 +131,7 @@ class Seasonal:
 
 def with_cycle(posterior: Posterior) -> Posterior:
     """Given that there is a cycle."""
-    return replace(
-        posterior,
-        shrink=posterior.shrink[:, :, 1:],
-        variance=posterior.variance[..., 1:],
-        log_mass=posterior.log_mass[..., 1:],
-    )
+    return posterior.given_sizes(slice(1, None))
 
 
 def log_cycle_factor(posterior: Posterior) -> Floats:

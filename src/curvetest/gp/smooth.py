@@ -154,12 +154,7 @@ def hedged(posterior: Posterior, joint: Joint) -> Joint:
 
 def straight(posterior: Posterior) -> Posterior:
     """Given that the curve is a straight line, so that any bend counts as noise."""
-    return replace(
-        posterior,
-        shrink=posterior.shrink[:, :, :1],
-        variance=posterior.variance[..., :1],
-        log_mass=posterior.log_mass[..., :1],
-    )
+    return posterior.given_sizes(slice(1))
 
 
 @cache

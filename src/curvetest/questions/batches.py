@@ -44,8 +44,10 @@ def over_series(
         )
         series = series[~constant[series]]
         key = layout(x) if layout else number
-        for members in [series] if shares and key is not None else series[:, None]:
-            batches[key if shares and key is not None else ("alone", members[0])].append(members)
+        if shares and key is not None:
+            batches[key].append(series)
+        else:
+            batches.update({("alone", alone[0]): [alone] for alone in series[:, None]})
 
     size = int(np.clip(BATCH_VALUES // max(len(sample.x), 1), 1, MOST_IN_BATCH))
     for pieces in batches.values():

@@ -88,7 +88,10 @@ class Record:
     def single(self, rows: Rows, own: Floats | None) -> Rows:
         """Rows as one series in time."""
         rows = pooled(rows, own)
-        return average(capped(rows.alone()), rows.alone().level_starts) if self.crowded else rows
+        if not self.crowded:
+            return rows
+        rows = rows.alone()
+        return average(capped(rows), rows.level_starts)
 
     def period(self, frequency: Floats, error: Floats, dof: Floats | float, alpha: float, search: Search) -> Floats:
         """Value, low and high, (series, 3)."""
