@@ -37,7 +37,8 @@ class Sample:
 
     `y` has shape (series, rows), with NaN where a series lacks a row, and is already logged for `scale="log"`.
     `error` is on that same scale, and `size` is the exposure or the number of trials; both have shape
-    (1, rows) or that of `y`. `missing` counts the rows that were left out for a missing value.
+    (1, rows) or that of `y`. `missing` counts the rows that were left out for a missing value, and `origin` is each
+    row's place in the input. `independent` and `robust` are what the user assumes of the noise.
     """
 
     x: Floats
@@ -51,9 +52,12 @@ class Sample:
     covariate: Floats | None = None
     covariate_name: str = ""
     missing: int = 0
+    origin: Ints | None = None
+    independent: bool = False
+    robust: bool = True
 
     def rows(self, chosen: Ints | Bools | slice) -> "Sample":
-        arrays = {name: getattr(self, name) for name in ("x", "y", "error", "size", "covariate")}
+        arrays = {name: getattr(self, name) for name in ("x", "y", "error", "size", "covariate", "origin")}
         labelled = {name: getattr(self, name) for name in ("group", "subject")}
         return replace(
             self,
@@ -81,12 +85,15 @@ def prepare(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
 ) -> Sample:
     """Check one series, leave out its incomplete rows and those not `within`, and sort it."""
     check_choices(family, scale, exposure, trials, error)
     x_column = column(x, "x", data)
     sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error)
     design = read_design(x_column, sources.values(), data, group, subject, covariate)
+    design = assuming(design, independent, robust)
     exposure_name = sources["exposure"].name if "exposure" in sources else ""
     design = replace(design, response=Response(sources["y"].name, family, scale, exposure_name))
     values = {role: numbers(source) for role, source in sources.items()}
@@ -95,10 +102,22 @@ def prepare(
     sample = with_values(design, {role: part[None] for role, part in values.items()})
 
     incomplete, outside = unusable_rows(sample, within)
-    sample = replace(sample, missing=int((incomplete & ~outside).sum()))
+    sample = replace(sample, missing=int((incomplete & ~outside).sum()), origin=np.arange(len(sample.x)))
     if (unused := incomplete | outside).any():
         sample = sample.rows(~unused)
     return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
+
+
+def assuming(design: Sample, independent: Any, robust: Any) -> Sample:
+    for role, value in [("independent", independent), ("robust", robust)]:
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{role} must be True or False, not {value!r}")
+    if independent and design.subject is not None:
+        raise InputError(
+            f"independent=True says that every row is its own unit, but {design.subject.name!r} says that units are "
+            "measured repeatedly; give one or the other"
+        )
+    return replace(design, independent=bool(independent), robust=bool(robust))
 
 
 def check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, error: Any) -> None:

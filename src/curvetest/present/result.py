@@ -47,6 +47,8 @@ class Presentable:
         The answer in plain sentences.
     notes
         What was assumed and found about the noise, in plain sentences.
+    outliers
+        The rows of the input, counted from 0, that lost their weight as outliers.
     panels
         What `plot` draws.
     residuals
@@ -60,6 +62,7 @@ class Presentable:
     alpha: float
     summary: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    outliers: tuple[int, ...] = ()
     panels: tuple[Panel, ...] = field(default=(), repr=False)
     residuals: Points | None = field(default=None, repr=False)
 

@@ -10,12 +10,31 @@ from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.present.text import count_text
 from curvetest.questions.findings import Findings, Status
+from curvetest.questions.observed import level_runs
+from curvetest.solve.posterior import Posterior
 
 Batches = Iterable[tuple[Ints, Findings]]
 Layout = Callable[[Floats], Hashable]
 
-BATCH_VALUES = 2**17
-MOST_IN_BATCH = 2048
+BATCH_VALUES = 2**15
+CONSTANT_ROUNDING = 1000 * np.finfo(float).eps  # of a value's size: what a chain of arithmetic may leave
+
+
+class Unsettled(ArithmeticError):
+    """The fitting loop did not converge."""
+
+
+def settled(posterior: Posterior) -> Posterior:
+    if not posterior.converged.all():
+        raise Unsettled
+    return posterior
+
+
+def amount(sample: Sample, usable: Bools) -> tuple[int, str]:
+    """How much data the first series has in these rows, and the name of its unit."""
+    if sample.response.family == "binomial" and sample.size is not None and (sample.size[0, usable] > 1).any():
+        return int(sample.size[0, usable].sum()), "trial"
+    return int(usable.sum()), "usable row"
 
 
 def over_series(
@@ -24,32 +43,30 @@ def over_series(
     """The findings of every series that has `fewest` rows at `levels` distinct positions.
 
     `assess` gets series with the same rows and no gaps. With a `layout`, it gets together, gaps and all, the series
-    whose own positions have the same layout; a layout of None means that the series shares nothing.
+    whose own positions have the same layout; a layout of None is shared with no other gaps.
     """
     usable = ~np.isnan(sample.y)
     for values in (sample.error, sample.size):
         if values is not None:
             usable &= ~np.isnan(values)
     constant = _constant(sample, usable)
-    shares = sample.error is None and sample.size is None and sample.subject is None
     parts: list[tuple[Ints, Findings]] = []
     batches: dict[Hashable, list[Ints]] = defaultdict(list)
     for number, series in enumerate(_same_gaps(usable)):
         x = sample.x[usable[series[0]]]
-        if problem := _shortage(sample, x, fewest, levels):
+        if problem := _shortage(sample.series(series[:1]), usable[series[0]], fewest, levels):
             parts.append((series, Findings.refused(Status.TOO_FEW, problem)))
             continue
         parts.append(
             (series[constant[series]], Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant"))
         )
         series = series[~constant[series]]
-        key = layout(x) if layout else number
-        if shares and key is not None:
-            batches[key].append(series)
+        if sample.subject is None:
+            batches[(layout and len(sample.y) > 1 and layout(x)) or number].append(series)
         else:
             batches.update({("alone", alone[0]): [alone] for alone in series[:, None]})
 
-    size = int(np.clip(BATCH_VALUES // max(len(sample.x), 1), 1, MOST_IN_BATCH))
+    size = max(BATCH_VALUES // max(len(sample.x), 64), 1)
     for pieces in batches.values():
         series = np.concatenate(pieces)
         for first in range(0, len(series), size):
@@ -70,11 +87,13 @@ def _attempt(sample: Sample, usable: Bools, series: Ints, assess: Callable[[Samp
     try:
         with np.errstate(invalid="raise", divide="raise", over="ignore", under="ignore"):
             return [(series[chosen], found) for chosen, found in assess(batch if used.all() else batch.rows(used))]
-    except (ValueError, ArithmeticError, LookupError, RuntimeError) as error:
+    except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
         if len(series) > 1:
             return [part for half in np.array_split(series, 2) for part in _attempt(sample, usable, half, assess)]
         if isinstance(error, InputError):
             return [(series, Findings.refused(Status.TOO_FEW, str(error)))]
+        if isinstance(error, Unsettled):
+            return [(series, Findings.refused(Status.NOT_CONVERGED, "the fit did not converge on these data"))]
         return [(series, Findings.refused(Status.FAILED, f"the numerics failed on these data: {error}"))]
 
 
@@ -85,13 +104,12 @@ def _same_gaps(usable: Bools) -> Iterator[Ints]:
     return map(np.array, members.values())
 
 
-def _shortage(sample: Sample, x: Floats, fewest: int, levels: int) -> str:
-    if len(x) < fewest:
-        return f"{sample.response.name!r} has {count_text(len(x), 'usable row')}, and at least {fewest} are needed"
-    if (distinct := 1 + np.count_nonzero(x[1:] != x[:-1])) < levels:
-        return (
-            f"{sample.axis.name!r} has {count_text(int(distinct), 'distinct value')}, and at least {levels} are needed"
-        )
+def _shortage(sample: Sample, usable: Bools, fewest: int, levels: int) -> str:
+    (count, noun), x = amount(sample, usable), sample.x[usable]
+    if count < fewest:
+        return f"{sample.response.name!r} has {count_text(count, noun)}, and at least {fewest} are needed"
+    if (distinct := len(level_runs(x))) < levels:
+        return f"{sample.axis.name!r} has {count_text(distinct, 'distinct value')}, and at least {levels} are needed"
     return ""
 
 
@@ -102,4 +120,5 @@ def _constant(sample: Sample, usable: Bools) -> Bools:
         return np.asarray(((sample.y == 0) | ~usable).all(axis=1) | full)
     low = sample.y.min(axis=1, where=usable, initial=np.finfo(float).max)
     high = sample.y.max(axis=1, where=usable, initial=np.finfo(float).min)
-    return np.asarray(high / 2 - low / 2 <= 2 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high)))
+    size = np.maximum(np.maximum(np.abs(low), np.abs(high)), sample.response.scale == "log")
+    return np.asarray(high / 2 - low / 2 <= CONSTANT_ROUNDING / 2 * size)

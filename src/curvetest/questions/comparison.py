@@ -1,25 +1,27 @@
 """Several groups' curves side by side: what equality and proportionality have in common."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Floats, Ints
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.gp.basis import Warp
-from curvetest.gp.contrast import Groups
-from curvetest.gp.groups import as_if_same, weighed
-from curvetest.gp.noise import noise_for
-from curvetest.gp.rows import run_starts
+from curvetest.infer.gaps import GAP_TERMS, Groups, gap_test
+from curvetest.infer.score import Evidence
+from curvetest.model.noise import NoiseGrid
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
-from curvetest.questions.curve import Curve, Frame, fit_curves
+from curvetest.questions.batches import amount, settled
+from curvetest.questions.curve import CURVE_HORIZON, LINE, Curve, Frame
 from curvetest.questions.gap import Gap
-from curvetest.questions.observed import Observed, units_of
+from curvetest.questions.observed import Observed
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior
 
 MOST_GROUPS = 100
 FEWEST_PER_GROUP, FEWEST_LEVELS = 4, 2
@@ -29,21 +31,36 @@ Value = TypeVar("Value", covariant=True)
 
 @dataclass(frozen=True)
 class Comparison:
-    """One series of each group. `tested` is linearised as if the curves were the same, and `fitted` as if not."""
+    """One series of each group, each fitted alone. With `free_levels`, the null lets the curves differ by constants."""
 
     labels: Labels
-    curves: Sequence[Curve]
-    tested: Groups
-    fitted: Groups
+    frame: Frame
+    observed: Observed
+    parts: tuple[Observed, ...]
+    groups: Groups
     free_levels: bool
     _gaps: dict[tuple[int, int], Gap] = field(default_factory=dict)
 
+    @cached_property
+    def together(self) -> Posterior:
+        return self._joined(list(range(len(self.parts))))[1]
+
+    @cached_property
+    def _test(self) -> tuple[Posterior, Evidence]:
+        tested, found = gap_test(self.together, self.groups.common_curve, self.free_levels, self.groups.dof)
+        return settled(tested), found
+
     @property
-    def frame(self) -> Frame:
-        return self.curves[0].frame
+    def evidence(self) -> Evidence:
+        return self._test[1]
+
+    @cached_property
+    def likely_noise(self) -> NoiseGrid:
+        """Estimates need not be solved under the noise models that the test found unlikely."""
+        return self._test[0].likely_noise(self.evidence.weight)
 
     def reach(self, group: int) -> tuple[float, float]:
-        x = self.curves[group].observed.x
+        x = self.parts[group].sample.x
         return float(x.min()), float(x.max())
 
     def overlap(self, first: int, second: int) -> tuple[float, float] | None:
@@ -56,31 +73,46 @@ class Comparison:
             reach, label = self.overlap(first, second), self.pair_text(first, second)
             if reach is None or first == second:
                 raise InputError(f"{label} cannot be estimated: it needs two groups that overlap")
-            joints = self.fitted.take([first, second]).gap(np.array([1.0, 0.0]))
-            self._gaps[first, second] = Gap(
-                *joints, self.frame, self.curves[0].observed, reach, label, self.free_levels
+            observed, pair = (
+                (self.observed, self.together) if len(self.parts) == 2 else self._joined(sorted([first, second]))
             )
+            pair = pair.under(replace(pair.model, noise=self.likely_noise))
+            curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)
+            self._gaps[first, second] = Gap(curve, reach, label, self.free_levels)
         return self._gaps[first, second]
 
     def pairs(self, reference: int) -> list[tuple[int, int]]:
-        others = [group for group in range(len(self.curves)) if group != reference]
+        others = [group for group in range(len(self.parts)) if group != reference]
         return [(group, reference) for group in others if self.overlap(group, reference)]
 
     def pair_text(self, first: int, second: int) -> str:
-        sign = "/" if self.curves[0].observed.units.response.multiplicative else "-"
+        sign = "/" if self.observed.units.response.multiplicative else "-"
         return f"{label_text(self.labels.names[first])} {sign} {label_text(self.labels.names[second])}"
 
     def gaps(self, reference: int) -> list[Gap]:
         return [self.gap(*pair) for pair in self.pairs(reference)]
 
     def panel(self, alpha: float) -> Panel:
-        names = [label_text(name) for name in self.labels.names]
-        named = list(zip(self.curves, names, strict=True))
-        bands = tuple(curve.band(self.frame.grid(self.reach(g)), alpha, name) for g, (curve, name) in enumerate(named))
-        points = tuple(curve.observed.points(curve.cleaned.set_aside, name) for curve, name in named)
-        return replace(
-            self.curves[0].panel(bands[0]), title=f"Curves by {self.labels.name}", points=points, bands=bands
+        bands, points = [], []
+        for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
+            curve = Curve(self.frame, part, own.under(replace(own.model, noise=self.likely_noise)))
+            name = label_text(self.labels.names[group])
+            bands.append(curve.band(self.frame.grid(self.reach(group)), alpha, name))
+            points.append(part.points(own, name))
+        title, log_y = f"Curves by {self.labels.name}", self.observed.units.response.scale == "log"
+        axis, log_x = self.observed.axis.name, self.frame.log_x
+        return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
+
+    def _joined(self, chosen: list[int]) -> tuple[Observed, Posterior]:
+        group = self.observed.rows.group
+        assert group is not None
+        observed = (
+            self.observed
+            if len(chosen) == len(self.parts)
+            else self.observed.take(np.flatnonzero(np.isin(group, chosen)))
         )
+        model = observed.model(self.groups.fits[0].model.noise)
+        return observed, self.groups.joined(model, chosen, absorbing=not observed.sample.independent)
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,62 +149,34 @@ def reference_of(labels: Labels, reference: Any) -> int:
 
 
 def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Comparison]]:
-    """Fit each group alone. With `free_levels`, the null lets the curves differ by constants."""
-    assert sample.group is not None
+    """Fit each group alone, for its own weights and variance."""
     labels = sample.group
-    parts = [sample.rows(labels.codes == code) for code in range(_count_groups(labels))]
-    _check_groups(sample, labels, parts)
-    frame = Frame.of(sample, len(parts))
-    if sample.response.family == "poisson":
-        frame = replace(frame, warp=_following_events(sample, frame.levels))
-    units = units_of(sample)
-    observed = [
-        _numbered(Observed.of(part, frame.warp, units), sample, labels.codes == code) for code, part in enumerate(parts)
-    ]
-    noise, link = noise_for(*(part.rows for part in observed)), observed[0].link
-    by_series = [dict(fit_curves(frame, part, noise)) for part in observed]
-    for index in range(len(sample.y)):
-        curves = [fits[index] for fits in by_series]
-        rows = [curve.cleaned.rows.alone() for curve in curves]
-        tested = fitted = weighed(frame.model, noise, rows, [curve.solution for curve in curves])
-        if link is not None:
-            tested = as_if_same(frame.model, [part.rows for part in observed], link, free_levels).plus(
-                fitted.common_curve()
-            )
-        yield np.array([index]), Comparison(labels, curves, tested, fitted, free_levels)
-
-
-def _numbered(group: Observed, sample: Sample, member: Bools) -> Observed:
-    """With its subjects numbered as in the whole sample, so that one who is in several groups is recognised."""
-    if group.rows.unit is None or sample.subject is None:
-        return group
-    return replace(group, rows=replace(group.rows, unit=np.unique(sample.subject.codes[member])[group.rows.unit]))
-
-
-def _count_groups(labels: Labels) -> int:
+    assert labels is not None
     count = len(labels.names)
     if not 2 <= count <= MOST_GROUPS:
         raise InputError(f"{labels.name!r} has {count_text(count, 'group')}, and a comparison takes 2 to {MOST_GROUPS}")
-    return count
+    frame = Frame.of(sample, count)
+    observed = Observed.of(sample, frame.warp)
+    parts = [observed.take(np.flatnonzero(observed.rows.group == code)) for code in range(count)]
+    _check_groups(labels, [part.sample for part in parts])
+    noise = observed.noise(CURVE_HORIZON)
+    fits = [settled(fit(part.model(noise, LINE, frame.spline), part.y)) for part in parts]
+    for index in np.arange(len(sample.y))[:, None]:
+        groups = Groups(tuple(own.series(index) for own in fits))
+        own_parts = tuple(part.series(index) for part in parts)
+        yield index, Comparison(labels, frame, observed.series(index), own_parts, groups, free_levels)
 
 
-def _check_groups(sample: Sample, labels: Labels, parts: Sequence[Sample]) -> None:
-    reaches = np.array([(part.x[0], part.x[-1]) for part in parts])
+def _check_groups(labels: Labels, parts: list[Sample]) -> None:
+    reaches: Floats = np.array([(part.x.min(), part.x.max()) for part in parts])
     for name, part, (low, high) in zip(labels.names, parts, reaches, strict=True):
         group = f"group {label_text(name)!r} of {labels.name!r}"
-        if len(part.x) < FEWEST_PER_GROUP:
-            raise InputError(
-                f"{group} has {count_text(len(part.x), 'usable row')}, and at least {FEWEST_PER_GROUP} are needed"
-            )
+        count, noun = amount(part, np.ones(len(part.x), dtype=bool))
+        if count < FEWEST_PER_GROUP:
+            raise InputError(f"{group} has {count_text(count, noun)}, and at least {FEWEST_PER_GROUP} are needed")
         if low == high:
-            raise InputError(f"{group} has only one distinct value of {sample.axis.name!r}")
+            raise InputError(f"{group} has only one distinct value of {part.axis.name!r}")
         if part.subject is not None and len(part.subject.names) < 2:
             raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
         if ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:
-            raise InputError(f"{group} does not overlap any other group in {sample.axis.name!r}")
-
-
-def _following_events(sample: Sample, levels: Floats) -> Warp:
-    """An axis on which a long empty stretch takes little room."""
-    events = np.add.reduceat(sample.y[0], run_starts(sample.x))
-    return Warp.evening(levels, events + events.mean())
+            raise InputError(f"{group} does not overlap any other group in {part.axis.name!r}")

@@ -10,7 +10,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.gp.shape import DRAWS, violation_tail
+from curvetest.infer.bands import DRAWS, violation_tail
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
@@ -66,6 +66,8 @@ def convexity(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -78,7 +80,7 @@ def convexity(
         Arrays, or the names of columns of `data`. x may hold dates.
     tolerance
         The bend the other way that may be ignored, as a share of the sag.
-    data, subject, family, exposure, trials, scale, error, within, alpha, losses, rng
+    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -99,6 +101,8 @@ def convexity(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, tolerance=tolerance, rng=rng)), alpha)
 
@@ -143,7 +147,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
             replace(curve.panel(band), log_x=False),  # a log axis would change the bend
             Panel("Slope, which rises where the curve is convex", sample.axis.name, slope.unit, (), (slope,), regions),
         ),
-        **common_fields(sample, alpha, [(curve.observed, curve.cleaned)]),
+        **common_fields(sample, alpha, curve.observed, curve.posterior),
     )
 
 
@@ -155,13 +159,14 @@ def _sag_sentence(sag: Estimate, alpha: float) -> str:
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:
     for index, curve in curves_of(sample):
         turning = Turning.of(curve, 2)
-        excess, whole = _above_chords(curve)
-        depths = -excess[whole] @ curve.joint.centre
+        values, excess, whole = _above_chords(curve)
+        heights = curve.distribution.of(values, smooth=True)
+        draws, depths = heights.draws(DRAWS, seed), -excess[whole] @ heights.centre
         deepest = int(np.abs(depths).argmax())
         sign, sag = (1 if depths[deepest] > 0 else -1), -excess[whole][deepest]
-        crossing = violation_tail(sign * (excess - tolerance * sag), curve.smooth_joint, seed)
+        crossing = violation_tail(sign * (excess - tolerance * sag), heights, draws)
         both = max(turning.turns.tail(1), turning.turns.tail(-1))
-        reversals = (curve.smooth_joint.draws(DRAWS, seed) @ (sign * excess.T)).max(axis=1, initial=0)
+        reversals = (draws @ (sign * excess.T)).max(axis=1, initial=0)
         units = curve.observed.units
         yield (
             index,
@@ -174,7 +179,7 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
                 ],
                 {"probability": 1 - crossing, "pvalue": both},
                 {
-                    "sag": units.change(curve.joint.mapped(sag[None]).intervals(alpha)),
+                    "sag": units.change(curve.distribution.of(sag[None] @ values).intervals(alpha)),
                     "largest_reversal": units.change(np.quantile(reversals, [0.5, alpha / 2, 1 - alpha / 2])),
                 },
                 turning,
@@ -182,11 +187,15 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
         )
 
 
-def _above_chords(curve: Curve) -> tuple[Floats, Any]:
-    """Functionals for the height of a point above a chord, and which of them use the chord between the ends."""
+def _above_chords(curve: Curve) -> tuple[Floats, Floats, Any]:
+    """The functional for some points, contrasts for the height of one above a chord, and which chords join the ends."""
     frame = curve.frame
     x = frame.levels if len(frame.levels) <= CHORD_ENDS else frame.warp.grid(CHORD_ENDS)
     left, middle, right = np.array(list(combinations(range(len(x)), 3))).T
     along = ((x[middle] - x[left]) / (x[right] - x[left]))[:, None]
-    values = frame.values(x)
-    return values[middle] - (1 - along) * values[left] - along * values[right], right - left == len(x) - 1
+    point = np.eye(len(x))
+    return (
+        curve.functional(x),
+        point[middle] - (1 - along) * point[left] - along * point[right],
+        right - left == len(x) - 1,
+    )

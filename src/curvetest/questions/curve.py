@@ -8,17 +8,20 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
-from curvetest.gp.basis import Warp
-from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.noise import LONG_RECORD, NoiseGrid, noise_for
-from curvetest.gp.rows import run_starts
-from curvetest.gp.smooth import Smooth, Solution, hedged, sceptical
-from curvetest.gp.student import Joint
+from curvetest.infer.bands import Curves, band
+from curvetest.model.basis import Warp
+from curvetest.model.terms import By, Polynomial, Spline, Term
 from curvetest.present.parts import Band, Panel, Region
-from curvetest.questions.observed import Observed
+from curvetest.questions.batches import settled
+from curvetest.questions.observed import Observed, level_runs
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.student import Joint
 
-SPREAD_THRESHOLD = 5.0  # the chi-square at which the spread is taken to change
+CURVE_HORIZON = 1 / 12  # of the record: noise with a longer memory cannot be told from a free curve
+CHECKPOINTS = 48
 DRAWN_POINTS = 120
+LINE = Polynomial("line", 2)
 
 
 @dataclass(frozen=True)
@@ -26,30 +29,20 @@ class Frame:
     """The axis and the basis, which depend on the design alone."""
 
     warp: Warp
-    model: Smooth
+    spline: Spline
     levels: Floats
 
     @classmethod
     def of(cls, sample: Sample, groups: int = 1) -> "Frame":
-        levels = sample.x[run_starts(sample.x)]
-        return cls(Warp.evening(levels), Smooth.suited_to(len(sample.x) // groups, len(levels)), levels)
-
-    def values(self, x: Floats) -> Floats:
-        """The matrix from the coefficients to the curve at x."""
-        return self.model.design(self.warp(x))
-
-    def slopes(self, x: Floats, order: int = 1) -> Floats:
-        """The same for a derivative, per span of x."""
-        u, pace = self.warp(x), self.warp(x, 1)[:, None]
-        first = self.model.design(u, 1)
-        return first * pace if order == 1 else self.model.design(u, 2) * pace**2 + first * self.warp(x, 2)[:, None]
+        levels = sample.x[level_runs(sample.x).starts]
+        return cls(Warp.evening(levels), Spline.suited_to("bend", len(sample.x) // groups, len(levels)), levels)
 
     def grid(self, within: tuple[float, float] | None = None) -> Floats:
-        return self.warp.grid(max(DRAWN_POINTS, 3 * self.model.size), within)
+        return self.warp.grid(max(DRAWN_POINTS, 3 * self.spline.size), within)
 
     def checkpoints(self, within: tuple[float, float] | None = None) -> Floats:
         """Where a claim is checked: at the levels of a coarse design, since nothing is known between them."""
-        count = max(48, self.model.size)
+        count = max(CHECKPOINTS, self.spline.size)
         if len(self.levels) > count:
             return self.warp.grid(count, within)
         return self.levels if within is None else np.unique(np.clip(self.levels, *within))
@@ -61,54 +54,67 @@ class Frame:
 
 @dataclass(frozen=True)
 class Curve:
+    """The sum of the terms with these `names` in one series' posterior, times `sign`."""
+
     frame: Frame
     observed: Observed
-    cleaned: Cleaned
-    solution: Solution
+    posterior: Posterior
+    names: tuple[str, ...] = ("line", "bend")
+    sign: float = 1.0
 
     @cached_property
-    def smooth_joint(self) -> Joint:
-        """The coefficients, for derivatives and claims of shape, which take the curve as equally smooth throughout."""
-        return sceptical(self.solution.posterior).joint()
+    def distribution(self) -> Curves:
+        return Curves(self.posterior)
 
-    @cached_property
-    def joint(self) -> Joint:
-        """The coefficients, for bands and estimates."""
-        return hedged(self.solution.posterior, self.smooth_joint)
+    def functional(self, x: Floats, order: int = 0) -> Floats:
+        """The matrix from the coefficients to the curve at x, or to a derivative per span of x."""
+        warp = self.frame.warp
+        if order == 0:
+            return self._columns(warp(x), 0)
+        u, pace = warp(x), warp(x, 1)[:, None]
+        first = self._columns(u, 1)
+        return first * pace if order == 1 else self._columns(u, 2) * pace**2 + first * warp(x, 2)[:, None]
+
+    def at(self, x: Floats, order: int = 0) -> Joint:
+        return self.distribution.of(self.functional(x, order), smooth=order > 0)
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units = self.observed.units
-        value, low, high = units.level(self.joint.mapped(self.frame.values(x)).band(alpha).T)
+        value, low, high = units.level(band(self.at(x), alpha).T)
         return Band(self.observed.axis.restore(x), value, low, high, units.level_unit, label)
 
-    def slope_band(self, x: Floats, alpha: float, order: int = 1) -> Band:
+    def slope_band(self, x: Floats, alpha: float, order: int = 1, label: str = "") -> Band:
         axis, units = self.observed.axis, self.observed.units
-        slopes = self.smooth_joint.mapped(self.frame.slopes(x, order)).band(alpha).T
         per = axis.slope_step / self.frame.warp.span
-        value, low, high = units.change(slopes * per ** (order - 1), per)
-        return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1))
+        value, low, high = units.change(band(self.at(x, order), alpha).T * per ** (order - 1), per)
+        return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1), label)
 
     def panel(self, band: Band, regions: tuple[Region, ...] = ()) -> Panel:
-        points = self.observed.points(self.cleaned.set_aside)
-        log_y = self.observed.units.response.scale == "log"
+        """The points have any other terms taken out."""
+        others = [name for name in self.posterior.model.slices if name not in self.names]
+        less = self.posterior.model.values(self.posterior.mean, *others)[0] if others else None
+        points, log_y = self.observed.points(self.posterior, less=less), self.observed.units.response.scale == "log"
         name = self.observed.axis.name
         return Panel(
             "Data and fitted curve", name, band.unit, (points,), (band,), regions, None, self.frame.log_x, log_y
         )
 
+    def _columns(self, u: Floats, order: int) -> Floats:
+        """A term that is multiplied by an input is taken where that is one."""
+        model = self.posterior.model
+        ones = {term.source: np.ones((1, len(u))) for term in model.terms if isinstance(term, By)}
+        return self.sign * model.functional({"u": u, **ones}, *self.names, order=order)
 
-def fit_curves(frame: Frame, observed: Observed, noise: NoiseGrid | None = None) -> Iterator[tuple[int, Curve]]:
-    """Every series with its position. Those that need no weights of their own share one factorisation."""
-    noise = noise or noise_for(observed.rows).doubting_white(min(max(observed.rows.visits / LONG_RECORD, 0.5), 1) ** 2)
-    for chosen, cleaned in observed.cleaned(frame.model.pilot, SPREAD_THRESHOLD):
-        for members, rows in cleaned.rows.complete_batches():
-            solution = frame.model.solve(rows, noise)
-            for position, member in enumerate(members.tolist()):
-                index = int(chosen[member])
-                one = observed.series(slice(index, index + 1))
-                yield index, Curve(frame, one, cleaned.series(member), solution.series(position))
+
+def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Curve]]:
+    """Every series with its position. Those with plain weights share their factorisations."""
+    model = observed.model(observed.noise(CURVE_HORIZON), LINE, *others, frame.spline)
+    for members, batch in settled(fit(model, observed.y)).alike():
+        batch = batch.solved()
+        for place, member in enumerate(members[:, None]):
+            yield member, Curve(frame, observed.series(member), batch.series(np.array([place])))
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:
     frame = Frame.of(sample)
-    return ((np.array([index]), curve) for index, curve in fit_curves(frame, Observed.of(sample, frame.warp)))
+    return fit_curves(frame, Observed.of(sample, frame.warp))

@@ -10,7 +10,6 @@ import numpy as np
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.gp.contrast import among
 from curvetest.present.parts import Band, Estimate, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
@@ -73,6 +72,8 @@ def equality(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> EqualityResult:
@@ -90,7 +91,7 @@ def equality(
         The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
     reference
         The group that the others are compared with. By default the first; the margin then applies to every pair.
-    data, subject, family, exposure, trials, scale, error, within, alpha, rng
+    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -111,6 +112,8 @@ def equality(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     findings = assess(sample, alpha=alpha, up_to=up_to, margin=margin, reference=reference, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -161,14 +164,13 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
             *gap_sentences(gaps, regions, alpha),
         ),
         panels=(comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions)),
-        **common_fields(sample, alpha, [(curve.observed, curve.cleaned) for curve in comparison.curves]),
+        **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
 
 
 def _assess_batch(sample: Sample, options: _Options) -> Batches:
     for index, comparison in compare(sample, options.shapes_only):
-        count = len(comparison.curves)
-        evidence = comparison.tested.test(among(count), options.shapes_only)
+        count, evidence = len(comparison.parts), comparison.evidence
         claims = [Claim.of(Verdict.DIFFERENT, evidence.pvalue)]
         gaps = comparison.gaps(reference_of(comparison.labels, options.reference))
         if options.margin is not None:

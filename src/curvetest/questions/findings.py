@@ -19,6 +19,7 @@ class Status(StrEnum):
     OK = "ok"
     CONSTANT = "constant"
     TOO_FEW = "too few points"
+    NOT_CONVERGED = "not converged"
     FAILED = "failed"
 
 

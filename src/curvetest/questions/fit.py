@@ -41,8 +41,7 @@ class Fit(Presentable):
 
     def mean(self, x: Any = None) -> Floats:
         """The fitted curve."""
-        fitted = self._fitted
-        return fitted.observed.units.level(fitted.frame.model.values(fitted.joint.centre[None], self._warped(x))[0])
+        return self._values(self._fitted.distribution.centre[None], self._warped(x))[0]
 
     def band(self, x: Any = None) -> Band:
         """The curve with a band that holds over the whole range at once."""
@@ -58,7 +57,8 @@ class Fit(Presentable):
         """Curves drawn from the posterior, one per row."""
         fitted, u = self._fitted, self._warped(x)
         count = int(between(count, 0, MOST_DRAWN_VALUES / len(u), "count"))
-        return fitted.observed.units.level(fitted.frame.model.values(fitted.joint.draws(count, self._seed), u))
+        coefficients = fitted.distribution.of(np.eye(fitted.posterior.model.size))
+        return self._values(coefficients.draws(count, self._seed), u)
 
     def probability(self, predicate: Callable[[NDArray[Any], Floats], Any]) -> float:
         """The posterior probability that `predicate(x, curve)` is true."""
@@ -71,6 +71,10 @@ class Fit(Presentable):
             raise InputError(f"the function is not finite for {np.mean(~np.isfinite(values)):.1%} of the drawn curves")
         value, low, high = np.quantile(values, [0.5, self.alpha / 2, 1 - self.alpha / 2]).tolist()
         return Estimate(value, low, high, unit)
+
+    def _values(self, coefficients: Floats, u: Floats) -> Floats:
+        fitted = self._fitted
+        return fitted.observed.units.level(fitted.posterior.model.values(coefficients, inputs={"u": u}))
 
     def _warped(self, x: Any) -> Floats:
         return self._fitted.frame.warp(self._positions(x))
@@ -98,6 +102,8 @@ def fit(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> Fit:
@@ -121,6 +127,10 @@ def fit(
         Known standard errors of y. Scatter beyond them is allowed for.
     within
         (low, high): use only this part of x.
+    independent
+        True says that every row is its own unit, such as a mouse or a well, so noise is not correlated along x.
+    robust
+        False keeps every row's full weight. By default outliers lose theirs, and `outliers` lists them.
     alpha
         The error rate of a claim. Intervals and bands have level 1 - alpha. Where a verdict rests on a posterior
         probability, `losses=(c0, c1)`, the costs of a missed claim and of a false one, may take its place.
@@ -139,6 +149,8 @@ def fit(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS)).detail
     band, slope = curve.band(curve.frame.grid(), alpha), curve.slope_band(curve.frame.grid(), alpha)
@@ -156,7 +168,7 @@ def fit(
             curve.panel(band),
             Panel("Slope", sample.axis.name, slope.unit, bands=(slope,), baseline=0, log_x=curve.frame.log_x),
         ),
-        **common_fields(sample, alpha, [(curve.observed, curve.cleaned)]),
+        **common_fields(sample, alpha, curve.observed, curve.posterior),
     )
 
 

@@ -7,33 +7,39 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.gp.student import Joint
+from curvetest.infer.bands import band, excursion
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.text import estimate_text, regions_text
-from curvetest.questions.curve import Frame
+from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.observed import Observed
 from curvetest.questions.turning import runs
+from curvetest.solve.student import Joint
 
 MOST_DESCRIBED = 4
 
 
 @dataclass(frozen=True)
 class Gap:
-    """The joints are as in `Curve`. The data speak of it over `reach`, and `observed` lends the axis and the units.
+    """A `curve` of which the data speak over `reach`.
 
     With `free_level`, only its departure from its own average is in question.
     """
 
-    joint: Joint
-    smooth_joint: Joint
-    frame: Frame
-    observed: Observed
+    curve: Curve
     reach: tuple[float, float]
     label: str
     free_level: bool
 
+    @property
+    def frame(self) -> Frame:
+        return self.curve.frame
+
+    @property
+    def observed(self) -> Observed:
+        return self.curve.observed
+
     def average(self, alpha: float) -> Floats:
-        return self.observed.units.gap(self.joint.mapped(self._averaging[None]).intervals(alpha))
+        return self.observed.units.gap(self.curve.distribution.of(self._averaging[None]).intervals(alpha))
 
     def contrast(self, alpha: float) -> Estimate:
         value, low, high = self.average(alpha)[0].tolist()
@@ -44,17 +50,14 @@ class Gap:
         return self._band(self._drawn, alpha)
 
     def whole_band(self, alpha: float) -> Band:
-        return self._band(self.joint.mapped(self.frame.values(self._grid)), alpha)
+        return self._band(self.curve.at(self._grid), alpha)
 
     def slope_band(self, alpha: float) -> Band:
-        axis, units = self.observed.axis, self.observed.units
-        slopes = self.smooth_joint.mapped(self.frame.slopes(self._grid)).band(alpha).T
-        value, low, high = units.change(slopes, axis.slope_step / self.frame.warp.span)
-        return Band(axis.restore(self._grid), value, low, high, units.slope_unit(axis), self.label)
+        return self.curve.slope_band(self._grid, alpha, label=self.label)
 
     def regions(self, alpha: float) -> list[Region]:
         """Where the simultaneous band excludes zero."""
-        _, low, high = self._drawn.band(alpha).T
+        _, low, high = band(self._drawn, alpha).T
         found = [
             (*run, kind) for kind, side in [("above", low > 0), ("below", high < 0)] for run in runs(self._grid, side)
         ]
@@ -63,14 +66,14 @@ class Gap:
 
     def size(self, alpha: float) -> Floats:
         """Value, low and high of the largest absolute gap, in the engine's units."""
-        value, low, high = self._checked.band(alpha).T
+        value, low, high = band(self._checked, alpha).T
         return np.array([np.abs(value).max(), max(low.max(), -high.min(), 0), max(high.max(), -low.min())])
 
     def beyond(self, margin: float) -> float:
         """The least alpha at which the simultaneous band lies inside the margin."""
         gap = self._checked
         room = ((margin / self.observed.units.size.item() - np.abs(gap.centre)) / gap.scale).min(keepdims=True)
-        return float(gap.excursion(np.minimum(room, 1e100))[0]) if room[0] > 0 else 1.0
+        return float(excursion(gap, np.minimum(room, 1e100))[0]) if room[0] > 0 else 1.0
 
     @cached_property
     def _grid(self) -> Floats:
@@ -78,24 +81,26 @@ class Gap:
 
     @cached_property
     def _at_checkpoints(self) -> Floats:
-        return self.frame.values(self.frame.checkpoints(self.reach))
+        return self.curve.functional(self.frame.checkpoints(self.reach))
 
     @cached_property
     def _averaging(self) -> Floats:
         """Counts are weighted by precision, since a ratio means little where there are no events."""
-        weights = None if self.observed.link is None else self.joint.mapped(self._at_checkpoints).scale ** -2.0
+        weights = (
+            None if self.observed.family.linear else self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
+        )
         return np.asarray(np.average(self._at_checkpoints, axis=0, weights=weights))
 
     @cached_property
     def _checked(self) -> Joint:
-        return self.joint.mapped(self._at_checkpoints - self.free_level * self._averaging)
+        return self.curve.distribution.of(self._at_checkpoints - self.free_level * self._averaging)
 
     @cached_property
     def _drawn(self) -> Joint:
-        return self.joint.mapped(self.frame.values(self._grid) - self.free_level * self._averaging)
+        return self.curve.distribution.of(self.curve.functional(self._grid) - self.free_level * self._averaging)
 
     def _band(self, curve: Joint, alpha: float) -> Band:
-        value, low, high = self.observed.units.gap(curve.band(alpha).T)
+        value, low, high = self.observed.units.gap(band(curve, alpha).T)
         return Band(self.observed.axis.restore(self._grid), value, low, high, self.observed.units.gap_unit, self.label)
 
 

@@ -6,28 +6,32 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.gp.counts import linearised
-from curvetest.gp.seasonal import Seasonal
-from curvetest.gp.shape import DRAWS, violation_tail
-from curvetest.gp.smooth import binned_for, straight
-from curvetest.gp.student import Joint, cautious_tail, critical_value, upper_tail
+from curvetest.infer.bands import DRAWS, violation_tail
+from curvetest.infer.score import Shape, score_test
+from curvetest.model.basis import spline_centres
+from curvetest.model.terms import Flat, Polynomial
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.curve import Curve, Frame, curves_of, fit_curves
-from curvetest.questions.deseasoning import without_season
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
-from curvetest.questions.record import Periods
+from curvetest.questions.observed import Observed
+from curvetest.questions.record import Periods, Record, Seasons
 from curvetest.questions.turning import Turning
+from curvetest.solve.loop import under_null
+from curvetest.solve.student import critical_value, upper_tail
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 NARROWEST_HIDDEN = 1 / 12  # of the levels: the bound on a reversal covers those at least this wide
+GRADUAL = 0.6  # the prior that a net change is along a line, and not a rise at one place
+RISE_WIDTH = 0.05  # of such a rise, as a share of the range
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -76,6 +80,8 @@ def monotonicity(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -90,7 +96,7 @@ def monotonicity(
         Of a season to remove first: a value, a range (low, high) to search, or "auto".
     tolerance
         The reversal that may be ignored, as a share of the whole rise or fall.
-    data, subject, family, exposure, trials, scale, error, within, alpha, losses, rng
+    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -112,6 +118,8 @@ def monotonicity(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     findings = assess(sample, alpha=alpha, period=period, tolerance=tolerance, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -157,7 +165,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
             Panel("Slope", sample.axis.name, slope.unit, (), (slope,), regions, 0, curve.frame.log_x),
         ),
         **evidence,
-        **common_fields(sample, alpha, [(curve.observed, curve.cleaned)], season),
+        **common_fields(sample, alpha, curve.observed, curve.posterior, season),
     )
 
 
@@ -165,18 +173,19 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
     for index, curve, frequency in _curves(sample, periods, alpha):
         turning = Turning.of(curve, 1)
         sign, net = _net_direction(curve)
-        heights = curve.smooth_joint.mapped(sign * curve.frame.values(curve.frame.checkpoints()))
-        reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, seed)
+        heights = curve.distribution.of(sign * curve.functional(curve.frame.checkpoints()), smooth=True)
+        draws = heights.draws(DRAWS, seed)
+        reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, draws)
         turns = max(turning.turns.tail(1), turning.turns.tail(-1))
         steady = max(reversing, 2 * net)
 
-        reversal = _largest_reversal(heights, alpha, seed)
+        reversal = _largest_reversal(draws, alpha)
         hidden = _hidden_reversal(turning, sign, alpha)
         if steady <= alpha:
             hidden = min(hidden, tolerance * float(np.ptp(heights.centre)))
         reversal[2] = max(reversal[2], hidden)
-        ends = curve.frame.values(curve.frame.levels[[0, -1]])
-        net_change = curve.joint.mapped(ends[1:] - ends[:1]).intervals(alpha)
+        ends = curve.functional(curve.frame.levels[[0, -1]])
+        net_change = curve.distribution.of(ends[1:] - ends[:1]).intervals(alpha)
         units = curve.observed.units
         yield (
             index,
@@ -199,25 +208,38 @@ def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[t
         yield from ((index, curve, 0.0) for index, curve in curves_of(sample))
         return
     frame = Frame.of(sample)
-    for index in np.arange(len(sample.y))[:, None]:
-        observed, season = without_season(sample.series(index), frame, periods, alpha)
-        yield from ((index, curve, season.frequency) for _, curve in fit_curves(frame, observed))
+    seasons = Seasons.of(*Record.observing(sample), periods, alpha)
+    observed, frequencies = Observed.of(sample, frame.warp), np.zeros(len(sample.y))
+    frequencies[seasons.series] = np.where(seasons.evidence > 0, seasons.frequency, 0)
+    for frequency in np.unique(frequencies).tolist():
+        chosen = np.flatnonzero(frequencies == frequency)
+        terms = (
+            [replace(seasons.search.term(np.array([frequency])), prior=Flat())] if frequency and seasons.search else []
+        )
+        yield from (
+            (chosen[index], curve, frequency) for index, curve in fit_curves(frame, observed.series(chosen), *terms)
+        )
 
 
 def _net_direction(curve: Curve) -> tuple[int, float]:
-    """The sign of a straight line's slope, for which any bend counts as noise, and the probability of the other."""
-    link, grid = curve.observed.link, curve.solution.sums.grid
-    if link is None:
-        line = straight(curve.solution.posterior)
-    else:
-        # Linearised as if flat, so that cells at 0% or 100% keep their weight.
-        flat = linearised(curve.observed.rows, link, Seasonal(1).pilot).rows
-        line = Seasonal(2).fit(binned_for(flat, grid), grid)
-    slope = line.linear(np.eye(line.score.shape[-1])[1])
-    sign = 1 if slope.below(0)[0] < 0.5 else -1
-    tails = 2 * upper_tail(sign * slope.centre[0] / slope.scale[0], slope.dof[0])
-    wary = grid.wary(line.noise_log_mass[0])[line.noise] / np.bincount(line.noise)[line.noise]
-    return sign, float(cautious_tail(slope.weight @ tails, tails, wary)[0] / 2)
+    """The sign of the curve's overall slope, and the probability of the other.
+
+    That is no less than half the p-value of a flat curve against steady rises, for which any other bend is noise.
+    """
+    posterior, bend = curve.posterior, curve.frame.spline
+    others = [term for term in posterior.model.terms if term.name not in curve.names]
+    flat = under_null(posterior.under(replace(posterior.model, terms=(Polynomial("level", 1), *others, bend))), "bend")
+    centres, places = spline_centres(bend.size), np.linspace(0, 1, 7)
+    shapes = [Shape(centres[:, None], GRADUAL)]
+    shapes += [Shape(special.expit((centres[:, None] - at) / RISE_WIDTH), (1 - GRADUAL) / len(places)) for at in places]
+    pvalue = float(score_test(settled(flat), "bend", shapes).pvalue[0])
+
+    cells = flat.cells
+    u, weight = posterior.model.rows.cell_inputs["u"], cells.information[0]
+    contrast = weight * (u - np.average(u, weights=weight))
+    slope = curve.distribution.of(contrast[None] @ posterior.model.functional({"u": u}, *curve.names), smooth=True)
+    against = float(upper_tail(np.abs(slope.centre) / slope.scale, slope.dof)[0])
+    return (1 if slope.centre[0] > 0 else -1), max(pvalue / 2, against * 0.5)
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:
@@ -228,18 +250,17 @@ def _no_reversal(heights: Floats, tolerance: float) -> Floats:
     return np.asarray(identity[earlier] - identity[later] - tolerance * rise)
 
 
-def _largest_reversal(heights: Joint, alpha: float, seed: int) -> Floats:
-    draws = heights.draws(DRAWS, seed)
+def _largest_reversal(draws: Floats, alpha: float) -> Floats:
     return np.quantile((np.maximum.accumulate(draws, axis=1) - draws).max(axis=1), [0.5, alpha / 2, 1 - alpha / 2])
 
 
 def _hidden_reversal(turning: Turning, sign: int, alpha: float) -> float:
     """The largest fall across any window that the data allow, were the curve not smooth."""
     turns = turning.turns
-    if turning.curve.observed.link is not None:
+    if not turning.curve.observed.family.linear:
         return 0.0  # the windows of counts are on another scale than the estimate
     wide = turns.windows.last - turns.windows.first + 1 >= NARROWEST_HIDDEN * len(turning.x)
-    return float((-sign * turns.value + critical_value(alpha, turning.curve.joint.dof) * turns.error)[wide].max())
+    return float((-sign * turns.value + critical_value(alpha, turns.dof) * turns.error)[wide].max())
 
 
 def _conclusion(

@@ -1,69 +1,81 @@
 """What a result says it assumed and found about the noise."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from curvetest.data.sample import Sample
-from curvetest.gp.cleaning import Cleaned
 from curvetest.present.parts import Points
 from curvetest.present.text import count_text, number
 from curvetest.questions.observed import Observed
+from curvetest.solve.posterior import Posterior
 
-Fit = tuple[Observed, Cleaned]
-
-NOTICEABLE_DISPERSION = 1.3
+NOTICEABLE = 1.3  # the ratio of variances from which a sentence speaks of it
 
 
-def common_fields(sample: Sample, alpha: float, fits: Sequence[Fit], *more_notes: str) -> dict[str, Any]:
-    """The fields that every result about a curve has, from one fit per group."""
-    cleaned = [part for _, part in fits]
-    residuals = Points(
-        sample.axis.restore(np.concatenate([observed.x for observed, _ in fits])),
-        np.concatenate([part.standardised() for part in cleaned]),
-        set_aside=np.concatenate([part.set_aside[0] for part in cleaned]),
+def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: Posterior, *more: str) -> dict[str, Any]:
+    """The fields that every result about a curve has."""
+    set_aside, residuals = posterior.outliers[0], posterior.residuals[0]
+    kept = residuals[~set_aside]
+    standardised = residuals / (np.sqrt(kept @ kept / len(kept)) + 1e-150)
+    origin = observed.sample.origin
+    notes = (
+        *_rows(sample, observed, int(set_aside.sum())),
+        *_scale(sample, posterior),
+        _noise(sample, posterior),
+        *more,
     )
-    notes = (*_rows(sample, cleaned), *_scale(sample, cleaned), *_noise(sample, cleaned), *more_notes)
     return {
         "n": len(sample.x),
         "missing": sample.missing,
         "alpha": alpha,
         "notes": tuple(filter(None, notes)),
-        "residuals": residuals,
+        "outliers": () if origin is None else tuple(np.sort(origin[set_aside]).tolist()),
+        "residuals": Points(sample.axis.restore(observed.sample.x), standardised, set_aside=set_aside),
     }
 
 
-def _rows(sample: Sample, cleaned: Sequence[Cleaned]) -> list[str]:
+def _rows(sample: Sample, observed: Observed, outliers: int) -> list[str]:
     used = f"Used {count_text(len(sample.x), 'row')}"
-    if sample.subject is not None and any(part.own is not None for part in cleaned):
-        used += f" from subjects named by {sample.subject.name}, each with a curve of its own"
+    if (subject := observed.sample.subject) is not None:
+        used += (
+            f" from {count_text(len(subject.names), 'subject')} named by {subject.name}, each with a curve of its own"
+        )
     if sample.missing:
         used += f"; left out {sample.missing:,} with a missing value"
-    outliers = sum(int(part.set_aside.sum()) for part in cleaned)
+    if not sample.robust:
+        return [f"{used}.", "Every row kept its full weight."]
     return [f"{used}.", f"Set aside {count_text(outliers, 'outlier')}." if outliers else ""]
 
 
-def _scale(sample: Sample, cleaned: Sequence[Cleaned]) -> list[str]:
-    response = sample.response
+def _scale(sample: Sample, posterior: Posterior) -> list[str]:
+    response, weights = sample.response, posterior.weights
     sentences = [f"{response.name} was modelled on the log scale." if response.scale == "log" else ""]
-    if cleaned[0].rows.stated:
-        dispersion = float(np.mean(np.concatenate([part.residual[~part.set_aside] for part in cleaned]) ** 2))
-        source = {"gaussian": "the stated errors", "poisson": "Poisson noise", "binomial": "binomial noise"}[
-            response.family
-        ]
-        if dispersion > NOTICEABLE_DISPERSION:
-            sentences.append(f"The variance is about {dispersion:.1f} times that of {source}, which was allowed for.")
+    if posterior.model.family.size is not None:
+        weight = posterior.working.weight[0]
+        dispersion = float(weight @ posterior.residuals[0] ** 2 / weight.sum() / posterior.working.least[0, 0])
+        source = {"gaussian": "the stated errors", "poisson": "Poisson noise", "binomial": "binomial noise"}
+        if dispersion > NOTICEABLE:
+            sentences.append(
+                f"The variance is about {dispersion:.1f} times that of {source[response.family]}, which was allowed for."
+            )
         else:
-            sentences.append(f"The scatter agrees with {source}.")
+            sentences.append(f"The scatter agrees with {source[response.family]}.")
+    if (ratio := float(weights.spread.max() / weights.spread.min())) > NOTICEABLE:
+        where = f"along {sample.axis.name}" + (" or between the groups" if sample.group is not None else "")
+        sentences.append(f"The spread changes {number(ratio)}-fold {where}, which was allowed for.")
     return sentences
 
 
-def _noise(sample: Sample, cleaned: Sequence[Cleaned]) -> list[str]:
-    correlation = np.average([part.correlation() for part in cleaned], weights=[len(part.rows.x) for part in cleaned])
-    sentences = [f"Neighbouring residuals have correlation {correlation:.2f}."]
-    if ratios := [float(part.spread.max() / part.spread.min()) for part in cleaned if part.spread is not None]:
-        sentences.append(
-            f"The spread changes {number(max(ratios))}-fold along {sample.axis.name}, which was allowed for."
-        )
-    return sentences
+def _noise(sample: Sample, posterior: Posterior) -> str:
+    rows = posterior.model.rows
+    if sample.independent:
+        return "Every row was taken as independent of the others."
+    if rows.subject is not None:
+        return "A subject's rows may be correlated."
+    weight = posterior.working.weight[0]
+    means = rows.positions.mean(posterior.residuals[0], weight)
+    track = rows.tracks.index[rows.positions.starts]
+    correlation = means[1:] @ (means[:-1] * (track[1:] == track[:-1])) / (means @ means + 1e-300)
+    shared = ", and replicates may share an error" if len(rows.positions) < len(rows) else ""
+    return f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:.2f}."

@@ -1,18 +1,24 @@
 """A sample in the engine's terms, and the way back to the user's units."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy import special
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.sample import Response, Sample
-from curvetest.gp.cleaning import Cleaned, Pilot, clean
-from curvetest.gp.counts import Link, linearised
-from curvetest.gp.residuals import quantiles
-from curvetest.gp.rows import Rows
+from curvetest.model.basis import Warp
+from curvetest.model.families import Binomial, Family, NegativeBinomial
+from curvetest.model.model import Model
+from curvetest.model.noise import INDEPENDENT, NoiseGrid, noise_prior
+from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
+from curvetest.model.spacing import Spacing
+from curvetest.model.terms import Term
 from curvetest.present.parts import Points
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.weights import quantiles
 
 
 @dataclass(frozen=True)
@@ -24,14 +30,16 @@ class Units:
     centre: Floats
     size: Floats
 
-    def series(self, chosen: Ints | slice) -> "Units":
+    def series(self, chosen: Ints) -> "Units":
         return Units(self.response, self.centre[chosen], self.size[chosen])
 
     def level(self, values: Floats) -> Floats:
         curve = (self.centre + self.size * values).reshape(np.shape(values))
         if not self.response.multiplicative:
             return curve
-        return Link(self.response.family == "binomial").mean(np.minimum(curve, 700))
+        return np.asarray(
+            special.expit(curve) if self.response.family == "binomial" else np.exp(np.minimum(curve, 700))
+        )
 
     def gap(self, values: Floats) -> Floats:
         """A difference, or a ratio."""
@@ -68,57 +76,96 @@ class Units:
 
 @dataclass(frozen=True)
 class Observed:
-    """Rows on [0, 1] with values of order one, and the user's `x` of each. `link` is set for counts."""
+    """The `sample` in the order of the engine's `rows`, with `y` of order one: for counts, a rate."""
 
-    x: Floats
+    sample: Sample
     rows: Rows
+    y: Floats
+    family: Family
     units: Units
-    axis: Axis
-    link: Link | None
 
     @classmethod
-    def of(cls, sample: Sample, position: Callable[[Floats], Floats], units: Units | None = None) -> "Observed":
-        """Errors, sizes and subjects come with a single series."""
-        units = units or units_of(sample)
-        unit = None
-        if sample.subject is not None and 1 < len(sample.subject.names) < len(sample.x):
-            order = np.argsort(sample.subject.codes, kind="stable")
-            unit = sample.subject.codes[order]
-            sample = sample.rows(order)
-        rows = Rows(position(sample.x), sample.y, np.ones(len(sample.x)), unit=unit)
+    def of(cls, sample: Sample, warp: Warp) -> "Observed":
+        inputs = {"x": (sample.x - warp.low) / warp.span}
+        inputs["u"] = inputs["x"] if warp.bend is None else np.clip(warp(sample.x), 0, 1)
+        levels = level_runs(sample.x)
+        if len(levels) < levels.length:
+            inputs = {name: levels.repeat(values[levels.starts]) for name, values in inputs.items()}
+        distinct = inputs["u"][levels.starts]
+        if sample.subject is not None and not 1 < len(sample.subject.names) < len(sample.x):
+            sample = replace(sample, subject=None)
+        if keys := [part.codes for part in (sample.group, sample.subject) if part is not None]:
+            order = np.lexsort([key.astype(np.min_scalar_type(key.max())) for key in keys])
+            sample, inputs = sample.rows(order), {name: values[order] for name, values in inputs.items()}
+        subject, group = (None if part is None else part.codes for part in (sample.subject, sample.group))
+        rows, units = Rows(inputs, distinct, subject, group), _units(sample)
         if sample.size is not None:
-            size = sample.size[0] * np.exp(units.centre[0])
-            link = Link(sample.response.family == "binomial")
-            return cls(sample.x, replace(rows, y=sample.y / size, sd=size**-0.5), units, sample.axis, link)
+            size = sample.size * np.exp(units.centre) if sample.response.family == "poisson" else sample.size
+            family = NegativeBinomial if sample.response.family == "poisson" else Binomial
+            return cls(sample, rows, sample.y / size, family(np.nan_to_num(size, nan=1.0)), units)
         y = sample.y / units.size - units.centre / units.size
-        absent = np.isnan(y)
-        y[absent] = 0
-        if sample.error is not None:
-            rows = replace(rows, sd=sample.error[0] / units.size[0], stated=True)
-        return cls(sample.x, replace(rows, y=y).without(absent), units, sample.axis, None)
+        if sample.error is None:
+            return cls(sample, rows, y, Family(), units)
+        error = np.clip(sample.error / units.size, 1e-50, 1e50)
+        return cls(sample, rows, y + 0 * error, Family(np.nan_to_num(error**-2.0, nan=1.0)), units)
 
-    def series(self, chosen: Ints | slice) -> "Observed":
-        return replace(self, rows=self.rows.series(chosen), units=self.units.series(chosen))
+    @property
+    def axis(self) -> Axis:
+        return self.sample.axis
 
-    def cleaned(self, pilot: Pilot, spread_threshold: float) -> Iterator[tuple[Ints, Cleaned]]:
-        """Gaussian rows with the right weights, in batches that share them."""
-        if self.link is None:
-            return clean(self.rows, pilot, spread_threshold)
-        return iter([(np.zeros(1, dtype=int), linearised(self.rows, self.link, pilot))])
+    def series(self, chosen: Ints) -> "Observed":
+        if len(chosen) == len(self.y):
+            return self
+        parts = (self.y[chosen], self.family.series(chosen), self.units.series(chosen))
+        return Observed(self.sample.series(chosen), self.rows, *parts)
 
-    def points(self, set_aside: Bools | None = None, label: str = "") -> Points:
-        """The first series, on the scale of `Units.level`."""
-        y = self.rows.y[0]
-        y = self.units.level(y) if self.link is None else y * np.exp(self.units.centre[0])
-        return Points(self.axis.restore(self.x), y, label, None if set_aside is None else set_aside[0])
+    def take(self, chosen: Ints) -> "Observed":
+        """Some of the rows, in the order given, on the same axis."""
+        rows, size = self.rows, self.family.size
+        inputs = {name: values[..., chosen] for name, values in rows.inputs.items()}
+        subject, group = (None if codes is None else codes[chosen] for codes in (rows.subject, rows.group))
+        family = self.family if size is None else replace(self.family, size=size[:, chosen])
+        rows = replace(rows, inputs=inputs, subject=subject, group=group)
+        return Observed(self.sample.rows(chosen), rows, self.y[:, chosen], family, self.units)
+
+    def unbinned(self) -> "Observed":
+        return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))
+
+    @cached_property
+    def spacing(self) -> Spacing:
+        """Of the first series' own rows."""
+        missing = np.isnan(self.y[0])
+        return Spacing.of(self.take(np.flatnonzero(~missing)).rows if missing.any() else self.rows)
+
+    def noise(self, horizon: float) -> NoiseGrid:
+        """A memory beyond the `horizon`, a share of the record, counts as curve."""
+        return INDEPENDENT if self.sample.independent else noise_prior(self.spacing, horizon)
+
+    def model(self, noise: NoiseGrid, *terms: Term) -> Model:
+        return Model(self.rows, terms, self.family, noise, self.sample.robust)
+
+    def points(self, posterior: Posterior, label: str = "", less: Floats | None = None) -> Points:
+        """The first series, on the scale of `Units.level`, with `less` taken from its linear predictor."""
+        y = self.y[0]
+        if self.family.linear:
+            y = self.units.level(y if less is None else y - less)
+        elif self.units.response.family == "poisson":
+            y = y * np.exp(self.units.centre[0] - (0 if less is None else np.clip(less, -50, 50)))
+        return Points(self.axis.restore(self.sample.x), y, label, posterior.outliers[0])
 
 
-def units_of(sample: Sample) -> Units:
+def level_runs(x: Floats) -> Runs:
+    """The runs of sorted x that are equal but for rounding."""
+    return Runs(run_starts(np.cumsum(np.diff(x, prepend=x[0]) > 1e-12 * x[-1] - 1e-12 * x[0])), len(x))
+
+
+def _units(sample: Sample) -> Units:
+    present, ones = ~np.isnan(sample.y), np.ones((len(sample.y), 1))
+    if sample.response.family == "binomial":
+        return Units(sample.response, 0 * ones, ones)
     if sample.size is not None:
-        centre: Floats = np.zeros((1, 1))
-        if sample.response.family == "poisson":
-            centre += np.log(sample.y.mean()) - np.log(sample.size.max())
-        return Units(sample.response, centre, np.ones((1, 1)))
-    centre = 2 * quantiles(sample.y / 2, [0.5])[0]
+        largest = np.fmax.reduce(sample.size + 0 * sample.y, axis=1, keepdims=True)
+        return Units(sample.response, np.log(np.nanmean(sample.y, axis=1, keepdims=True)) - np.log(largest), ones)
+    centre = 2 * quantiles(sample.y / 2, present, np.array([[0.5]]))
     ends = [extreme.reduce(sample.y, axis=1, keepdims=True) / 2 for extreme in (np.fmin, np.fmax)]
     return Units(sample.response, centre, ends[1] - ends[0])

@@ -10,21 +10,19 @@ from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.cycle import Peaks, Search
-from curvetest.gp.noise import WHITE
-from curvetest.gp.posterior import normalised
-from curvetest.gp.seasonal import with_cycle
-from curvetest.gp.student import critical_value
+from curvetest.infer.cycle import cycle_shape, cycle_test
+from curvetest.infer.search import Peaks, Search
 from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import Periods, Record, find_cycles
+from curvetest.questions.record import Periods, Record, drifting, find_peaks, fit_cycles
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.student import critical_value, normalised
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 4
 LEAST_RIVAL = 0.01
@@ -74,7 +72,7 @@ class _Detail:
     observed: Observed
     search: Search
     peaks: Peaks
-    frequency: float
+    fitted: Posterior
 
 
 def periodicity(
@@ -90,6 +88,8 @@ def periodicity(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> PeriodicityResult:
@@ -102,7 +102,7 @@ def periodicity(
     period
         "auto" searches from two steps of x to a little over half its range, (low, high) searches that range, and a
         value fixes it. With dates, a period is in days, or text such as "1y" or "24h", or a timedelta.
-    data, subject, family, exposure, trials, scale, error, within, alpha, rng
+    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -122,6 +122,8 @@ def periodicity(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, period=period, rng=rng)), alpha)
 
@@ -148,12 +150,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         if shares[index] >= LEAST_RIVAL
     )
     posterior = None if search.low == search.high else _period_posterior(record, search, peaks, unit)
-    cleaned = _around_cycle(observed, search, detail.frequency)
     panels = [
-        _data_panel(record, observed, cleaned, search, detail.frequency),
-        folded_panel(
-            "Folded, with the drift removed", record, observed, cleaned, search.model, detail.frequency, alpha
-        ),
+        _data_panel(detail),
+        folded_panel("Folded, with the drift removed", record, observed, detail.fitted, alpha),
     ]
     if posterior is not None:
         wide = search.high > 4 * search.low
@@ -175,57 +174,51 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         period_posterior=posterior,
         summary=_summary(sample, verdict, pvalue, period, amplitude, peak, rivals, alpha),
         panels=tuple(panels),
-        **common_fields(sample, alpha, [(observed, cleaned)], *_assumptions(record, search, unit)),
+        **common_fields(sample, alpha, observed, detail.fitted, *_assumptions(record, search, unit)),
     )
 
 
 def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
-    record = Record.of_batch(sample)
+    record, observed = Record.observing(sample)
     search = record.search(periods, sample.axis)
-    observed = Observed.of(sample, record.position)
-    cycles = find_cycles(record, observed, search)
-    best = cycles.peaks.best()
-    if observed.link is not None:
-        cleaned = _around_cycle(observed, search, float(best.frequency[0]))
-        best = search.measure(record.single(cleaned.rows, cleaned.own), best.frequency)
-
-    half_range, half_range_error, phase, phase_error, dof = best.shape.T
-    reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
-    period = record.period(best.frequency, best.error, dof, alpha, search)
-    if periods[0] == periods[1]:
-        period[:] = periods[0]
-    length = period[:, :1]
-    peak = (record.low + record.span / 2 + phase[:, None] * length) % length
-    findings = Findings.ok(
-        [Claim.of(Verdict.PERIODIC, cycles.pvalue)],
-        {"pvalue": cycles.pvalue, "log10_bayes_factor": cycles.log_bayes_factor / np.log(10)},
-        {
-            "period": period,
-            "amplitude": observed.units.gap(np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0)),
-            "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
-        },
-        _Detail(record, observed, search, cycles.peaks, float(best.frequency[0])),
-    )
-    return [(np.arange(len(sample.y)), findings)]
-
-
-def _around_cycle(observed: Observed, search: Search, frequency: float) -> Cleaned:
-    ((_, cleaned),) = observed.cleaned(partial(search.model.pilot, frequency=frequency), np.inf)
-    return cleaned
+    null = drifting(observed, search)
+    peaks = find_peaks(null, observed.y, search)
+    for chosen, fitted in fit_cycles(null, observed.y, search, peaks.best.frequency):
+        best = peaks.best.take(chosen)
+        pvalue, log_bayes_factor, tested = cycle_test(fitted, search)
+        log_bayes_factor = log_bayes_factor + best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
+        measured = settled(tested) if observed.family.linear else fitted
+        half_range, half_range_error, phase, phase_error, dof = cycle_shape(measured).T
+        reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
+        period = record.period(best, dof, alpha, search)
+        if periods[0] == periods[1]:
+            period[:] = periods[0]
+        length = period[:, :1]
+        peak = (record.low + record.span / 2 + phase[:, None] * length) % length
+        amplitude = np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0)
+        yield chosen, Findings.ok(
+            [Claim.of(Verdict.PERIODIC, pvalue)],
+            {"pvalue": pvalue, "log10_bayes_factor": log_bayes_factor / np.log(10)},
+            {
+                "period": period,
+                "amplitude": observed.units.series(chosen).gap(amplitude),
+                "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
+            },
+            _Detail(record, observed, search, peaks, measured if not fitted.outliers.any() else fitted),
+        )
 
 
-def _data_panel(record: Record, observed: Observed, cleaned: Cleaned, search: Search, frequency: float) -> Panel:
+def _data_panel(detail: _Detail) -> Panel:
     """With the fitted drift and cycle, unless the cycles are too many to tell apart."""
-    axis, units = observed.axis, observed.units
-    points, log_y = observed.points(cleaned.set_aside), units.response.scale == "log"
+    record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.fitted
+    points, log_y = detail.observed.points(fitted), units.response.scale == "log"
     panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
-    if frequency > MOST_DRAWN_CYCLES:
+    if detail.peaks.best.frequency[0] > MOST_DRAWN_CYCLES:
         return panel
     u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
-    coefficients = with_cycle(search.model.fit(cleaned.rows, WHITE, frequency)).mean()
-    curve = units.level(search.model.values(coefficients, u, frequency)[0])
-    fitted = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
-    return replace(panel, title="Data, with the fitted drift and cycle", bands=(fitted,))
+    curve = units.level(fitted.model.values(fitted.grid.given_present().mean(), inputs={"x": u, "u": u})[0])
+    drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
+    return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
 
 def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -> Band:

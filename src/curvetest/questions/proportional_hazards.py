@@ -10,7 +10,7 @@ from curvetest.arrays import Floats
 from curvetest.data.options import error_rate
 from curvetest.data.survival import SurvivalSample, prepare_survival
 from curvetest.errors import InputError
-from curvetest.gp.score import Alternative, score_test
+from curvetest.infer.score import Shape, known_variance_test
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import count_text, listing, pvalue_text
 from curvetest.questions.findings import Claim, Findings, Status
@@ -238,8 +238,9 @@ def _no_estimate(sample: SurvivalSample, error: NoEstimateError) -> tuple[Status
 
 def _test(departure: Departure) -> tuple[float, float]:
     """The p-value and the log Bayes factor."""
-    alternatives = list(map(Alternative, departure.shapes, SHAPE_WEIGHTS))
-    evidence = score_test(departure.score[None], departure.variance, alternatives)
+    variances, axes = np.linalg.eigh(np.asarray(departure.shapes))
+    shapes = list(map(Shape, axes * np.sqrt(np.maximum(variances, 0))[:, None], SHAPE_WEIGHTS))
+    evidence = known_variance_test(departure.score, departure.variance, shapes)
     return float(evidence.pvalue[0]), float(evidence.log_bayes_factor[0])
 
 

@@ -1,30 +1,33 @@
 """Do the groups' rates keep a constant ratio, or does a covariate's effect on the rate stay constant?"""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
-from curvetest.data.columns import Labels
+from curvetest.arrays import Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, seed_of
 from curvetest.data.sample import Sample, prepare
 from curvetest.errors import InputError
-from curvetest.gp.contrast import among
-from curvetest.gp.student import Joint
-from curvetest.present.parts import Band, Estimate, Region
+from curvetest.infer.gaps import GAP_TERMS, as_splines, common_bend, gap_terms, gap_test
+from curvetest.infer.score import Evidence
+from curvetest.model.terms import Polynomial
+from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, number, pvalue_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.present.text import amount_text, estimate_text, pvalue_text
+from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.comparison import FEWEST_LEVELS, FEWEST_PER_GROUP, Comparison, Pairs, compare, reference_of
+from curvetest.questions.curve import CURVE_HORIZON, LINE, Curve, Frame
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
+from curvetest.questions.observed import Observed
+from curvetest.solve.loop import as_independent, fit
+from curvetest.solve.posterior import Posterior
 
-MOST_STRATA, ROWS_PER_STRATUM = 6, 20
-ROWS_PER_STRETCH = 10  # of x, within which the covariate's constant effect is estimated
+MOST_DEGREE = 3  # of the covariate's constant effect, so that one that is not log-linear raises no claim
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,6 +68,8 @@ def proportionality(
     subject: Any = None,
     reference: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> ProportionalityResult:
@@ -80,7 +85,7 @@ def proportionality(
         A number, in place of `group`. The question is then whether its rate ratio is constant along x.
     reference
         The group that the others are compared with. By default, the first.
-    data, exposure, subject, within, alpha, rng
+    data, exposure, subject, within, independent, robust, alpha, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -99,6 +104,8 @@ def proportionality(
         family="poisson",
         exposure=exposure,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, reference=reference, rng=rng)), alpha)
 
@@ -116,7 +123,7 @@ def assess(sample: Sample, *, alpha: float, reference: Any = None, rng: Seed = D
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> ProportionalityResult:
-    comparison: Comparison = findings.detail[0]
+    comparison: Comparison | _Covariate = findings.detail[0]
     gaps: list[Gap] = findings.detail[1]
     verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
     regions = regions_of(gaps, alpha) if pvalue <= alpha else ()
@@ -124,7 +131,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
     ratios: Mapping[Any, Band] = {sample.covariate_name: bands[0]}
     contrasts: Mapping[Any, Estimate] = {sample.covariate_name: gaps[0].contrast(alpha)}
     subject = f"The rate ratio of {sample.response.name} per unit of {sample.covariate_name}"
-    if sample.group is not None:
+    if sample.group is not None and isinstance(comparison, Comparison):
         reference = reference_of(sample.group, findings.detail[2])
         ratios = Pairs(comparison, reference, partial(Gap.whole_band, alpha=alpha))
         contrasts = Pairs(comparison, reference, partial(Gap.contrast, alpha=alpha))
@@ -149,68 +156,64 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
         regions=regions,
         summary=(f"{subject} {conclusion}.", *gap_sentences(gaps, regions, alpha)),
         panels=(comparison.panel(alpha), ratio_panel),
-        **common_fields(sample, alpha, [(curve.observed, curve.cleaned) for curve in comparison.curves]),
+        **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
 
 
 def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
-    strata_values = None
-    if sample.covariate is not None:
-        sample, strata_values = _stratified(sample, sample.covariate)
-    for index, comparison in compare(sample, free_levels=True):
-        if strata_values is None:
-            contrasts, gaps = among(len(comparison.curves)), comparison.gaps(reference_of(comparison.labels, reference))
-        else:
-            centred = strata_values - strata_values.mean()
-            spread = float(np.abs(centred).max())
-            contrasts = (centred / spread / np.linalg.norm(centred / spread))[:, None]
-            gaps = [_per_unit(comparison, comparison.fitted.gap(centred / spread), spread)]
-        evidence = comparison.tested.test(contrasts, free_levels=True)
+    for index, comparison in compare(sample, free_levels=True) if sample.covariate is None else _by_covariate(sample):
+        evidence = comparison.evidence
+        gaps = comparison.gaps(0 if sample.group is None else reference_of(sample.group, reference))
         estimates = {"largest_departure": largest_of(gaps, alpha)}
-        if contrasts.shape[1] == 1:
+        if sample.group is None or len(sample.group.names) == 2:
             estimates["contrast"] = gaps[0].average(alpha)
         found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
         claim = Claim.of(Verdict.NOT_PROPORTIONAL, evidence.pvalue)
         yield index, Findings.ok([claim], found, estimates, (comparison, gaps, reference))
 
 
-def _per_unit(comparison: Comparison, joints: tuple[Joint, Joint], spread: float) -> Gap:
-    observed, warp = comparison.curves[0].observed, comparison.frame.warp
-    observed = replace(observed, units=replace(observed.units, size=observed.units.size / spread))
-    label = f"the ratio per unit of {comparison.labels.name}"
-    return Gap(*joints, comparison.frame, observed, (warp.low, warp.high), label, True)
+@dataclass(frozen=True)
+class _Covariate:
+    """A comparison along a number, whose one gap is the log ratio per unit."""
+
+    observed: Observed
+    together: Posterior
+    evidence: Evidence
+    gap: Gap
+
+    def gaps(self, reference: int) -> list[Gap]:
+        return [self.gap]
+
+    def panel(self, alpha: float) -> Panel:
+        curve = Curve(self.gap.frame, self.observed, self.gap.curve.posterior)
+        title = f"Rate at the mean {self.observed.sample.covariate_name}, and data adjusted to it"
+        return replace(curve.panel(curve.band(curve.frame.grid(), alpha)), title=title)
 
 
-def _stratified(sample: Sample, covariate: Floats) -> tuple[Sample, Floats]:
-    """Groups of similar covariate, and the mean of each. Its effect within a group moves into the exposure.
-
-    Each group keeps a level of its own, so an effect that is constant but not log-linear raises no claim.
-    """
-    values, which, counts = np.unique(covariate, return_inverse=True, return_counts=True)
-    if len(values) < 2:
+def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
+    frame = Frame.of(sample)
+    observed = Observed.of(sample, frame.warp)
+    covariate = observed.sample.covariate
+    assert covariate is not None
+    if (values := len(np.unique(covariate))) < 2:
         raise InputError(f"{sample.covariate_name!r} is constant")
-    wanted = int(np.clip(len(covariate) // ROWS_PER_STRATUM, 2, MOST_STRATA))
-    codes = np.unique(((counts.cumsum() - counts / 2) / len(covariate) * wanted).astype(int), return_inverse=True)[1][
-        which
-    ]
-    means = np.bincount(codes, covariate) / np.bincount(codes)
-    names: tuple[Hashable, ...] = tuple(f"about {number(mean, np.diff(means).min())}" for mean in means)
-    within = (covariate - means[codes]) / np.ptp(covariate)
-    assert sample.size is not None
-    size = sample.size * np.exp(_constant_effect(sample, within, codes) * within)
-    return replace(sample, group=Labels(sample.covariate_name, codes, names), size=size), means
-
-
-def _constant_effect(sample: Sample, within: Floats, codes: Ints) -> float:
-    """By the Poisson likelihood with a free rate for each group in each stretch of x."""
-    assert sample.size is not None
-    stretch = np.searchsorted(sample.x, sample.x) // (ROWS_PER_STRETCH * (codes.max() + 1))
-    cell = np.unique(stretch * MOST_STRATA + codes, return_inverse=True)[1]
-    events, effect = np.bincount(cell, sample.y[0]), 0.0
-    for _ in range(10):
-        share = sample.size[0] * np.exp(effect * within)
-        share /= np.bincount(cell, share)[cell]
-        centred = within - np.bincount(cell, share * within)[cell]
-        # The prior, with a standard deviation of 3 over the covariate's range, keeps the estimate finite.
-        effect += (sample.y[0] @ centred - effect / 9) / ((events[cell] * share) @ centred**2 + 1 / 9)
-    return effect
+    span = float(np.ptp(covariate))
+    inputs = {"by": (covariate - covariate.mean())[None] / span, "covariate": (covariate - covariate.min()) / span}
+    observed = replace(observed, rows=replace(observed.rows.with_inputs(**inputs), most_cells=None, replicated=False))
+    constant = Polynomial("constant", min(values - 1, MOST_DEGREE) - 1, source="covariate", first=2)
+    offset, tilt, gap = gap_terms(frame.spline, 1)
+    others = (constant,) if constant.size else ()
+    alone = settled(
+        fit(observed.model(observed.noise(CURVE_HORIZON), LINE, *others, offset, tilt, frame.spline), observed.y)
+    )
+    for index in np.arange(len(sample.y))[:, None]:
+        own, part = alone.series(index), observed.series(index)
+        pilot = own.under(as_independent(own.model))
+        common = common_bend([pilot], float((pilot.grid.weight * pilot.grid.variance).sum()))
+        together = own.under(replace(own.model, terms=(LINE, *others, common, offset, tilt, gap)))
+        tested, evidence = gap_test(together, as_splines(pilot), free_levels=True)
+        likely = replace(together.model, noise=settled(tested).likely_noise(evidence.weight))
+        per_unit = replace(part, units=replace(part.units, size=part.units.size / span))
+        curve = Curve(frame, per_unit, together.under(likely), GAP_TERMS)
+        label = f"the ratio per unit of {sample.covariate_name}"
+        yield index, _Covariate(part, together, evidence, Gap(curve, (frame.warp.low, frame.warp.high), label, True))

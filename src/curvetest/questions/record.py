@@ -1,6 +1,6 @@
 """A series on its own clock, with any season: what trend and periodicity have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,65 +9,70 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.gp.cycle import Cycles, Search
-from curvetest.gp.rows import Rows, average, capped, pooled, run_starts
-from curvetest.gp.seasonal import Seasonal, harmonic_count
-from curvetest.gp.spacing import Spacing
-from curvetest.gp.student import critical_value
+from curvetest.infer.cycle import ROWS_PER_HARMONIC, cycle_test, tamed
+from curvetest.infer.search import Peaks, Search
+from curvetest.model.basis import Warp
+from curvetest.model.model import Model
+from curvetest.model.noise import noise_prior
+from curvetest.model.rows import MOST_CELLS, Rows
+from curvetest.model.spacing import Lattice, Spacing
+from curvetest.model.terms import MOST_HARMONICS, Flat, Polynomial
 from curvetest.present.text import number
-from curvetest.questions.observed import Observed
+from curvetest.questions.batches import settled
+from curvetest.questions.observed import Observed, level_runs
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.student import critical_value
 
 Periods = tuple[float, float]
 
-LONGEST_SHARED = 1024  # rows; a longer series is condensed, and so shares nothing
-FEWEST_CYCLES = 1.75  # that an open search looks for
-FEWEST_GIVEN_CYCLES = 0.7
-MOST_CYCLES = 10_000_000
+RECORD_HORIZON = 1.0  # of the record: the longest memory of stationary noise
+DRIFT_ABSENCE = 4.0  # the log odds against each term of a drift, as for even odds on one of a few standard errors
+FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
 FEWEST_FOR_SEARCH = 8  # distinct positions
-# Replicates may share an error too small for any noise model, which tells once there are many. Then they are averaged.
-CROWDED_REPLICATES, CROWDED_LEVELS = 4, 12
-# An unknown season is allowed for at the first p-value, and reported at the second. A short series needs the second
-# for both, since a chance season would eat much of its noise.
-POSSIBLE_SEASON, CERTAIN_SEASON = 0.2, 0.01
+DENSEST = 16  # times the mean rate of sampling, beyond which pairs of close points say little of a frequency
+CELLS_PER_CYCLE = 16
+POSSIBLE_SEASON = -2.5  # the log Bayes factor below which a season would have no weight
+CERTAIN_SEASON = 0.01  # the p-value at which one is reported
 
 
 @dataclass(frozen=True)
 class Record:
-    """All that the models need to know of a series' positions, so that series alike in it can be solved together."""
+    """All that a search needs to know of a series' positions, so that series alike in it can be solved together."""
 
     low: float
     high: float
-    spacing: Spacing
+    lattice: Lattice | None
     harmonics: int
     fastest: float
     searchable: bool
-    crowded: bool
 
     @classmethod
     def of(cls, x: Floats) -> "Record":
-        levels = len(run_starts(x))
-        spacing = Spacing.of(x)
-        # Pairs of close points say little about frequencies far above the mean rate of sampling.
-        fastest = min(spacing.steps, 16 * 2.0 ** levels.bit_length()) / 2
-        crowded = levels >= CROWDED_LEVELS and len(x) >= CROWDED_REPLICATES * levels
-        searchable = levels >= FEWEST_FOR_SEARCH
-        return cls(float(x[0]), float(x[-1]), spacing, harmonic_count(levels), fastest, searchable, crowded)
+        levels = x[level_runs(x).starts]
+        position = (levels - x[0]) / (x[-1] - x[0])
+        lattice = Lattice.of(position)
+        steps = lattice.steps if lattice else min(1 / np.median(np.diff(position)), DENSEST * len(levels))
+        harmonics = int(np.clip(np.ceil(len(levels) / ROWS_PER_HARMONIC - 0.75), 1, MOST_HARMONICS))
+        return cls(float(x[0]), float(x[-1]), lattice, harmonics, float(steps / 2), len(levels) >= FEWEST_FOR_SEARCH)
 
     @classmethod
-    def layout(cls, x: Floats) -> "Record | None":
-        record = cls.of(x) if len(x) <= LONGEST_SHARED else None
-        return None if record is None or record.crowded else record
+    def layout(cls, x: Floats) -> Hashable:
+        """What must agree for series with different gaps to share a batch. Binned ones share none."""
+        if len(x) > MOST_CELLS:
+            return None
+        u = (x - x[0]) / (x[-1] - x[0])
+        return cls.of(x), Spacing.of(Rows({"u": u}, np.unique(u), most_cells=None))
 
     @classmethod
-    def of_batch(cls, sample: Sample) -> "Record":
-        return cls.of(sample.x[~np.isnan(sample.y[0])])
+    def observing(cls, sample: Sample) -> tuple["Record", Observed]:
+        x = sample.x[~np.isnan(sample.y[0])]
+        record = cls.of(x)
+        return record, Observed.of(sample, Warp(record.low, record.high))
 
     @property
     def span(self) -> float:
         return self.high - self.low
-
-    def position(self, x: Floats) -> Floats:
-        return (x - self.low) / self.span
 
     def search(self, periods: Periods, axis: Axis) -> Search:
         """The part of the range of periods that this record can resolve."""
@@ -77,26 +82,16 @@ class Record:
             if not self.searchable:
                 raise InputError(f"a search for the period needs {FEWEST_FOR_SEARCH} distinct values of {axis.name!r}")
         else:
-            resolved = self.fastest * 1.001 if self.spacing.exact else np.inf
+            resolved = self.fastest * 1.001 if self.lattice and self.lattice.exact else np.inf
             low, high = max(self.span / longest, FEWEST_GIVEN_CYCLES), min(self.span / shortest, resolved)
             self._check(low, high, periods, axis)
-        count = min(self.harmonics, int(self.fastest * 1.01 / low)) if self.spacing.regular else self.harmonics
-        terms = 3 if high >= 1.5 and self.searchable else 2
-        spacing = replace(self.spacing, tied=self.spacing.tied and not self.crowded)
-        return Search(low, high, Seasonal(terms, max(count, 1)), spacing)
+        nyquist = max(self.fastest * 1.01, high) if self.lattice else np.inf
+        return Search(low, max(low, high), int(min(self.harmonics, nyquist / low)) or 1, nyquist)
 
-    def single(self, rows: Rows, own: Floats | None) -> Rows:
-        """Rows as one series in time."""
-        rows = pooled(rows, own)
-        if not self.crowded:
-            return rows
-        rows = rows.alone()
-        return average(capped(rows), rows.level_starts)
-
-    def period(self, frequency: Floats, error: Floats, dof: Floats | float, alpha: float, search: Search) -> Floats:
+    def period(self, peaks: Peaks, dof: Floats | float, alpha: float, search: Search) -> Floats:
         """Value, low and high, (series, 3)."""
-        reach = error * critical_value(alpha / 2, dof)
-        limits = np.column_stack([frequency, frequency + reach, frequency - reach])
+        reach = peaks.error * critical_value(alpha / 2, dof)
+        limits = np.column_stack([peaks.frequency, peaks.frequency + reach, peaks.frequency - reach])
         return np.asarray(self.span / np.clip(limits, search.low, search.high))
 
     def _check(self, low: float, high: float, periods: Periods, axis: Axis) -> None:
@@ -104,48 +99,75 @@ class Record:
         if high < FEWEST_GIVEN_CYCLES:
             raise InputError(f"period {asked} is too long: {axis.name!r} spans only {number(self.span)}")
         if high < low:
-            step = number(self.span / self.spacing.steps)
+            step = number(self.span / self.fastest / 2)
             raise InputError(f"period {asked} is too short: {axis.name!r} has steps of {step}, and a cycle needs two")
         if high > MOST_CYCLES:
             raise InputError(f"period {asked} is too short: the limit is {MOST_CYCLES:,} cycles over {axis.name!r}")
 
 
-@dataclass(frozen=True)
-class Season:
-    """A frequency, zero for none, and the period as (series, 3), NaN where it is not to be reported."""
+def drifting(observed: Observed, search: Search) -> Model:
+    """The model without a cycle: a level that may drift along a parabola, or along a line beside a single cycle."""
+    observed = observed.unbinned()
+    degree = 2 if search.high >= FEWEST_CYCLES else 1
+    drift = Polynomial("drift", degree, Flat(DRIFT_ABSENCE * (1 + degree) / 2), "x", first=1)
+    return observed.model(observed.noise(RECORD_HORIZON), Polynomial("level", 1), drift)
 
-    frequency: float
-    harmonics: int
+
+def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
+    if search.low == search.high:
+        zeros = np.zeros(len(y))
+        return Peaks(np.arange(len(y)), zeros + search.low, zeros, zeros, zeros)
+    return search.peaks(tamed(settled(fit(null, y))).bounded())
+
+
+def fit_cycles(null: Model, y: Floats, search: Search, frequency: Floats) -> Iterator[tuple[Ints, Posterior]]:
+    """Batches of the series, each binned as its frequency allows, so that its noise is judged at that scale."""
+    wanted = MOST_CELLS * 2 ** np.ceil(np.log2(np.maximum(CELLS_PER_CYCLE * frequency / MOST_CELLS, 1)))
+    wanted = np.minimum(wanted, null.rows.visits.max())
+    for cells in np.unique(wanted):
+        chosen = np.flatnonzero(wanted == cells)
+        model = null.series(chosen).plus(search.term(frequency[chosen[:1] if search.low == search.high else chosen]))
+        if cells < null.rows.visits.max():
+            rows = replace(null.rows, most_cells=int(cells))
+            noise = null.noise if null.noise.independent else noise_prior(Spacing.of(rows), RECORD_HORIZON)
+            model = replace(model, rows=rows, noise=noise)
+        yield chosen, settled(fit(model, y[chosen]))
+
+
+@dataclass(frozen=True)
+class Seasons:
+    """The series that may have a season, with its frequency, its prior log odds and its log Bayes factor.
+
+    `period`, (all series, 3), is NaN where none is to be reported.
+    """
+
+    search: Search | None
+    series: Ints
+    frequency: Floats
+    presence: Floats
+    evidence: Floats
     period: Floats
 
-
-def find_cycles(record: Record, observed: Observed, search: Search) -> Cycles:
-    """Counts are linearised, and subjects learnt, as if there were no cycle."""
-    if observed.link is None and observed.rows.unit is None:
-        return search.run(record.single(observed.rows, None), robust=True)
-    ((_, cleaned),) = observed.cleaned(Seasonal(search.model.terms).pilot, np.inf)
-    rows = replace(cleaned.rows, absent=None)
-    cycles = search.run(record.single(rows, cleaned.own), robust=observed.link is None)
-    return cycles if cleaned.own is None else search.across_units(cycles, cleaned.rows)
-
-
-def seasons(record: Record, observed: Observed, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Season]]:
-    """The series that share a season, with that season."""
-    everyone = np.arange(len(observed.rows.y))
-    if periods is None or (periods[0] == 0 and not record.searchable):
-        yield everyone, Season(0.0, 0, np.full((len(everyone), 3), np.nan))
-        return
-    search = record.search(periods, observed.axis)
-    if periods[0] == periods[1]:
-        yield everyone, Season(search.low, search.model.harmonics, np.full((len(everyone), 3), periods[0]))
-        return
-    cycles = find_cycles(record, observed, search)
-    best = cycles.peaks.best()
-    period = record.period(best.frequency, best.error, best.shape[:, -1], alpha, search)
-    period[cycles.pvalue > CERTAIN_SEASON] = np.nan
-    frequencies = np.where(
-        cycles.pvalue <= (POSSIBLE_SEASON if record.harmonics >= 4 else CERTAIN_SEASON), best.frequency, 0
-    )
-    for frequency in np.unique(frequencies).tolist():
-        chosen = np.flatnonzero(frequencies == frequency)
-        yield chosen, Season(frequency, search.model.harmonics if frequency else 0, period[chosen])
+    @classmethod
+    def of(cls, record: Record, observed: Observed, periods: Periods | None, alpha: float) -> "Seasons":
+        count = len(observed.y)
+        period = np.full((count, 3), np.nan)
+        if periods is None or (periods[0] == 0 and not record.searchable):
+            return cls(None, np.arange(0), np.zeros(0), np.zeros(0), np.zeros(0), period)
+        search = record.search(periods, observed.axis)
+        if search.low == search.high:
+            period[:] = periods[0] if periods[0] == periods[1] else record.span / search.low
+            return cls(
+                search, np.arange(count), np.array([search.low]), np.array([DRIFT_ABSENCE]), np.array([np.inf]), period
+            )
+        null = drifting(observed, search)
+        peaks = find_peaks(null, observed.y, search)
+        best, evidence = peaks.best, peaks.log_bayes_factor
+        if (likely := np.flatnonzero(evidence > 0)).size:
+            for chosen, fitted in fit_cycles(null.series(likely), observed.y[likely], search, best.frequency[likely]):
+                pvalue, _, posterior = cycle_test(fitted, search)
+                certain = record.period(best.take(likely[chosen]), posterior.cells.count[:, 0], alpha, search)
+                period[likely[chosen]] = np.where(pvalue[:, None] <= CERTAIN_SEASON, certain, np.nan)
+        possible = np.flatnonzero(evidence > POSSIBLE_SEASON)
+        presence = best.log_prior + evidence - best.log_mass
+        return cls(search, possible, best.frequency[possible], presence[possible], evidence[possible], period)

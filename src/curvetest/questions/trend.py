@@ -6,32 +6,33 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.gp.cleaning import Cleaned
-from curvetest.gp.noise import WHITE, trend_noise
-from curvetest.gp.posterior import Posterior
-from curvetest.gp.rows import Rows, condense
-from curvetest.gp.seasonal import Seasonal
-from curvetest.gp.spacing import Spacing
-from curvetest.gp.student import Mixture
+from curvetest.infer.bands import band
+from curvetest.model.noise import noise_prior, with_walks
+from curvetest.model.rows import Rows
+from curvetest.model.spacing import Spacing
+from curvetest.model.terms import Flat, Polynomial, Term
 from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, number, probability_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import LONGEST_SHARED, Periods, Record, Season, seasons
+from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Periods, Record, Seasons
+from curvetest.solve.grid import Grid
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.products import Working
+from curvetest.solve.sandwich import Sandwich
 
 Alternative = Literal["two-sided", "increasing", "decreasing"]
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 3
-SPREAD_THRESHOLD = 9.0  # higher than for a free curve: a mild change of spread hardly matters to a slope
-CONDENSED_ROWS = 512
-SLOW_SEASON = 0.06  # cycles per bin; a faster season would not survive condensing, and is subtracted first
+_LINE = (Polynomial("level", 1), Polynomial("slope", 1, first=1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -57,22 +58,11 @@ class TrendResult(Result):
 
 
 @dataclass(frozen=True)
-class _Slope:
-    """Per span of x, under stationary noise and under a wandering level."""
-
-    stationary: Mixture
-    wandering: Mixture
-    posterior: Posterior
-
-
-@dataclass(frozen=True)
 class _Detail:
     record: Record
     observed: Observed
-    cleaned: Cleaned
-    model: Seasonal
-    season: Season
     posterior: Posterior
+    stationary: Grid
     alternative: Alternative
 
 
@@ -90,6 +80,8 @@ def trend(
     scale: Scale = "linear",
     error: Any = None,
     within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -104,7 +96,7 @@ def trend(
         Of the season: "auto" searches, (low, high) searches a range, a value fixes it, and None means no season.
     alternative
         The direction to look for.
-    data, subject, family, exposure, trials, scale, error, within, alpha, losses, rng
+    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -125,6 +117,8 @@ def trend(
         scale=scale,
         error=error,
         within=within,
+        independent=independent,
+        robust=robust,
     )
     findings = assess(sample, alpha=alpha, period=period, alternative=alternative, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -168,68 +162,72 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
             season,
         ),
         panels=_panels(detail, period is not None, alpha),
-        **common_fields(
-            sample, alpha, [(detail.observed, detail.cleaned)], "The noise may have a memory of any length."
-        ),
+        **common_fields(sample, alpha, detail.observed, detail.posterior),
     )
 
 
 def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternative, alpha: float) -> Batches:
-    record = Record.of_batch(sample)
-    everyone = Observed.of(sample, record.position)
-    for chosen, season in seasons(record, everyone, periods, alpha):
-        model = Seasonal(3 if record.searchable else 2, season.harmonics)
+    record, everyone = Record.observing(sample)
+    seasons = Seasons.of(record, everyone, periods, alpha)
+    batches: list[tuple[Ints, tuple[Term, ...]]] = [(np.setdiff1d(np.arange(len(sample.y)), seasons.series), ())]
+    if seasons.search is not None:
+        batches.append((seasons.series, (seasons.search.term(seasons.frequency, seasons.presence),)))
+    noise = everyone.noise(RECORD_HORIZON)
+    noise = with_walks(noise, everyone.spacing.steps) if everyone.rows.subject is None else noise
+    for chosen, season in batches:
+        if not len(chosen):
+            continue
         observed = everyone.series(chosen)
-        for members, cleaned in observed.cleaned(partial(model.pilot, frequency=season.frequency), SPREAD_THRESHOLD):
-            slopes = [_slope(record, record.single(cleaned.rows, cleaned.own), model, season.frequency)]
-            if cleaned.own is not None:
-                # The subjects' slopes must agree, and their mean must also stand out from its own wandering.
-                slopes.append(_slope(record, cleaned.rows, model, season.frequency))
-            widest = max(slopes, key=lambda slope: slope.stationary.spread[0])
-            rising = (widest.stationary.below(0) < 0.5) if alternative == "two-sided" else alternative == "increasing"
-            net = np.max([_against(slope.stationary, rising) for slope in slopes], axis=0)
-            drift = np.max([net, *(_against(slope.wandering, rising) for slope in slopes)], axis=0)
-            sides = 2 if alternative == "two-sided" else 1
-            per = sample.axis.slope_step / record.span
-            yield (
-                chosen[members],
-                Findings.ok(
-                    [
-                        Claim.either(rising, Verdict.INCREASING, Verdict.DECREASING, sides * drift),
-                        Claim.either(rising, Verdict.NET_INCREASE, Verdict.NET_DECREASE, sides * net),
-                    ],
-                    {"probability": 1 - net, "drift_probability": 1 - drift},
-                    {
-                        "slope": observed.units.series(members).change(widest.stationary.interval(alpha), per),
-                        "period": season.period[members],
-                    },
-                    _Detail(record, observed, cleaned, model, season, widest.posterior, alternative),
-                ),
-            )
+        posterior = settled(fit(observed.model(noise, *_LINE, *_bend(record, observed), *season), observed.y))
+        single = posterior if observed.rows.subject is None else _as_one_series(posterior)
+        walks = np.array([model.kind == "walk" for model in single.noise.models])
+        stationary = single.grid.given_noise(~walks)
+        functional = posterior.functional("slope", np.sqrt([12.0]))
+        slopes = [stationary.linear(functional)]
+        if (sandwich := Sandwich.of(posterior)) is not None:
+            # The subjects' slopes must agree, and their mean must also stand out from noise that they share.
+            slopes.append(sandwich.linear(posterior.grid, functional))
+        widest = max(slopes, key=lambda slope: slope.sd[0])
+        rising = widest.below(0) < 0.5 if alternative == "two-sided" else np.array([alternative == "increasing"])
+        sign, sides = np.where(rising, 1.0, -1.0), 2 if alternative == "two-sided" else 1
+        net = np.max([slope.times(sign).below(0) for slope in slopes], axis=0)
+        drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
+        yield (
+            chosen,
+            Findings.ok(
+                [
+                    Claim.either(rising, Verdict.INCREASING, Verdict.DECREASING, sides * drift),
+                    Claim.either(rising, Verdict.NET_INCREASE, Verdict.NET_DECREASE, sides * net),
+                ],
+                {"probability": 1 - net, "drift_probability": 1 - drift},
+                {
+                    "slope": observed.units.change(widest.interval(alpha), sample.axis.slope_step / record.span),
+                    "period": seasons.period[chosen],
+                },
+                _Detail(record, observed, posterior, stationary if sandwich is None else posterior.grid, alternative),
+            ),
+        )
 
 
-def _slope(record: Record, rows: Rows, model: Seasonal, frequency: float) -> _Slope:
-    spacing = replace(record.spacing, tied=record.spacing.tied and (rows.unit is not None or not record.crowded))
-    if len(rows.y) == 1 and rows.present.sum() > LONGEST_SHARED * len(rows.unit_starts):
-        rows = rows.alone()
-        coarse = condense(rows, CONDENSED_ROWS)
-        if frequency * np.diff(coarse.x).max() > SLOW_SEASON:
-            cycle = model.fit(rows, WHITE, frequency).mean()
-            cycle[:, : model.terms] = 0
-            coarse = condense(replace(rows, y=rows.y - model.values(cycle, rows.x, frequency)), CONDENSED_ROWS)
-            model = Seasonal(model.terms)
-        rows = coarse
-        spacing = Spacing(float(rows.visits), False, False)
-    noise = trend_noise(spacing).allowing_stated(rows.stated)
-    posterior = model.fit(rows, noise, frequency)
-    wandering = np.array([candidate.wandering for candidate in noise.models])
-    functional = np.sqrt(12) * np.eye(posterior.score.shape[-1])[1]
-    stationary = posterior.given_noise(~wandering)
-    return _Slope(stationary.linear(functional), posterior.given_noise(wandering).linear(functional), stationary)
+def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
+    """A parabola that may be absent. It is nearly orthogonal to the line, which keeps the slope an average."""
+    if not record.searchable:
+        return ()
+    return (Polynomial("bend", 1, Flat(DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
 
 
-def _against(slope: Mixture, rising: Any) -> Floats:
-    return replace(slope, centre=slope.centre * np.where(rising, 1, -1).reshape(-1, 1)).below(0)
+def _as_one_series(posterior: Posterior) -> Posterior:
+    """The subjects as replicates in time, each with its own level taken out."""
+    model, working, rows = posterior.model, posterior.working, posterior.model.rows
+    levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
+    order = np.argsort(rows.u, kind="stable")
+    rows = Rows({name: values[order] for name, values in rows.inputs.items()}, rows.levels)
+    spacing = Spacing.of(rows)
+    model = replace(model, rows=rows, noise=with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
+    working = Working(
+        (working.y - levels)[:, order], working.precision[:, order], working.weight[:, order], 0 * working.least
+    )
+    return replace(posterior, model=model, working=working)
 
 
 def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Alternative) -> str:
@@ -246,17 +244,19 @@ def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Al
 
 
 def _panels(detail: _Detail, seasonal: bool, alpha: float) -> tuple[Panel, ...]:
-    record, observed, model, frequency = detail.record, detail.observed, detail.model, detail.season.frequency
-    axis, units = observed.axis, observed.units
-    u = np.linspace(0, 1, 120)
-    joint = detail.posterior.joint()
-    level = joint.mapped(np.pad(Seasonal(model.terms).design(u), [(0, 0), (0, len(joint.centre) - model.terms)]))
-    value, low, high = units.level(level.band(alpha).T)
-    band = Band(axis.restore(record.low + record.span * u), value, low, high, units.level_unit, "trend")
-    points = observed.points(detail.cleaned.set_aside)
-    whole = Panel("Data and trend", axis.name, band.unit, (points,), (band,), log_y=units.response.scale == "log")
+    record, observed, posterior = detail.record, detail.observed, detail.posterior
+    axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
+    names = [name for name in posterior.model.slices if name != "cycle"]
+    functional, sandwich = posterior.model.functional({"u": u}, *names), Sandwich.of(posterior)
+    level = (
+        detail.stationary.joint().mapped(functional)
+        if sandwich is None
+        else sandwich.joint(detail.stationary, functional)
+    )
+    value, low, high = units.level(band(level, alpha).T)
+    drawn = Band(axis.restore(record.low + record.span * u), value, low, high, units.level_unit, "trend")
+    points = observed.points(posterior)
+    whole = Panel("Data and trend", axis.name, drawn.unit, (points,), (drawn,), log_y=units.response.scale == "log")
     if not seasonal:
         return (whole,)
-    return whole, folded_panel(
-        "Season, with the trend removed", record, observed, detail.cleaned, model, frequency, alpha
-    )
+    return whole, folded_panel("Season, with the trend removed", record, observed, posterior, alpha)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvetest.arrays import Bools, Floats
-from curvetest.gp.levels import Levels
-from curvetest.gp.shape import Turns
-from curvetest.gp.student import critical_value
+from curvetest.infer.levels import Levels
+from curvetest.infer.windows import Turns
 from curvetest.present.parts import Region
 from curvetest.questions.curve import Curve
+from curvetest.solve.student import critical_value
 
 AGREEING_SCORE = 3.0  # a window this strong is credible even among many
 
@@ -26,23 +26,17 @@ class Turning:
     @classmethod
     def of(cls, curve: Curve, degree: int) -> "Turning":
         """A rise is one on any scale, so it is sought on the most telling. A bend belongs to the model's own."""
-        frame, link = curve.frame, curve.observed.link
-        levels = Levels.of(curve.solution)
-        x = frame.warp.inverse(levels.position)
-        position = levels.position if degree == 1 else (x - frame.warp.low) / frame.warp.span
-        if link is None or degree > 1:
-            return cls(curve, levels.turns(position, degree), x, degree)
-        rows = curve.cleaned.rows
-        order = np.argsort(rows.x, kind="stable")
-        common = curve.cleaned.fitted[0] - (0 if curve.cleaned.own is None else curve.cleaned.own)
-        fitted = np.interp(levels.position, rows.x[order], common[order])
-        return cls(curve, levels.rate_turns(link, fitted), x, degree)
+        warp, levels = curve.frame.warp, Levels.of(curve.posterior, *curve.names)
+        x = warp.inverse(levels.position)
+        return cls(
+            curve, levels.rises() if degree == 1 else levels.turns((x - warp.low) / warp.span, degree), x, degree
+        )
 
     def regions(self, positive: str, negative: str, alpha: float) -> tuple[Region, ...]:
         """Named by the sign of the derivative there."""
         frame = self.curve.frame
         x = frame.grid()
-        slopes = self.curve.smooth_joint.mapped(frame.slopes(x, self.degree))
+        slopes = self.curve.at(x, self.degree)
         level, point = critical_value(alpha / 2, slopes.dof), self.curve.observed.axis.point
         found = [
             (*stretch, kind)

@@ -13,7 +13,7 @@ import curvetest
 from curvetest.arrays import Bools
 from curvetest.data.columns import Column
 from curvetest.data.options import DEFAULT_SEED, between, seed_of
-from curvetest.data.sample import Response, Sample, check_choices, read_design, unusable_rows
+from curvetest.data.sample import Response, Sample, assuming, check_choices, read_design, unusable_rows
 from curvetest.errors import InputError
 from curvetest.questions.findings import Findings
 
@@ -55,7 +55,7 @@ class Inquiry:
         response = Response(y_name, family, option("scale", "linear"))
         check_choices(response.family, response.scale, *map(option, MEASURED))
         design = read_design(x, others, *map(option, ("data", "group", "subject", "covariate")))
-        design = replace(design, response=response)
+        design = assuming(replace(design, response=response), option("independent", False), option("robust", True))
         self.assess(replace(design, y=np.broadcast_to(np.nan, (1, len(x)))))
         incomplete, outside = unusable_rows(design, option("within"))
         return design, ~(incomplete | outside)

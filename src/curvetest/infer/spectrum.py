@@ -17,6 +17,11 @@ TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
 NEIGHBOURHOOD, NARROWEST, WIDEST = 0.15, 12, 200
 
 
+def frequency_prior(frequency: Floats) -> Floats:
+    """Its density, up to a factor: even in the logarithm, and less below `FEW_CYCLES`."""
+    return np.asarray(np.minimum(frequency / FEW_CYCLES, 1) ** 3 / frequency)
+
+
 @dataclass(frozen=True)
 class Frequencies:
     """Multiples of `step`, in cycles per span: `first` to `last` are searched, and harmonics count up to `top`."""
@@ -42,9 +47,8 @@ class Frequencies:
 
     @property
     def log_prior(self) -> Floats:
-        """Even in the logarithm of the frequency, and less below `FEW_CYCLES`."""
         index = np.arange(self.first, self.last + 1)
-        prior = np.minimum(index * self.step / FEW_CYCLES, 1) ** 3 / index
+        prior = frequency_prior(index * self.step)
         return np.asarray(np.log(prior / prior.sum()))
 
     def power(self, x: Floats, values: Floats, beyond: int = 0) -> Floats:

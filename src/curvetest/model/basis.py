@@ -64,12 +64,21 @@ class Warp:
         return x
 
 
-def polynomials(u: Floats, count: int) -> Floats:
-    """The first `count` Legendre polynomials, scaled to unit variance on [0, 1]. Shape (n, count)."""
-    return np.polynomial.legendre.legvander(2 * u - 1, count - 1) * np.sqrt(2 * np.arange(count) + 1)
+def polynomials(u: Floats, count: int, order: int = 0) -> Floats:
+    """The first `count` Legendre polynomials, of unit variance on [0, 1], or their derivatives. Shape (n, count)."""
+    powers = _legendre_powers(count, order)
+    return np.asarray(np.vander(2 * u - 1, len(powers), increasing=True) @ powers)
 
 
-def harmonics(cycles: Floats, count: int) -> Floats:
+@cache
+def _legendre_powers(count: int, order: int) -> Floats:
+    powers = np.zeros((count, count))
+    for degree in range(count):
+        powers[: degree + 1, degree] = np.polynomial.legendre.leg2poly([0] * degree + [np.sqrt(2 * degree + 1)])
+    return np.asarray(np.polynomial.polynomial.polyder(powers, order, scl=2))
+
+
+def waves(cycles: Floats, count: int) -> Floats:
     """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., 2 count)."""
     turn = np.exp(2j * np.pi * (cycles % 1))
     return np.cumprod(np.broadcast_to(turn[..., None], (*turn.shape, count)), axis=-1).view(float)

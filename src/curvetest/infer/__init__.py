@@ -1,0 +1,1 @@
+"""From a posterior to evidence: score tests, tails, bands, multiscale contrasts and scans."""

@@ -1,0 +1,194 @@
+"""Is a term zero? Score tests against a mixture of priors, averaged over the noise models.
+
+Each noise model gives an exact tail. These are averaged with the weights that the models have once the term may be
+present, so that the term itself is no evidence about the noise. Doubt about the noise is charged there, and only there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.infer.tails import combined, positive_form
+from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
+from curvetest.solve.marginal import RIDGE, Marginal, forward_solve, times
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.products import KNOWN_DOF
+from curvetest.solve.sandwich import Sandwich
+from curvetest.solve.student import log_sum, normalised
+
+LARGE_FROM = 2
+TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neither hopeless nor certain
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A prior for the tested coefficients, with the covariance `root @ root.T` up to scale. `root` is (q, rank)."""
+
+    root: Floats
+    prior: float
+    size: float = TESTED_SIZE
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Shapes of equal rank, each as independent scores of unit variance: (series or 1, hypotheses, shapes, rank).
+
+    `share` is each score's part of the shape's prior variance. `prior` is (series or 1, shapes), and `size` (shapes,).
+    """
+
+    score: Floats
+    share: Floats
+    prior: Floats
+    size: Floats
+    directions: Floats | None = None
+    most_dof: Floats | float = np.inf
+
+    @classmethod
+    def of(cls, information: Floats, score: Floats, alone: Floats, shapes: Sequence[Shape]) -> "Modes":
+        """For shapes of equal rank. One that the design cannot see loses its prior."""
+        roots = np.array([shape.root for shape in shapes])
+        seen = roots.mT @ information[:, :, None] @ roots
+        values, vectors = np.linalg.eigh(seen) if roots.shape[-1] > 1 else (seen[..., 0], np.ones(seen.shape))
+        least = 1e3 * RIDGE * (alone @ (roots**2).sum(axis=-1).T)[..., None] + 1e-200
+        visible = values > least
+        directions = roots @ (vectors * (visible / np.sqrt(np.maximum(values, least)))[..., None, :])
+        values = values * visible
+        total = values.sum(axis=-1, keepdims=True)
+        prior = np.array([shape.prior for shape in shapes]) * (total[:, 0, :, 0] > 0) + 1e-300
+        sizes = np.array([shape.size for shape in shapes])
+        return cls(times(directions.mT, score[:, :, None]), values / (total + 1e-300), prior, sizes, directions)
+
+    @classmethod
+    def of_cycle(cls, marginal: Marginal) -> "Modes":
+        lower, counts = marginal.orthogonalised()
+        shares, prior = cycle_shapes(counts.shape[1])
+        score = forward_solve(lower, marginal.score)[:, :, None]
+        return cls(score, (shares * counts[:, None])[:, None], prior[None], np.full(len(prior), TESTED_SIZE))
+
+    @property
+    def shrink(self) -> Floats:
+        ratio = self.size[:, None] * self.share
+        return np.asarray(ratio / (1 + ratio))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Per series: the p-value, the log Bayes factor, each shape's tail, and the weight of each hypothesis."""
+
+    pvalue: Floats
+    log_bayes_factor: Floats
+    tails: Floats
+    weight: Floats
+
+
+def score_test(posterior: Posterior, first: str, shapes: Sequence[Shape], most_dof: float = np.inf) -> Evidence:
+    """That the term `first` and those after it are zero. The variance has at most `most_dof` degrees of freedom."""
+    marginal = posterior.marginal(first)
+    modes = _modes(marginal, shapes)
+    if (sandwich := Sandwich.of(posterior)) is not None:
+        return _by_subjects(marginal, modes, sandwich)
+    if (kurtosis := posterior.kurtosis).any():
+        modes = [replace(part, most_dof=_heavy_tailed_dof(posterior, marginal, part, kurtosis)) for part in modes]
+    return evidence(marginal, [replace(part, most_dof=np.minimum(part.most_dof, most_dof)) for part in modes])
+
+
+def known_variance_test(score: Floats, information: Floats, shapes: Sequence[Shape]) -> Evidence:
+    """For one score, (q,), that is N(0, information) under the null."""
+    one, none = np.ones((1, 1)), np.zeros((1, 1, 0, 0))
+    scores, information = score[None, None], information[None, None]
+    alone = np.diagonal(information, axis1=-2, axis2=-1)
+    squares = KNOWN_DOF**2 * one
+    marginal = Marginal(
+        none, none, none, information, alone, scores, squares, squares, one, 0 * one, 0 * one, np.zeros(1, int)
+    )
+    return evidence(marginal, _modes(marginal, shapes))
+
+
+def evidence(marginal: Marginal, modes: Sequence[Modes]) -> Evidence:
+    prior = _priors(modes)
+    masses = np.concatenate([log_masses(marginal, part) for part in modes], axis=2) + np.log(prior)[:, None, :, None]
+    # A small effect looks like noise, so the noise is weighed as if the effect were large.
+    weight = normalised(log_sum(masses[..., LARGE_FROM:].reshape(*masses.shape[:2], -1)))
+    tails = np.concatenate([_tails(marginal, part) for part in modes], axis=-1)
+    pvalue = np.vecdot(weight, combined(tails, prior[:, None]))
+    factor = log_sum(masses.reshape(len(masses), -1)) - log_sum(marginal.weigh(np.zeros(marginal.dof.shape))[1])
+    return Evidence(np.minimum(pvalue, 1), factor, np.vecmat(weight, tails), weight)
+
+
+def log_masses(marginal: Marginal, modes: Modes) -> Floats:
+    """Of each hypothesis, shape and size of effect."""
+    ratio = modes.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
+    shrink, squares = ratio / (1 + ratio), modes.score**2
+    if squares.shape[2] == shrink.shape[1] == 1:  # every shape has the same scores, so one product serves
+        explained = squares[:, :, 0] @ shrink.reshape(len(shrink), -1, shrink.shape[-1]).mT
+        explained = explained.reshape(*squares.shape[:2], *shrink.shape[2:4])
+    else:
+        explained = times(shrink, squares)
+    return marginal.weigh(explained)[1] + (np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2)
+
+
+def _modes(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:
+    alike = groupby(shapes, key=lambda shape: shape.root.shape[1])
+    return [Modes.of(marginal.information, marginal.score, marginal.alone, list(run)) for _, run in alike]
+
+
+def _priors(modes: Sequence[Modes]) -> Floats:
+    prior = np.concatenate([part.prior for part in modes], axis=-1)
+    return np.asarray(prior / prior.sum(axis=-1, keepdims=True))
+
+
+def _tails(marginal: Marginal, modes: Modes) -> Floats:
+    """Of the share of the sum of squares that a shape explains, which is its Bayes factor at the tested size.
+
+    The share exceeds t when Σ (shrink - t) z² > t·chi2, where the chi-square is what lies outside the shape.
+    """
+    shrink = modes.shrink
+    counted = shrink > 1e-3 * shrink.max(axis=-1, keepdims=True)
+    squares = modes.score**2 * counted
+    explained, inside = np.vecdot(squares, shrink), squares.sum(axis=-1)
+    dof = np.maximum((marginal.dof - marginal.optional_dof)[..., None] - counted.sum(axis=-1), 1e-3)
+    variance = np.maximum((marginal.squares[..., None] - inside) / dof, marginal.floor[..., None])
+    dof = np.minimum(dof, modes.most_dof)
+    share = explained / (inside + variance * dof)
+    return positive_form((shrink - share[..., None]) * counted, share, dof)
+
+
+def _heavy_tailed_dof(posterior: Posterior, marginal: Marginal, modes: Modes, kurtosis: Floats) -> Floats:
+    """Those of a Student-t with the kurtosis of each shape's strongest score, which is high if few rows make it."""
+    assert modes.directions is not None
+    own, cells = modes.directions[:, 0, :, :, -1].mT, posterior.cells
+    whole = np.concatenate([-marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ own, own], axis=1)
+    squares = (cells.absorbed(cells.design[0]) @ whole) ** 2 * cells.information[..., None] + 1e-100
+    concentration = (squares**2 / posterior.model.rows.cells.sizes[:, None]).sum(axis=1) / squares.sum(axis=1) ** 2
+    return np.asarray(6 / (kurtosis * concentration + 1e-12))[:, None]
+
+
+def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich) -> Evidence:
+    """Each form is judged by the subjects' scatter. Its scale has their dof for each of its effective dimensions."""
+    root, overlap = marginal.root[0, 0], marginal.overlap[0, 0]
+    null = np.r_[root.T @ marginal.fixed_score[0, 0], np.zeros(overlap.shape[1])]
+    tails, factors = [], []
+    for part in modes:
+        assert part.directions is not None
+        own = part.directions[0, 0] * np.sqrt(part.shrink[0, 0])[:, None]
+        count, _, rank = own.shape
+        own = own.swapaxes(0, 1).reshape(-1, count * rank)
+        parts, dof = sandwich.scores(np.vstack([-root.T @ overlap @ own, own]), null)
+        parts = parts.reshape(count, rank, -1)
+        variances = np.maximum(np.linalg.eigvalsh(parts @ parts.mT), 0)
+        sizes, total = (parts**2).sum(axis=-1) + 1e-300, variances.sum(axis=-1) + marginal.floor[0, 0] * RIDGE
+        dof = sizes.sum(axis=-1) / (sizes / dof.reshape(count, rank)).sum(axis=-1)
+        dof *= np.maximum(1 / (((variances / total[:, None]) ** 2).sum(axis=-1) + 1e-300), 1).clip(max=rank)
+        tails.append(
+            positive_form(variances + 1e-12 * total[:, None], np.vecdot(part.shrink, part.score**2)[0, 0] / dof, dof)
+        )
+        score = part.score * np.sqrt(part.shrink.sum(axis=-1) / total)[..., None]
+        squares = (dof.min() + (score**2).sum(axis=-1).max(axis=-1), dof.min() + rank + np.zeros((1, 1)))
+        scaled = replace(marginal, squares=squares[0], dof=squares[1], floor=np.full((1, 1), RIDGE))
+        factors.append(log_sum(log_masses(scaled, replace(part, score=score)))[0, 0] - scaled.weigh(np.zeros((1, 1)))[1][0])
+    prior, tail = _priors(modes), np.concatenate(tails)[None]
+    masses = np.concatenate(factors) + np.log(prior)
+    return Evidence(combined(tail, prior), log_sum(masses), tail, np.ones((1, 1)))

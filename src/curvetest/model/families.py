@@ -1,0 +1,140 @@
+"""Families: how y scatters about its mean, as the working response and variance of IRLS.
+
+Counts arrive as rates: the count over its `size`, which is the exposure or the number of trials.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import special
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.terms import of_series
+
+PSEUDO_EVENTS = 0.5  # spread over a whole series, so that a stretch of zeros has a finite logarithm
+LONGEST_STEP = 2.5  # of the linear predictor, beyond which a linearisation is not to be trusted
+
+
+@dataclass(frozen=True)
+class Family:
+    """Measurements. `size`, (series or 1, n), is the inverse of any stated variance.
+
+    Every family's variance is `known + excess * dispersed` on the scale of the linear predictor, times a free factor.
+    """
+
+    size: Floats | None = None
+    linear: ClassVar[bool] = True
+
+    def series(self, chosen: Ints) -> Self:
+        return self if self.size is None else replace(self, size=of_series(self.size, chosen))
+
+    def mean(self, predictor: Floats) -> Floats:
+        return predictor
+
+    def variance(self, mean: Floats) -> Floats:
+        """Of y at unit size. The links are canonical, so this is also the derivative of the mean."""
+        return np.ones((1, mean.shape[-1]))
+
+    def start(self, y: Floats, present: Floats) -> Floats:
+        return y
+
+    def working(self, y: Floats, predictor: Floats, present: Floats) -> Floats:
+        return y
+
+    def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
+        """The predictor at which to linearise next."""
+        return after
+
+    def known(self, predictor: Floats) -> Floats | None:
+        """The variance of the working response that the family itself accounts for."""
+        return None if self.size is None else 1 / (self.size * self.variance(self.mean(predictor)))
+
+    @property
+    def dispersed(self) -> Floats | float:
+        return 1.0
+
+    def stabilised(self, values: Floats, excess: Floats) -> Floats:
+        """Values or means, on a scale where the noise is about even and symmetric."""
+        return values
+
+    def deviate_unit(self, excess: Floats) -> Floats | float:
+        """The standard deviation on that scale."""
+        return 1.0 if self.size is None else np.sqrt(1 / self.size + excess)
+
+
+@dataclass(frozen=True)
+class _Counts(Family):
+    size: Floats
+    linear: ClassVar[bool] = False
+
+    def working(self, y: Floats, predictor: Floats, present: Floats) -> Floats:
+        mean = self.mean(predictor)
+        return predictor + (self._nudged(y, present) - mean) / self.variance(mean)
+
+    def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
+        moved = np.clip(after, before - LONGEST_STEP, before + LONGEST_STEP)
+        return np.maximum(moved, np.log(self._least_rate(present)) - 1)
+
+    def deviate_unit(self, excess: Floats) -> Floats | float:
+        return np.asarray(self.size**-0.5)
+
+    def _least_rate(self, present: Floats) -> Floats:
+        return np.asarray(PSEUDO_EVENTS / (self.size * present).sum(axis=1, keepdims=True))
+
+    def _nudged(self, y: Floats, present: Floats) -> Floats:
+        return y + self._least_rate(present)
+
+    def _blended(self, y: Floats, present: Floats) -> Floats:
+        """Each rate, once its row has borrowed about one event from the whole series."""
+        size = self.size * present
+        overall = (self._nudged(y, present) * size).sum(axis=1, keepdims=True) / size.sum(axis=1, keepdims=True)
+        borrowed = 1 / self.variance(overall)
+        return np.asarray((y * size + overall * borrowed) / (size + borrowed))
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(_Counts):
+    """Counts with a log link. The excess is the inverse of the gamma shape."""
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.exp(np.clip(predictor, -200, 200))
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def start(self, y: Floats, present: Floats) -> Floats:
+        return np.log(self._blended(y, present))
+
+    def stabilised(self, values: Floats, excess: Floats) -> Floats:
+        """Anscombe's transform: a square root for small counts, and a logarithm where the excess dominates."""
+        reach = np.sqrt(np.maximum(excess, 1e-12) * self.size)
+        return np.asarray(2 * np.arcsinh(reach * np.sqrt(values + 3 / 8 / self.size)) / reach)
+
+
+@dataclass(frozen=True)
+class Binomial(_Counts):
+    """Proportions with a logit link. The excess is a variance of the log odds, which one trial cannot show."""
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.asarray(special.expit(np.clip(predictor, -30, 30)))
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def start(self, y: Floats, present: Floats) -> Floats:
+        return np.asarray(special.logit(self._blended(y, present)))
+
+    def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
+        return -super().advance(-before, -super().advance(before, after, present), present)
+
+    @property
+    def dispersed(self) -> Floats:
+        return 1 - 1 / self.size
+
+    def stabilised(self, values: Floats, excess: Floats) -> Floats:
+        return np.asarray(2 * np.arcsin(np.sqrt((values * self.size + 3 / 8) / (self.size + 3 / 4))))
+
+    def _nudged(self, y: Floats, present: Floats) -> Floats:
+        least = self._least_rate(present)
+        return (y + least) / (1 + 2 * least)

@@ -1,0 +1,83 @@
+"""A latent Gaussian model: terms, a family and a grid of noise models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.families import Family
+from curvetest.model.noise import NoiseGrid
+from curvetest.model.rows import Inputs, Rows
+from curvetest.model.terms import Smoothness, Spectrum, Term
+
+
+@dataclass(frozen=True)
+class Absorption:
+    """A level at each x that the groups share, such as the weather's, which is taken out and not estimated.
+
+    The groups' mean at each x keeps the share `kept`, (series,), of its weight. That costs `dof` degrees of freedom.
+    """
+
+    kept: Floats
+    dof: float
+
+
+@dataclass(frozen=True)
+class Model:
+    """Only the last term's prior may be learnt from the data, since its sizes are summed over a grid.
+
+    With `robust`, outliers lose their weight. With `sandwich`, the subjects' own scatter gives the variances.
+    """
+
+    rows: Rows
+    terms: tuple[Term, ...]
+    family: Family
+    noise: NoiseGrid
+    robust: bool = True
+    absorption: Absorption | None = None
+
+    @cached_property
+    def slices(self) -> Mapping[str, slice]:
+        """Where each term's coefficients lie."""
+        ends = np.cumsum([term.size for term in self.terms]).tolist()
+        return {term.name: slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)}
+
+    @property
+    def size(self) -> int:
+        return sum(term.size for term in self.terms)
+
+    @property
+    def learnt(self) -> Term | None:
+        return self.terms[-1] if isinstance(self.terms[-1].prior, Smoothness | Spectrum) else None
+
+    def __getitem__(self, name: str) -> Term:
+        return self.terms[list(self.slices).index(name)]
+
+    def without(self, *names: str) -> "Model":
+        return replace(self, terms=tuple(term for term in self.terms if term.name not in names))
+
+    def plus(self, *terms: Term) -> "Model":
+        return replace(self, terms=(*self.terms, *terms))
+
+    def series(self, chosen: Ints) -> "Model":
+        absorption = self.absorption and replace(self.absorption, kept=self.absorption.kept[chosen])
+        terms = tuple(term.series(chosen) for term in self.terms)
+        return replace(self, terms=terms, family=self.family.series(chosen), absorption=absorption)
+
+    def functional(self, inputs: Inputs, *names: str, order: int = 0) -> Floats:
+        """The matrix, (n, size), from the coefficients to the sum of these terms, or to its derivative."""
+        blocks = {name: self[name].columns(inputs, order) for name in names}
+        matrix = np.zeros((len(blocks[names[0]]), self.size))
+        for name, columns in blocks.items():
+            matrix[:, self.slices[name]] = columns
+        return matrix
+
+    def values(self, coefficients: Floats, *names: str, inputs: Inputs | None = None) -> Floats:
+        """The sum of these terms, or of all, at the rows or at other inputs: (series, n)."""
+        first, *others = (
+            self[name].values(coefficients[:, self.slices[name]], inputs or self.rows.inputs)
+            for name in names or self.slices
+        )
+        return sum(others, first)

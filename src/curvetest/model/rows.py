@@ -1,0 +1,159 @@
+"""The design: each row's inputs, and the cells into which rows are averaged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+
+Inputs = Mapping[str, Floats]
+
+# Per track. A free curve or a slope needs no more, and the noise is then judged at the scale that matters to them.
+MOST_CELLS = 256
+
+
+def run_starts(*keys: Floats | Ints | None) -> Ints:
+    """Where any of the keys changes."""
+    given = [key for key in keys if key is not None]
+    changes = np.zeros(len(given[0]), dtype=bool)
+    changes[0] = True
+    for key in given:
+        changes[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changes)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A partition of the last axis into consecutive runs."""
+
+    starts: Ints
+    length: int
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts, append=self.length)
+
+    @cached_property
+    def index(self) -> Ints:
+        """The run of each element."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def sum(self, values: Floats) -> Floats:
+        return values if len(self) == self.length else np.add.reduceat(values, self.starts, axis=-1)
+
+    def mean(self, values: Floats, weight: Floats) -> Floats:
+        """Zero where there is no weight."""
+        return self.sum(values * weight) / np.maximum(self.sum(weight), 1e-300)
+
+    def repeat(self, values: Floats) -> Floats:
+        return values if len(self) == self.length else np.repeat(values, self.sizes, axis=-1)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in order of subject, group and x. A track is one subject's rows in one group.
+
+    Attributes
+    ----------
+    inputs
+        Columns by name, with the rows on the last axis. "x" is the axis scaled to [0, 1], and "u" an increasing
+        map of it that serves as the clock of the noise.
+    levels
+        The distinct values of u, sorted.
+    subject, group : (n,), optional
+        Noise is independent between subjects or, without subjects, between groups.
+    most_cells
+        Beyond this many positions in a track, neighbouring ones share a cell. With None, each position is a cell.
+    replicated
+        Whether rows of a track at the same x are replicates, as they are unless they differ in a covariate.
+    """
+
+    inputs: Inputs
+    levels: Floats
+    subject: Ints | None = None
+    group: Ints | None = None
+    most_cells: int | None = MOST_CELLS
+    replicated: bool = field(default=True, kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    @property
+    def u(self) -> Floats:
+        return self.inputs["u"]
+
+    def with_inputs(self, **more: Floats) -> "Rows":
+        """The runs that were already found are kept."""
+        rows = replace(self, inputs={**self.inputs, **more})
+        vars(rows).update({name: runs for name, runs in vars(self).items() if isinstance(runs, Runs)})
+        return rows
+
+    @cached_property
+    def tracks(self) -> Runs:
+        whole = self.subject is None and self.group is None
+        return Runs(np.zeros(1, dtype=int) if whole else run_starts(self.subject, self.group), len(self))
+
+    @cached_property
+    def positions(self) -> Runs:
+        """Runs of replicates."""
+        starts = run_starts(self.u, self.subject, self.group) if self.replicated else np.arange(len(self))
+        return Runs(starts, len(self))
+
+    @cached_property
+    def visits(self) -> Ints:
+        """The number of positions in each track."""
+        return np.diff(np.searchsorted(self.positions.starts, self.tracks.starts), append=len(self.positions))
+
+    @cached_property
+    def binned(self) -> bool:
+        return self.most_cells is not None and bool(self.visits.max() > self.most_cells)
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Where each bin of x begins. Bins hold equally many levels, but span no wide gap."""
+        if self.most_cells is None or not self.binned:
+            return self.levels
+        first = np.arange(self.most_cells) * len(self.levels) // self.most_cells
+        after_gaps = 1 + np.flatnonzero(np.diff(self.levels) > np.pi / self.most_cells)
+        return self.levels[np.union1d(first, after_gaps)]
+
+    @cached_property
+    def cells(self) -> Runs:
+        if not self.binned:
+            return self.positions
+        return Runs(run_starts(np.searchsorted(self.edges, self.u, "right"), self.subject, self.group), len(self))
+
+    @cached_property
+    def cell_inputs(self) -> Inputs:
+        if not self.binned:
+            return {name: values[..., self.cells.starts] for name, values in self.inputs.items()}
+        return {name: self.cells.sum(values) / self.cells.sizes for name, values in self.inputs.items()}
+
+    @cached_property
+    def cell_bin(self) -> Ints:
+        return np.searchsorted(self.edges, self.u[self.cells.starts], "right") - 1
+
+    @cached_property
+    def in_time(self) -> Ints | slice:
+        """The cells in the order of their noise, in which a subject's groups are interleaved."""
+        if self.subject is None or self.group is None:
+            return slice(None)
+        return np.lexsort((self.cell_bin, self.subject[self.cells.starts]))
+
+    @cached_property
+    def units(self) -> Runs:
+        """The independent runs of cells, in the order of `in_time`."""
+        unit = self.group if self.subject is None else self.subject
+        return Runs(np.zeros(1, dtype=int) if unit is None else run_starts(unit[self.cells.starts]), len(self.cells))
+
+    @cached_property
+    def clock(self) -> Floats:
+        """The time of each cell, in the order of `in_time`. A subject's groups keep the same time."""
+        if isinstance(self.in_time, slice) or not self.binned:
+            return self.cell_inputs["u"][self.in_time]
+        return self.edges[self.cell_bin][self.in_time]

@@ -1,0 +1,225 @@
+"""Terms: named columns made from the inputs, with a prior on their coefficients."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import ClassVar, Self
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.basis import polynomials, spline_centres, splines, waves
+from curvetest.model.rows import Inputs
+
+CHUNK_ROWS = 2**13  # of columns, which then fit in a processor's cache
+MOST_SPLINES = 96
+SPLINES_PER_ROOT_ROW = 3.2  # more than a curve could ever show, and few enough to solve quickly
+LONGEST_LENGTH = 0.6  # of a Matérn kernel, as a share of the range. The shortest is the least that the basis resolves.
+# The prior variance of a curve's strongest mode over that mode's noise variance. The first size is no bend at all, and
+# the last suits noise-free data.
+CURVE_SIZES = np.concatenate([[0.0], 2.5 ** np.arange(33.0)])
+STRAIGHT = 0.4  # the prior of no bend
+SIZE_DECAY = 0.1  # the prior of the others falls as this power of the size
+
+# How a cycle's variance falls from one harmonic to the next, as a power of its number, and the prior of each: a sine,
+# a smooth wave, a sawtooth, a train of spikes.
+CYCLE_SHAPES = {np.inf: 0.55, 4.0: 0.1, 2.0: 0.17, 0.6: 0.18}
+# The noncentrality of an effect, and the prior of each: barely detectable, clear and obvious, then a thin tail of huge
+# ones, without which overwhelming data would be judged by how well they suit a small effect.
+EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.27, 1e3: 0.07, 1e5: 0.02, 1e9: 0.01}
+MOST_HARMONICS = 8
+
+
+@dataclass(frozen=True)
+class Flat:
+    """No prior. The term may be absent, with the log prior odds `absence`, which pay for its flat prior too."""
+
+    absence: float | None = None
+
+
+@dataclass(frozen=True)
+class Known:
+    """A Gaussian prior with this precision, (series or 1, p, p), in units of the noise's."""
+
+    precision: Floats
+
+
+@dataclass(frozen=True)
+class Smoothness:
+    """A Gaussian prior of unknown size, whose covariance has one of these `roots`, (shapes, p, p)."""
+
+    roots: Floats
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Independent harmonics of unknown shape and size. `presence`, (series or 1,), is the log odds that any exist."""
+
+    presence: Floats
+
+
+Prior = Flat | Known | Smoothness | Spectrum
+
+
+@dataclass(frozen=True)
+class Term:
+    """Columns of the design. A `smooth` term is as good as straight across a cell."""
+
+    name: str
+    size: int
+    prior: Prior = Flat()
+    source: str = "u"
+    smooth: ClassVar[bool] = True
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        """Shape (n, size), or (series, n, size). With an `order`, that derivative with respect to the source."""
+        raise NotImplementedError
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        """(series, size) to (series, n)."""
+        where, fine = inputs[self.source], 64 * MOST_SPLINES
+        if len(where) <= fine:
+            return coefficients @ self.columns(inputs).T
+        grid = np.linspace(0, 1, fine)
+        return np.array([np.interp(where, grid, curve) for curve in self.values(coefficients, {self.source: grid})])
+
+    def series(self, chosen: Ints) -> Self:
+        if isinstance(self.prior, Known):
+            return replace(self, prior=Known(of_series(self.prior.precision, chosen)))
+        if isinstance(self.prior, Spectrum):
+            return replace(self, prior=Spectrum(of_series(self.prior.presence, chosen)))
+        return self
+
+
+def of_series(values: Floats, chosen: Ints) -> Floats:
+    """An array whose first axis has length one serves every series."""
+    return values if len(values) == 1 else values[chosen]
+
+
+@dataclass(frozen=True)
+class Polynomial(Term):
+    """Legendre polynomials of unit variance on [0, 1], from the degree `first` up."""
+
+    first: int = 0
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        return polynomials(inputs[self.source], self.first + self.size, order)[:, self.first :]
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        return coefficients @ self.columns(inputs).T
+
+
+@dataclass(frozen=True)
+class Spline(Term):
+    """Cubic B-splines whose coefficients are a Matérn-5/2 process."""
+
+    @classmethod
+    def suited_to(cls, name: str, rows: int, levels: int) -> "Spline":
+        size = int(min(levels + 4, max(SPLINES_PER_ROOT_ROW * np.sqrt(rows), 16), MOST_SPLINES))
+        lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 9), LONGEST_LENGTH, 3)
+        return cls(name, size, Smoothness(np.array([matern_root(size, length) for length in lengths])))
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        return splines(inputs[self.source], self.size, order)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Harmonics(Term):
+    """A cosine and a sine for each multiple of a `frequency`, (series or 1,), in cycles per span.
+
+    Phases count from the middle of the span. A harmonic above `fastest` would be an alias, and has columns of zeros.
+    """
+
+    frequency: Floats
+    source: str = "x"
+    fastest: float = np.inf
+    smooth: ClassVar[bool] = False
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        distinct, which = np.unique(self.frequency, return_inverse=True)
+        rates = np.outer(distinct, np.arange(1, self.size // 2 + 1))
+        columns = waves(np.outer(distinct, inputs[self.source] - 0.5), self.size // 2)
+        if order or (rates > self.fastest).any():
+            gain = np.where(rates <= self.fastest, (2j * np.pi * rates) ** order, 0)
+            columns = (columns.view(complex) * gain[:, None]).view(float)
+        return columns[0] if len(distinct) == 1 else columns[which]
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        x = inputs[self.source]
+        chunks = np.split(x, range(CHUNK_ROWS, len(x), CHUNK_ROWS))
+        return np.hstack([(self.columns({self.source: part}) @ coefficients[..., None])[..., 0] for part in chunks])
+
+    def series(self, chosen: Ints) -> Self:
+        return replace(super().series(chosen), frequency=of_series(self.frequency, chosen))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detuning(Term):
+    """The derivative of a cycle with these `coefficients` with respect to its frequency, for a Gauss-Newton step."""
+
+    cycle: Harmonics
+    coefficients: Floats
+    smooth: ClassVar[bool] = False
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        turned = self.cycle.values(turned_by_phase(self.coefficients), inputs)
+        return np.asarray(turned * (inputs[self.cycle.source] - 0.5))[..., None]
+
+
+def turned_by_phase(coefficients: Floats) -> Floats:
+    """The coefficients, (series, size), of a cycle's derivative with respect to its phase."""
+    pairs = np.ascontiguousarray(coefficients).view(complex)
+    return np.asarray((pairs * (-2j * np.pi * np.arange(1, pairs.shape[1] + 1))).view(float))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factor(Term):
+    """A level for each stretch of the source, which begin at `edges`."""
+
+    edges: Floats
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        level = np.maximum(np.searchsorted(self.edges, inputs[self.source], "right") - 1, 0)
+        return np.eye(self.size)[level] * (order == 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class By(Term):
+    """A copy of `term` for each row of the input `source`, multiplied by it: group contrasts, or a covariate."""
+
+    term: Term
+
+    @classmethod
+    def of(cls, name: str, term: Term, source: str, copies: int = 1) -> "By":
+        """Several copies have a flat prior."""
+        return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term)
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        columns = self.term.columns(inputs, order)
+        return (inputs[self.source].T[:, :, None] * columns[:, None]).reshape(len(columns), -1)
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        curves = self.term.values(coefficients.reshape(-1, self.term.size), inputs)
+        return np.asarray((curves.reshape(len(coefficients), -1, curves.shape[-1]) * inputs[self.source]).sum(axis=1))
+
+
+@cache
+def matern_root(size: int, length: float) -> Floats:
+    """Of the covariance of spline coefficients, with the strongest modes last."""
+    distance = np.sqrt(5) * np.abs(np.subtract.outer(spline_centres(size), spline_centres(size))) / length
+    values, vectors = np.linalg.eigh((1 + distance + distance**2 / 3) * np.exp(-distance))
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
+
+
+@cache
+def curve_size_log_prior() -> Floats:
+    bent = CURVE_SIZES[1:] ** -SIZE_DECAY
+    return np.asarray(np.log(np.concatenate([[STRAIGHT], (1 - STRAIGHT) * bent / bent.sum()])))
+
+
+@cache
+def cycle_shapes(size: int) -> tuple[Floats, Floats]:
+    """Each column's share of the variance, (shapes, size), and the shapes' priors. One harmonic has one shape."""
+    if size == 2:
+        return np.full((1, 2), 0.5), np.ones(1)
+    shares = np.array([np.arange(1.0, size // 2 + 1) ** -power for power in CYCLE_SHAPES]).repeat(2, axis=1)
+    return shares / shares.sum(axis=1, keepdims=True), np.array([*CYCLE_SHAPES.values()])

@@ -1,0 +1,1 @@
+"""From a model and y to a posterior."""

@@ -1,0 +1,172 @@
+"""The coefficients' posterior as a Student-t mixture over noise models, and over the shapes and sizes of a prior."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.terms import (
+    CURVE_SIZES,
+    EFFECT_SIZES,
+    Smoothness,
+    Spectrum,
+    Term,
+    curve_size_log_prior,
+    cycle_shapes,
+    of_series,
+)
+from curvetest.solve.marginal import Marginal, inverse_of_lower, times
+from curvetest.solve.student import Joint, Mixture, log_sum, normalised
+
+# A curve through every point fits a short series as well as noise does, so the prior of a size falls as this power of
+# the share of the degrees of freedom that it leaves to the noise.
+AGAINST_INTERPOLATION = 3.0
+# y is of order one. Beyond this variance the prior of a bend falls fast enough to keep a band between few points finite.
+LARGEST_BEND = 25.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Arrays over (series or 1, hypotheses, shapes, sizes, ...).
+
+    `basis` turns q independent coefficients of unit information, with least-squares values `score`, into those of the
+    learnt term. A size then only shrinks each towards zero: the term has mean `basis @ (shrink * score)` and scale
+    matrix `variance * basis @ diag(shrink) @ basis.T`. `log_mass` is the log of prior times marginal likelihood, and
+    `unit` the prior variance, over the noise's, that size one stands for.
+    """
+
+    marginal: Marginal
+    basis: Floats
+    score: Floats
+    shrink: Floats
+    variance: Floats
+    log_mass: Floats
+    unit: Floats
+
+    @classmethod
+    def of(cls, marginal: Marginal, learnt: Term | None) -> "Grid":
+        unit = np.ones((1, 1, 1))
+        prior = learnt and learnt.prior
+        if isinstance(prior, Smoothness):
+            information, modes = np.linalg.eigh(prior.roots.mT @ marginal.information[:, :, None] @ prior.roots)
+            # Two distinct positions leave a spline no information at all.
+            unit = 1 / np.maximum(information[..., -1], 1e-6 * marginal.alone.sum(axis=-1)[..., None] + 1e-200)
+            information = np.maximum(information, 1e-14 / unit[..., None])
+            basis = prior.roots @ (modes / np.sqrt(information)[..., None, :])
+            ratio = CURVE_SIZES[:, None] * (information * unit[..., None])[..., None, :]
+            log_prior = curve_size_log_prior() - np.log(len(prior.roots))
+        elif isinstance(prior, Spectrum):
+            lower, counts = marginal.orthogonalised()
+            basis = inverse_of_lower(lower).mT[:, :, None]
+            shares, shape_prior = cycle_shapes(counts.shape[1])
+            ratio = np.multiply.outer([0, *EFFECT_SIZES], shares).reshape(-1, counts.shape[1])[len(shares) - 1 :]
+            ratio = (ratio * counts[:, None])[:, None, None]
+            log_prior = np.log(np.outer([*EFFECT_SIZES.values()], shape_prior).ravel()) + prior.presence[:, None]
+            log_prior = np.pad(log_prior, [(0, 0), (1, 0)])[:, None, None]
+        else:
+            basis, ratio, log_prior = marginal.information[:, :, None], np.zeros((1, 1, 1, 1, 0)), np.zeros(1)
+        shrink, score = ratio / (1 + ratio), times(basis.mT, marginal.score[:, :, None])
+        variance, log_mass = marginal.weigh(_contract(shrink, score**2))
+        log_mass += log_prior - np.log1p(ratio).sum(axis=-1) / 2
+        if isinstance(prior, Smoothness):
+            left = 1 - shrink.sum(axis=-1) / marginal.dof[..., None, None]
+            log_mass += AGAINST_INTERPOLATION * np.log(np.maximum(left, 1e-6))
+            log_mass -= 1.5 * np.log1p(CURVE_SIZES * unit[..., None] * variance / LARGEST_BEND)
+        return cls(marginal, basis, score, shrink, variance, log_mass, unit)
+
+    def series(self, chosen: Ints) -> "Grid":
+        arrays = (of_series(getattr(self, part.name), chosen) for part in fields(self)[1:])
+        return Grid(self.marginal.series(chosen), *arrays)
+
+    def given_noise(self, allowed: Bools) -> "Grid":
+        """Given that the noise model is one of those marked."""
+        kept = np.flatnonzero(allowed[self.marginal.noise])
+        arrays = (getattr(self, part.name) for part in fields(self)[1:])
+        return Grid(self.marginal.hypotheses(kept), *(part[:, kept] if part.shape[1] > 1 else part for part in arrays))
+
+    def given_present(self) -> "Grid":
+        """Given that the learnt term's size is not zero."""
+        sized = {
+            "shrink": self.shrink[..., 1:, :],
+            "variance": self.variance[..., 1:],
+            "log_mass": self.log_mass[..., 1:],
+        }
+        return replace(self, **sized)
+
+    @cached_property
+    def weight(self) -> Floats:
+        return normalised(self.log_mass.reshape(len(self.score), -1)).reshape(self.log_mass.shape)
+
+    @property
+    def log_evidence(self) -> Floats:
+        return log_sum(self.log_mass.reshape(len(self.score), -1))
+
+    @cached_property
+    def hypothesis_weight(self) -> Floats:
+        """(series, hypotheses)."""
+        return np.asarray(self.weight.sum(axis=(2, 3)))
+
+    def by_hypothesis(self, values: Floats) -> Floats:
+        """The posterior mean of a quantity under each hypothesis, (series, hypotheses)."""
+        return np.asarray((self.weight * values).sum(axis=(2, 3)) / self.hypothesis_weight)
+
+    @cached_property
+    def spent_dof(self) -> Floats:
+        """The learnt term's effective number of coefficients, (series, hypotheses)."""
+        return self.by_hypothesis(self.shrink.sum(axis=-1))
+
+    @cached_property
+    def dof(self) -> Floats:
+        """Of the noise variance, (series, hypotheses)."""
+        return np.asarray(np.maximum(self.marginal.dof - self.marginal.optional_dof - self.spent_dof, 1))
+
+    def mean(self) -> Floats:
+        """All the coefficients, (series, p)."""
+        marginal = self.marginal
+        learnt = times(self.basis, _contract(self.shrink.mT, self.weight) * self.score).sum(axis=2)
+        fixed = marginal.fixed_score * self.hypothesis_weight[..., None] - times(marginal.overlap, learnt)
+        return np.hstack([times(marginal.root.mT, fixed).sum(axis=1), learnt.sum(axis=1)])
+
+    def linear(self, functional: Floats) -> Mixture:
+        """The distribution of `functional @ coefficients`, for a functional (p,) or (series, p).
+
+        The shapes and sizes of each hypothesis merge into one component.
+        """
+        marginal, size = self.marginal, self.marginal.root.shape[-1]
+        functional = np.atleast_2d(functional)[:, None]
+        fixed = times(marginal.root, functional[..., :size])
+        loading = times(self.basis.mT, (functional[..., size:] - times(marginal.overlap.mT, fixed))[:, :, None])
+        centres = _contract(self.shrink, loading * self.score)
+        variances = (_contract(self.shrink, loading**2) + np.vecdot(fixed, fixed)[..., None, None]) * self.variance
+        centre = self.by_hypothesis(centres)
+        variance = self.by_hypothesis(variances + (centres - centre[..., None, None]) ** 2)
+        centre = centre + np.vecdot(fixed, marginal.fixed_score)
+        return Mixture(self.hypothesis_weight, centre, np.sqrt(np.maximum(variance, 1e-280)), self.dof)
+
+    def joint(self) -> Joint:
+        """One Student-t with the mixture's mean and scale, for a single series."""
+        kept = np.flatnonzero(self.hypothesis_weight[0] > 1e-6)
+        root, overlap = self.marginal.root[0, kept], self.marginal.overlap[0, kept]
+        weight, variance, basis = self.weight[0, kept], self.variance[0, kept], self.basis[0, kept]
+        weight = weight / weight.sum()
+        shrink = self.shrink[0, kept] if self.shrink.shape[1] > 1 else self.shrink[0]
+        # The fixed coefficients are root' (fixed_score - overlap @ learnt), plus noise of their own.
+        loading = np.concatenate([-(root.mT @ overlap)[:, None] @ basis, basis], axis=-2)
+        size, fixed = loading.shape[-2], root.shape[-1]
+        centres = (shrink * self.score[0, kept, :, None]) @ loading.mT
+        centres[..., :fixed] += np.matvec(root.mT, self.marginal.fixed_score[0, kept])[:, None, None]
+        centre = weight.ravel() @ centres.reshape(-1, size)
+        between = ((centres - centre) * np.sqrt(weight)[..., None]).reshape(-1, size)
+        within = (loading * np.sqrt(np.vecmat(weight * variance, shrink))[..., None, :]).mT.reshape(-1, size)
+        own = (root * np.sqrt((weight * variance).sum(axis=(1, 2)))[:, None, None]).reshape(-1, fixed)
+        covariance = between.T @ between + within.T @ within
+        covariance[:fixed, :fixed] += own.T @ own
+        return Joint(centre, covariance, float(1 / (self.hypothesis_weight[0] / self.dof[0]).sum()))
+
+
+def _contract(matrices: Floats, vectors: Floats) -> Floats:
+    """(series or 1, hypotheses or 1, shapes, a, b) times (series, hypotheses, shapes, b)."""
+    if matrices.shape[1:3] == (1, 1):
+        return np.asarray(vectors[:, :, 0] @ matrices[:, 0, 0].mT)[:, :, None]
+    return times(matrices, vectors)

@@ -1,0 +1,129 @@
+"""The one fitting loop: IRLS under independent noise, which also learns the rows' weights."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.model import Model
+from curvetest.model.noise import INDEPENDENT, WHITE
+from curvetest.model.terms import Flat, of_series
+from curvetest.solve import weights as learn
+from curvetest.solve.posterior import Posterior, Weights, linearised
+
+MOST_STEPS = 60
+# After this many steps the weights are frozen, and later steps shorten, since smoothing and weights can chase each
+# other for ever.
+FREE_STEPS = 6
+SETTLED = 0.1  # the largest move of a row's fit, in its standard errors, or of its weight
+
+
+def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
+    """The posterior of each series in y, (series, n), where NaN marks a missing value.
+
+    Given `weights` are kept as they are. A series stops when it has settled, so none depends on its batch.
+    """
+    family, count, learning = model.family, len(y), weights is None
+    missing = np.isnan(y)
+    present = 1.0 - (missing if missing.any() else missing[:1])
+    y = np.where(missing, 0, y) if missing.any() else y
+    weights = weights or Weights(present, 0 * present[:1], present, np.ones((1, y.shape[1])), np.zeros((count, 1)))
+    tied = learn.tied_share(y, present > 0) if learning and model.robust else np.zeros((count, 1))
+    predictor, active = family.start(y, present).copy(), np.arange(count)
+    pilot_model = as_independent(model)
+    for step in range(MOST_STEPS):
+        everyone = len(active) == count
+        part, values, before = (
+            (pilot_model, y, predictor) if everyone else (pilot_model.series(active), y[active], predictor[active])
+        )
+        old = weights if everyone else weights.series(active)
+        working = linearised(part, values, before, old)
+        if step == 0 and not family.linear:  # the transformed counts themselves, which a wild one cannot drag far
+            working = replace(
+                working,
+                y=before,
+                precision=np.minimum(working.precision, np.median(working.precision, axis=1, keepdims=True)),
+            )
+        pilot = Posterior(part, values, before, old, np.ones(len(values), dtype=bool), working)
+        after = part.family.advance(before, part.values(pilot.mean), old.present)
+        settled = np.ones(len(active), dtype=bool)
+        if not family.linear:
+            after = before + (after - before) / max(1, (step / FREE_STEPS - 1) ** 2)
+            settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 1)
+        predictor[active] = after
+        if learning and step < FREE_STEPS:
+            new = _reweighted(pilot, after, tied[active])
+            settled &= _alike(old, new, part.family.known(after))
+            weights = _merged(weights, new, active, ~settled, count)
+        if not len(active := active[~settled]):
+            break
+    converged = ~np.isin(np.arange(count), active)
+    return Posterior(model, y, predictor, weights, converged, linearised(model, y, predictor, weights))
+
+
+def as_independent(model: Model) -> Model:
+    """Without replicates or stated errors, its two kinds of noise are one."""
+    vouched = model.family.size is not None or len(model.rows.positions) < len(model.rows)
+    return replace(model, noise=INDEPENDENT if vouched else WHITE, absorption=None)
+
+
+def under_null(posterior: Posterior, *names: str) -> Posterior:
+    """The same model, linearised where these terms are zero, as a score test needs. Zeros then keep their weight."""
+    if posterior.model.family.linear:
+        return posterior
+    y = np.where(posterior.weights.present > 0, posterior.y, np.nan)
+    null = fit(posterior.model.without(*names), y, posterior.weights)
+    return replace(null, model=posterior.model, converged=null.converged & posterior.converged).bounded()
+
+
+def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
+    model, y, old = pilot.model, pilot.y, pilot.weights
+    family, known = model.family, model.family.known(predictor)
+    spent = sum(term.size for term in model.terms if isinstance(term.prior, Flat))
+    dof = (
+        old.trust.sum(axis=1, keepdims=True)
+        - spent
+        - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
+    )
+    residual = family.working(y, predictor, old.present) - predictor
+    excess, spread, far = old.excess, old.spread, old.far
+    if known is not None:
+        excess = learn.excess(residual, known, family.dispersed, old.trust, dof, excess)
+    unit = family.deviate_unit(excess)
+    if family.linear:
+        spread = learn.spread(model.rows.inputs["u"], residual / unit, old.trust)
+    if model.robust:
+        values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
+        # Rounding error is no outlier, nor is a value that the known variance explains.
+        least = 1e-9 * np.vecdot(np.abs(y), old.trust)[:, None] / y.shape[1] + 1e-300
+        if known is not None:
+            share = known / (known + excess * family.dispersed)
+            least = np.sqrt(np.vecdot(share, old.trust)[:, None] / old.trust.sum(axis=1, keepdims=True))
+        far = learn.outlyingness(model.rows, values, fitted, unit * spread, old.present > 0, tied, dof, least)
+    if not far.any():
+        return Weights(old.present, far[:1], old.present, spread, excess)
+    return Weights(old.present, far, old.present * learn.outlier_weight(far), spread, excess)
+
+
+def _alike(old: Weights, new: Weights, known: Floats | None) -> Bools:
+    change = np.maximum(np.abs(new.trust - old.trust), np.abs(np.log(new.spread / old.spread)))
+    if known is not None:
+        relative = np.log((known + new.excess) / (known + old.excess))
+        change = np.maximum(change, np.abs(relative - relative.mean(axis=1, keepdims=True)))
+    # Weights that were plain change however slightly, so that they begin to change smoothly.
+    plain = (old.trust == old.present).all(axis=1) & (old.spread == 1).all(axis=1) & (old.excess[:, 0] == 0)
+    return np.asarray((change.max(axis=1) <= SETTLED * ~plain) & ~(plain & (new.excess[:, 0] > 0)))
+
+
+def _merged(whole: Weights, new: Weights, active: Ints, changed: Bools, count: int) -> Weights:
+    """With the new weights for those of the `active` series that changed."""
+    if not changed.any():
+        return whole
+    merged = []
+    for part in fields(whole):
+        old, values = getattr(whole, part.name), of_series(getattr(new, part.name), np.flatnonzero(changed))
+        if not (len(old) == 1 and (values == old).all()):
+            old = np.array(np.broadcast_to(old, (count, old.shape[1])))
+            old[active[changed]] = values
+        merged.append(old)
+    return Weights(*merged)

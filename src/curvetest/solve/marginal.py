@@ -1,0 +1,150 @@
+"""The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy import special
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.terms import Flat, Known, Term, of_series
+from curvetest.solve.products import Products
+
+RIDGE = 1e-11  # of a column's information, which settles coefficients that the design cannot tell apart
+ALIASED = 0.03  # a harmonic with this share of its information left counts for half
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """What the data say of the remaining q coefficients under each hypothesis: a noise model and the terms present.
+
+    With A = LL' the posterior precision of the f fixed coefficients, `root` is the inverse of L, (series or 1,
+    hypotheses, f, f), and `overlap` and `fixed_score` are root @ X'P[Z, y]. `information` and `score` are the Schur
+    complements Z'PZ and Z'Py, and `alone` is the diagonal of Z'PZ before that. The rest are (series, hypotheses):
+    the residual sum of `squares` and its `dof`, both with the prior's, and the other terms of the log mass.
+    """
+
+    root: Floats
+    overlap: Floats
+    fixed_score: Floats
+    information: Floats
+    alone: Floats
+    score: Floats
+    squares: Floats
+    dof: Floats
+    floor: Floats
+    constant: Floats
+    optional_dof: Floats
+    noise: Ints
+
+    @classmethod
+    def of(cls, products: Products, fixed: tuple[Term, ...]) -> "Marginal":
+        """The `fixed` terms' columns come first."""
+        size, models = sum(term.size for term in fixed), products.total.shape[1]
+        noise, present, log_prior = np.arange(models), np.ones((models, size)), np.zeros(models)
+        prior, known, first = np.zeros((1, 1, size, size)), False, 0
+        for term in fixed:
+            own = slice(first, first := first + term.size)
+            if isinstance(term.prior, Known):
+                before = ((0, 0), (0, 0), *[(own.start, size - own.stop)] * 2)
+                prior, known = prior + np.pad(term.prior.precision[:, None], before), True
+            elif isinstance(term.prior, Flat) and term.prior.absence is not None:
+                noise, present = np.tile(noise, 2), np.tile(present, (2, 1))
+                present[len(log_prior) :, own] = 0
+                log_prior = np.r_[log_prior, log_prior + term.prior.absence]
+        optional = len(noise) > models
+        products = products.models(noise) if optional else products
+        gram, cross = products.gram, products.cross
+        diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
+        # A term is made absent by a prior that pins it to zero.
+        ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
+        lower = np.linalg.cholesky(gram[..., :size, :size] + prior + ridge[..., None] * np.eye(size))
+        root = inverse_of_lower(lower)
+        overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
+        log_pivots = np.log(np.diagonal(lower, axis1=-2, axis2=-1))
+        if optional:  # its flat prior is measured against its information, so that it does not depend on units
+            log_pivots = log_pivots * present.all(axis=0)
+
+        fixed_dof = present.sum(axis=1)[None]
+        if known:
+            fixed_dof = fixed_dof - np.einsum("sij,sij->s", root[:, 0] @ prior[:, 0], root[:, 0])[:, None]
+        dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
+        dof = np.maximum(dof, 0.5)
+        # An optional column spends a degree of freedom of the tail, but has a proper prior in the likelihood.
+        spent = present.sum(axis=1) - present.all(axis=0).sum()
+        half, prior_half = (dof + spent) / 2, products.prior_dof / 2
+        constant = special.gammaln(half) - half * np.log(half) + half + products.log_prior + log_prior
+        constant += special.xlogy(prior_half, products.prior_squares / 2) - log_pivots.sum(axis=-1)
+        constant -= special.gammaln(np.where(prior_half > 0, prior_half, 1))
+        return cls(
+            root,
+            overlap,
+            fixed_score,
+            gram[..., size:, size:] - overlap.mT @ overlap,
+            diagonal[..., size:],
+            cross[..., size:] - times(overlap.mT, fixed_score),
+            np.maximum(products.total - np.vecdot(fixed_score, fixed_score), 0) + products.prior_squares,
+            dof + spent,
+            products.floor,
+            constant,
+            np.broadcast_to(spent, dof.shape),
+            noise,
+        )
+
+    def series(self, chosen: Ints) -> "Marginal":
+        return Marginal(*(of_series(getattr(self, part.name), chosen) for part in fields(self)[:-1]), self.noise)
+
+    def hypotheses(self, chosen: Ints) -> "Marginal":
+        return Marginal(*(getattr(self, part.name)[:, chosen] for part in fields(self)[:-1]), self.noise[chosen])
+
+    def weigh(self, explained: Floats) -> tuple[Floats, Floats]:
+        """The noise variance and the log mass, once a further sum of squares, (series, hypotheses, ...), is explained.
+
+        With N = dof and v = squares / N, the integral over the variance is Γ(N/2) (N v / 2)^(-N/2). Below the floor
+        the likelihood at the floor takes its place.
+        """
+        expand = (..., *[None] * (explained.ndim - 2))
+        squares, dof = np.maximum(self.squares[expand] - explained, 0), self.dof[expand]
+        squares /= dof
+        variance = np.maximum(squares, self.floor[expand])
+        return variance, self.constant[expand] - dof / 2 * (np.log(variance) + squares / variance)
+
+    def orthogonalised(self) -> tuple[Floats, Floats]:
+        """The inverse Cholesky factor of the information of harmonics, and how much each column counts.
+
+        Each column then stands for what it adds to those before it, so without a cycle the scores are independent.
+        """
+        typical = (self.alone[..., ::2] + self.alone[..., 1::2]).repeat(2, axis=-1) / 2
+        typical = np.maximum(typical, RIDGE * typical[..., :1] + 1e-200)
+        lower = np.linalg.cholesky(self.information + 100 * RIDGE * typical[..., None] * np.eye(typical.shape[-1]))
+        left = np.diagonal(lower[:, -1], axis1=-2, axis2=-1) ** 2 / typical[:, -1] * (self.alone[:, -1] > 0)
+        return lower, left / (left + ALIASED) * (1 + ALIASED)
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    """(series or 1, ..., a, b) times (series, ..., b), in as few products as can be."""
+    if len(matrices) == 1 and len(vectors) > 1:
+        return np.asarray(np.moveaxis(matrices[0] @ np.moveaxis(vectors, 0, -1), -1, 0))
+    return np.asarray(np.matvec(matrices, vectors))
+
+
+def forward_solve(lower: Floats, right: Floats) -> Floats:
+    """Solve a stack of triangular systems, (..., p, p) and (..., p), looping over rows and not over the stack."""
+    solution = np.empty(np.broadcast_shapes(lower.shape[:-1], right.shape))
+    for row in range(lower.shape[-1]):
+        known = np.einsum("...j,...j->...", lower[..., row, :row], solution[..., :row])
+        solution[..., row] = (right[..., row] - known) / lower[..., row, row]
+    return solution
+
+
+def inverse_of_lower(lower: Floats) -> Floats:
+    """By halves, since NumPy has no batched triangular inverse."""
+    size = lower.shape[-1]
+    if size <= 1:
+        return 1 / lower
+    if lower.size < 2**14:
+        return np.linalg.inv(lower)
+    half, inverse = size // 2, np.zeros(lower.shape)
+    first = inverse[..., :half, :half] = inverse_of_lower(lower[..., :half, :half])
+    second = inverse[..., half:, half:] = inverse_of_lower(lower[..., half:, half:])
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
+    return inverse

@@ -1,0 +1,188 @@
+"""A fitted model, addressed by the names of its terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.model import Model
+from curvetest.model.noise import NoiseGrid
+from curvetest.model.terms import Polynomial, of_series
+from curvetest.solve.grid import Grid
+from curvetest.solve.marginal import Marginal
+from curvetest.solve.products import CACHED_VALUES, Cells, Products, Working
+from curvetest.solve.student import Mixture
+
+# Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
+# happened, and the row says little of the noise.
+NEARLY_EMPTY = 0.1
+UNLIKELY_NOISE = 0.03  # of the likeliest model's weight
+RULED_OUT = 50.0  # in log mass, behind the best noise model
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What the fitting loop learns about the rows, (series or 1, n), and the `excess` variance, (series, 1).
+
+    `present` marks the rows that have a value, `far` is zero unless they are outliers, `trust` is the weight that this
+    leaves them, and `spread` their relative standard deviation.
+    """
+
+    present: Floats
+    far: Floats
+    trust: Floats
+    spread: Floats
+    excess: Floats
+
+    def series(self, chosen: Ints) -> "Weights":
+        return Weights(*(of_series(getattr(self, part.name), chosen) for part in fields(self)))
+
+
+def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
+    """The working response of IRLS. If `bounded`, an event where hardly any was expected has a bounded influence."""
+    family, weight = model.family, weights.trust
+    response, known = family.working(y, predictor, weights.present), family.known(predictor)
+    if known is None:
+        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)))
+    precision = 1 / (known + weights.excess * family.dispersed) / weights.spread**2
+    information = precision * weight
+    least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)
+    if not family.linear:
+        typical = (weight / known**2).sum(axis=1, keepdims=True) / (weight / known).sum(axis=1, keepdims=True)
+        relevance = np.minimum(1 / known / (NEARLY_EMPTY * np.minimum(typical, 1)), 1)
+        weight, precision = weight * relevance, precision if bounded else precision / relevance
+    return Working(response, precision, weight, least)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`predictor` is the fit under independent noise, at which y is linearised, and `converged` is per series.
+
+    The noise models are weighed when something is first asked of it.
+    """
+
+    model: Model
+    y: Floats
+    predictor: Floats
+    weights: Weights
+    converged: Bools
+    working: Working
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def series(self, chosen: Ints) -> "Posterior":
+        if len(chosen) == len(self) == 1:
+            return self
+        arrays = (self.y[chosen], self.predictor[chosen], self.weights.series(chosen), self.converged[chosen])
+        part = Posterior(self.model.series(chosen), *arrays, self.working.series(chosen))
+        part.__dict__.update(
+            {name: vars(self)[name].series(chosen) for name in ("products", "grid") if name in vars(self)}
+        )
+        part.__dict__.update({name: vars(self)[name] for name in ("noise",) if name in vars(self)})
+        return part
+
+    def alike(self) -> Iterator[tuple[Ints, "Posterior"]]:
+        """Batches that factorise at a bounded cost: the series with plain weights together, then each of the others."""
+        weight = self.working.precision * self.working.weight
+        plain = np.broadcast_to((weight == 1).all(axis=1) | (len(weight) == 1), len(self))
+        together = np.flatnonzero(plain)
+        for chosen in [*np.split(together, range(256, len(together), 256)), *np.flatnonzero(~plain)[:, None]]:
+            if len(chosen):
+                yield chosen, self.series(chosen)
+
+    def under(self, model: Model) -> "Posterior":
+        """Other terms or noise models, for the same working response."""
+        return replace(self, model=model)
+
+    def bounded(self) -> "Posterior":
+        """Such that an event where hardly any was expected has a bounded influence, as a score needs."""
+        if self.model.family.linear:
+            return self
+        return replace(self, working=linearised(self.model, self.y, self.predictor, self.weights, bounded=True))
+
+    def solved(self) -> "Posterior":
+        """Weigh the noise models now, so that parts of the batch inherit the work."""
+        assert self.grid is not None
+        return self
+
+    def likely_noise(self, weight: Floats) -> NoiseGrid:
+        """The noise models that matter to an estimate, given their posterior weights, (series, models)."""
+        if self.model.rows.subject is not None:
+            return self.model.noise
+        return self.noise.take(
+            np.flatnonzero((weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True)).any(axis=0))
+        )
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.model, self.working)
+
+    @cached_property
+    def noise(self) -> NoiseGrid:
+        """The noise models worth solving: all, unless the residuals of a long record rule some out.
+
+        With subjects it is the one that suits them best, as a working covariance.
+        """
+        grid, rows = self.model.noise, self.model.rows
+        if grid.independent or (rows.subject is None and len(rows.cells) * len(grid) < CACHED_VALUES // 4):
+            return grid
+        level = (Polynomial("level", 1),)
+        residual = replace(self.working, y=self.working.y - self.predictor)
+        marginal = Marginal.of(Cells(replace(self.model, terms=level), residual).products(grid), level)
+        mass = marginal.weigh(np.zeros(marginal.dof.shape))[1]
+        behind = (mass.max(axis=1, keepdims=True) - mass).min(axis=0)
+        return grid.take([int(behind.argmin())] if rows.subject is not None else np.flatnonzero(behind < RULED_OUT))
+
+    @cached_property
+    def products(self) -> Products:
+        return self.cells.products(self.noise)
+
+    def marginal(self, first: str) -> Marginal:
+        """For the term of this name and those after it."""
+        return Marginal.of(self.products, self.model.terms[: list(self.model.slices).index(first)])
+
+    @cached_property
+    def grid(self) -> Grid:
+        learnt = self.model.learnt
+        return Grid.of(self.marginal(learnt.name) if learnt else Marginal.of(self.products, self.model.terms), learnt)
+
+    def __getitem__(self, name: str) -> Floats:
+        """The posterior mean of a term's coefficients, (series, size)."""
+        return self.mean[:, self.model.slices[name]]
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.grid.mean()
+
+    def functional(self, name: str, weights: Floats) -> Floats:
+        """Weights on one term's coefficients, (..., size), as weights on all."""
+        whole = np.zeros((*weights.shape[:-1], self.model.size))
+        whole[..., self.model.slices[name]] = weights
+        return whole
+
+    def linear(self, name: str, weights: Floats) -> Mixture:
+        """The distribution of a weighted sum of a term's coefficients."""
+        return self.grid.linear(self.functional(name, weights))
+
+    @property
+    def outliers(self) -> Bools:
+        """The rows that lost most of their weight."""
+        return np.asarray(np.broadcast_to((self.weights.trust < 0.5) & (self.weights.present > 0), self.y.shape))
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Pearson's, (series, n)."""
+        known = self.model.family.known(self.predictor)
+        variance = 1.0 if known is None else known + self.weights.excess * self.model.family.dispersed
+        return np.asarray((self.working.y - self.predictor) / np.sqrt(variance) / self.weights.spread)
+
+    @cached_property
+    def kurtosis(self) -> Floats:
+        """The residuals' excess kurtosis beyond two of its standard errors, (series, 1)."""
+        weight = self.working.weight
+        squares, count = self.residuals**2 * weight, weight.sum(axis=1, keepdims=True)
+        squares /= squares.sum(axis=1, keepdims=True) + 1e-300
+        return np.asarray(np.maximum(count * np.vecdot(squares, squares)[:, None] - 3 - 2 * np.sqrt(24 / count), 0))
