@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import xarray as xr
 from distributed import LocalCluster
 
 import curvetest as ct
+from curvetest.questions.findings import Findings, Status
+from curvetest.screening.fields import Fields
 
 HOURS = np.arange(0, 96, 4)
 LABELS = ["=1+1", "+A1", "-B2", "@C3", "[red]x\x1b[2J", "-5", "007", "$x^$"]
@@ -153,3 +156,20 @@ def test_a_cut_off_netcdf_file_is_refused(command):
     Path("grid.nc").write_bytes(Path("grid.nc").read_bytes()[:500])
     status, _, err = command(GRID)
     assert (status, err[:38]) == (2, "Error: the NetCDF file cannot be read:")
+
+
+@pytest.mark.parametrize("status", [status for status in Status if status != Status.OK])
+def test_every_status_is_counted_drawn_and_saved(command, monkeypatch, status):
+    def first_refused(self, findings, rows_used):
+        refusal = (np.array([0]), Findings.refused(status, "of a made-up cause"))
+        rest = Findings.merged([(np.arange(len(rows_used)), findings), refusal], len(rows_used))
+        for claim in rest.claims:
+            claim.tail[0] = np.nan
+        return columns(self, rest, rows_used)
+
+    columns = Fields.columns
+    monkeypatch.setattr(Fields, "columns", first_refused)
+    for line in (WIDE, f"{GRID} --out out.nc"):
+        assert re.search(rf"\d +{status} +not tested: ", command(f"{line} --plot out.svg").out)
+        assert status in Path("out.svg").read_text(encoding="utf-8")
+    assert xr.load_dataset("out.nc").status[0, 0] == status

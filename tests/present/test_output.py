@@ -3,6 +3,8 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
@@ -31,6 +33,31 @@ def test_the_terminal_shows_labels_as_text(result, label, capsys):
     assert out.startswith("Trend: increasing\nn = 60, p = 0.002\n")
     assert re.search(rf"90% interval.*\n +slope +6.10 +5.50 to 6.70 +{re.escape(printable(label))} per year", out)
     assert "\x1b" not in out + str(result)
+
+
+@pytest.mark.parametrize(
+    ("outliers", "named"),
+    [((5,), "row 5."), ((0, 5), "rows 0 and 5."), (tuple(range(13)), "rows 0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and 3 more.")],
+)
+def test_outliers_are_named_by_position(result, capsys, outliers, named):
+    result = replace(result, outliers=outliers)
+    show(result)
+    for text in (capsys.readouterr().out, str(result), result._repr_html_()):
+        assert f"Outliers, counted from 0: {named}" in text
+
+
+def test_the_report_lists_more_outliers_but_not_all(result, tmp_path):
+    replace(result, outliers=tuple(range(1300))).save_report(tmp_path / "report.html")
+    assert ", 98, 99 and 1,200 more.</li>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_no_outliers_are_not_mentioned(result):
+    assert "Outliers" not in str(result) + result._repr_html_()
+
+
+def test_text_needs_neither_matplotlib_nor_jinja():
+    code = "import sys, curvetest.present.terminal; print({'matplotlib', 'jinja2'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 
 def test_a_probability_is_never_rounded_to_certainty():

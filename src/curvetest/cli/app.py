@@ -40,12 +40,16 @@ class _Subcommand(click.Command):
                     formatter.write_dl([record for option in options if (record := records[option.name])])
 
     def invoke(self, ctx: click.Context) -> None:
-        given = {}
+        given: dict[Option, Any] = {}
         for option in self.options:
-            if values := ctx.params[option.name]:
-                if option.parse is not bool and not option.repeated and len(values) > 1:
-                    raise click.UsageError(f"{option.flag} may be given only once.", ctx)
-                given[option] = values if option.parse is bool or option.repeated else values[0]
+            if not (values := ctx.params[option.name]):
+                continue
+            if option.parse is bool:
+                given[option] = not option.negated
+            elif option.repeated or len(values) == 1:
+                given[option] = values if option.repeated else values[0]
+            else:
+                raise click.UsageError(f"{option.flag} may be given only once.", ctx)
         from curvetest.cli.run import run
 
         run(Request(self.question, ctx.params["file"], given, command_line=ctx.obj))

@@ -19,15 +19,19 @@ from curvetest.files.reading import read_table
 from curvetest.files.stack import stack_months
 from curvetest.files.table import Role, Table
 from curvetest.files.wide import read_wide
+from curvetest.present.text import Places
 
 Columns = dict[Option, tuple[str, ...]]
+
+_FROM_ONE = Places("Outliers, counted from 1", "row", lambda row: str(row + 1))  # as errors count a NetCDF series
 
 
 @dataclass(frozen=True)
 class Inputs:
     """Keywords for the test, or for `screen` if there are `many` series.
 
-    `citing` restates an error about a row with its line, and `labels` describe the rows of a wide table.
+    `citing` restates an error about a row with its line, and `places` names outliers in the same way. `labels`
+    describe the rows of a wide table.
     """
 
     arguments: dict[str, Any]
@@ -35,6 +39,7 @@ class Inputs:
     notes: Sequence[str] = ()
     citing: AbstractContextManager[None] = field(default_factory=nullcontext)
     labels: pd.DataFrame | None = None
+    places: Places = _FROM_ONE
 
 
 def read_inputs(request: Request) -> Inputs:
@@ -45,9 +50,20 @@ def read_inputs(request: Request) -> Inputs:
     request.refuse(WIDE, "goes with --wide")
     table, columns = _open_table(request)
     try:
-        return Inputs(_arguments(request, table, columns), BY in columns, table.notes, table.citing_lines())
+        arguments = _arguments(request, table, columns)
+        places = _places(table, arguments["data"][arguments["x"]] if request.get("stack") else None)
+        return Inputs(arguments, BY in columns, table.notes, table.citing_lines(), places=places)
     finally:
         tell(table.notes)  # a skipped line may be the very cause of an error
+
+
+def _places(table: Table, months: "pd.Series[Any] | None") -> Places:
+    """A line of a stacked table holds a whole year, so there the month is named too."""
+
+    def name(row: int) -> str:
+        return str(table.lines[row]) + ("" if months is None else f" ({months.iloc[row].month_name()[:3]})")
+
+    return Places("Outliers in the file", table.line_word, name)
 
 
 def _from_wide(request: Request) -> Inputs:

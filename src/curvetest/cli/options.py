@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Option:
-    """`name` is the library's keyword. An option with a `role` names a column; `parse=bool` makes a switch."""
+    """`name` is the library's keyword. An option with a `role` names a column; `parse=bool` makes a switch.
+
+    A `negated` switch turns off what the library has on by default.
+    """
 
     name: str
     help: str
@@ -21,11 +24,13 @@ class Option:
     choices: tuple[str, ...] = ()
     role: "Role | None" = None
     repeated: bool = False
+    negated: bool = False
 
     @property
     def flag(self) -> str:
         """A repeated option takes one item at a time, so `covariates` is --covariate."""
-        return "--" + (self.name.removesuffix("s") if self.repeated else self.name).replace("_", "-")
+        name = self.name.removesuffix("s") if self.repeated else self.name
+        return ("--no-" if self.negated else "--") + name.replace("_", "-")
 
 
 def column(name: str, role: "Role", help: str, repeated: bool = False) -> Option:
@@ -43,6 +48,10 @@ ALPHA = Option("alpha", "The rate of false claims. The default is 0.05.", "RATE"
 RNG = Option("rng", "The seed. It is fixed by default, so a run repeats exactly.", "SEED", int)
 LOSSES = Option("losses", "In place of --alpha: the costs of a missed and a false claim.", "C0:C1", values.number_pair)
 
+NOISE = (
+    Option("independent", "Every row is its own unit, so the noise is not correlated along x.", parse=bool),
+    Option("robust", "Every row keeps its full weight. By default outliers lose theirs.", parse=bool, negated=True),
+)
 XY = (
     column("x", "axis", "The axis: numbers, dates or times."),
     column("y", "numbers", "The measurements."),
@@ -56,6 +65,7 @@ CURVE = (
     Option("family", "Measurements (the default), counts or successes.", choices=("gaussian", "poisson", "binomial")),
     Option("scale", "With log, effects are ratios and percent change.", choices=("linear", "log")),
     WITHIN,
+    *NOISE,
     ALPHA,
     RNG,
 )

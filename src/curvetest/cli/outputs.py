@@ -10,7 +10,7 @@ from curvetest.cli.request import Request
 from curvetest.errors import InputError
 from curvetest.present.result import Presentable
 from curvetest.present.saving import check_target
-from curvetest.present.text import printable
+from curvetest.present.text import Places, printable
 
 _FILE_OPTIONS = ("plot", "report", "out")
 
@@ -40,16 +40,16 @@ def tell(notes: Sequence[str]) -> None:
         print(printable(note), file=sys.stderr)
 
 
-def print_result(request: Request, result: Presentable) -> None:
+def print_result(request: Request, result: Presentable, places: Places) -> None:
     if request.get("json"):
         print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
     else:
         from curvetest.present.terminal import show
 
-        show(result)
+        show(result, places=places)
 
 
-def write_files(request: Request, result: Presentable, reading_notes: Sequence[str]) -> None:
+def write_files(request: Request, result: Presentable, reading_notes: Sequence[str], places: Places) -> None:
     if (path := request.get("plot")) is not None:
         from curvetest.present.plot import new_figure, save_figure
 
@@ -57,7 +57,7 @@ def write_files(request: Request, result: Presentable, reading_notes: Sequence[s
     if (path := request.get("report")) is not None:
         from curvetest.present.html import save_report
 
-        save_report(result, path, request.command_line, reading_notes)
+        save_report(result, path, request.command_line, reading_notes, places)
 
 
 def _is_input(target: Path, source: str) -> bool:

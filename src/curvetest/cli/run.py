@@ -27,22 +27,26 @@ def run(request: Request) -> None:
     with _in_flags(request), inputs.citing:
         result = test(**inputs.arguments)
     try:
-        write_files(request, result, inputs.notes)  # first, as a reader such as `head` may close the pipe
+        write_files(
+            request, result, inputs.notes, inputs.places
+        )  # first, as a reader such as `head` may close the pipe
     finally:
-        print_result(request, result)
+        print_result(request, result, inputs.places)
 
 
 @contextmanager
 def _in_flags(request: Request) -> Iterator[None]:
     """Restate the library's `family='poisson'` and `event_value` as the command spells them. Quoted text stays."""
-    flags = {option.name: option.flag for option in request.question.test_options}
+    options = {option.name: option for option in request.question.test_options}
 
     def respell(found: re.Match[str]) -> str:
         name, equals, value = found.groups()
-        if name not in flags or not (equals or "_" in name):
+        if name not in options or not (equals or "_" in name):
             return found[0]
-        value = (value or "").strip("'\"")
-        return f"{flags[name]} {'none' if value == 'None' else value}".rstrip()
+        option, value = options[name], (value or "").strip("'\"")
+        if option.parse is bool:
+            return f"leaving out {option.flag}" if value == str(option.negated) else option.flag
+        return f"{option.flag} {'none' if value == 'None' else value}".rstrip()
 
     try:
         yield

@@ -6,26 +6,42 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import jinja2
 
 from curvetest.present.checks import residual_checks
 from curvetest.present.figures import estimate_rows, evidence_items, part_verdicts
-from curvetest.present.parts import Panel
+from curvetest.present.parts import Panel, Points
 from curvetest.present.saving import whole_file
-from curvetest.present.text import level_text, printable
+from curvetest.present.text import POSITIONS, Places, level_text, outliers_text, printable
 
-if TYPE_CHECKING:
-    from curvetest.present.result import Presentable
+_MOST_OUTLIERS = 100  # a page has more room than a terminal
 
 
-def fragment(result: "Presentable") -> str:
-    return _templates().get_template("fragment.html").render(_facts(result))
+class _Shown(Protocol):
+    """What is read of a `Presentable`. It renders itself through this module, which therefore cannot import it."""
+
+    @property
+    def alpha(self) -> float: ...
+    @property
+    def outliers(self) -> tuple[int, ...]: ...
+    @property
+    def panels(self) -> tuple[Panel, ...]: ...
+    @property
+    def residuals(self) -> Points | None: ...
+
+
+def fragment(result: _Shown) -> str:
+    return _templates().get_template("fragment.html").render(_facts(result), outliers=outliers_text(result.outliers))
 
 
 def save_report(
-    result: "Presentable", path: str | PathLike[str], command: str = "", reading: Sequence[str] = ()
+    result: _Shown,
+    path: str | PathLike[str],
+    command: str = "",
+    reading: Sequence[str] = (),
+    places: Places = POSITIONS,
 ) -> None:
     """`command` is the command line that made the result, and `reading` the notes on how its file was read."""
     check_panels, checks = residual_checks(result.residuals, result.panels[0].x_label if result.panels else "x")
@@ -37,6 +53,7 @@ def save_report(
             figure=_picture(result.panels),
             check_figure=_picture(check_panels, across=True),
             checks=checks,
+            outliers=outliers_text(result.outliers, places, _MOST_OUTLIERS),
             reading=reading,
             command=command,
             version=version("curvetest"),
@@ -58,7 +75,7 @@ def _templates() -> jinja2.Environment:
     )
 
 
-def _facts(result: "Presentable") -> dict[str, Any]:
+def _facts(result: _Shown) -> dict[str, Any]:
     return {
         "result": result,
         "estimates": estimate_rows(result),

@@ -23,6 +23,7 @@ _COLOURS = {
     "inconclusive": "#DDDDDD",
     "constant": "#999999",
     "too few points": "#555555",
+    "not converged": "#7B3F61",
     "failed": "#CC79A7",
 }
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

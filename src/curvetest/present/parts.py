@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from curvetest.arrays import Bools, Floats
+from curvetest.present.text import estimate_text
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,6 @@ class Estimate:
     unit: str = ""
 
     def __str__(self) -> str:
-        from curvetest.present.text import estimate_text
-
         return estimate_text(self)
 
 

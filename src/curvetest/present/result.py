@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from curvetest.present.parts import Panel, Points
-from curvetest.present.text import printable
+from curvetest.present.text import outliers_text, printable
 
 
 class Verdict(StrEnum):
@@ -71,9 +71,8 @@ class Presentable:
         return self.question.capitalize()
 
     def __str__(self) -> str:
-        return "\n".join(
-            printable(line) for line in (self.headline, " ".join(self.summary), " ".join(self.notes)) if line
-        )
+        lines = (self.headline, " ".join(self.summary), " ".join(self.notes), outliers_text(self.outliers))
+        return "\n".join(printable(line) for line in lines if line)
 
     def __repr__(self) -> str:
         return str(self)

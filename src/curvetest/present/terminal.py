@@ -6,13 +6,13 @@ from rich.text import Text
 
 from curvetest.present.figures import estimate_rows, evidence_items, part_verdicts
 from curvetest.present.result import Presentable
-from curvetest.present.text import level_text, printable
+from curvetest.present.text import POSITIONS, Places, level_text, outliers_text, printable
 
 _MOST_ESTIMATES = 24
 _WIDTH = 110
 
 
-def show(result: Presentable, console: Console | None = None) -> None:
+def show(result: Presentable, console: Console | None = None, places: Places = POSITIONS) -> None:
     console = console or Console()
     width = min(console.width, _WIDTH) if console.is_terminal else None
     if width is None:
@@ -40,3 +40,5 @@ def show(result: Presentable, console: Console | None = None) -> None:
     if result.notes:
         console.print()
         paragraph(" ".join(result.notes))
+    if result.outliers:
+        paragraph(outliers_text(result.outliers, places))

@@ -2,12 +2,37 @@
 
 import math
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
-from curvetest.present.parts import Estimate, Region
+
+class _Stretch(Protocol):
+    """What is read of a `Region`. The parts print themselves through this module, so it cannot import them."""
+
+    @property
+    def low(self) -> Any: ...
+    @property
+    def high(self) -> Any: ...
+
+
+class _Estimate(_Stretch, Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def unit(self) -> str: ...
+
+
+class Places(NamedTuple):
+    """How to point a reader to outliers: the opening words, the noun for a row, and a row's name from its position."""
+
+    opening: str
+    noun: str
+    name: Callable[[int], str]
+
+
+POSITIONS = Places("Outliers, counted from 0", "row", str)
 
 
 def number(value: float, resolution: float = 0.0) -> str:
@@ -23,7 +48,7 @@ def number(value: float, resolution: float = 0.0) -> str:
     return f"{value:.{digits - 1}e}"
 
 
-def estimate_text(estimate: Estimate, alpha: float | None = None) -> str:
+def estimate_text(estimate: _Estimate, alpha: float | None = None) -> str:
     """For example "1.34 co2 per year (95% interval 1.30 to 1.38)"."""
     width = estimate.high - estimate.low
     value, low, high = (number(part, width) for part in (estimate.value, estimate.low, estimate.high))
@@ -63,11 +88,21 @@ def stretch_text(low: Any, high: Any) -> str:
     return ends[0] if ends[0] == ends[1] else " to ".join(ends)
 
 
-def regions_text(regions: Sequence[Region], most: int = 3) -> str:
+def regions_text(regions: Sequence[_Stretch], most: int = 3) -> str:
     stretches = [stretch_text(region.low, region.high) for region in regions[:most]]
     if len(regions) > most:
         stretches.append(f"{len(regions) - most} more")
     return listing(stretches)
+
+
+def outliers_text(rows: Sequence[int], places: Places = POSITIONS, most: int = 10) -> str:
+    """For example "Outliers in the file: lines 12, 40 and 3 more.", or "" if there are none."""
+    if not rows:
+        return ""
+    names = [places.name(row) for row in rows[:most]]
+    if len(rows) > most:
+        names.append(f"{len(rows) - most:,} more")
+    return f"{places.opening}: {places.noun}{'s' * (len(rows) > 1)} {listing(names)}."
 
 
 def listing(items: Sequence[str]) -> str:
