@@ -1,17 +1,44 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from scipy.stats import false_discovery_control
 
 import curvetest as ct
 from curvetest.screening.rate import first_claims, qvalues
 
 
-def test_qvalues_are_scipys_without_the_untested():
+def by_definition(tails):
+    """For each tail, the least estimated rate of any threshold that would select it."""
+    tails = np.asarray(tails)
+    rates = np.array([cut * len(tails) / np.sum(tails <= cut) for cut in tails])
+    return np.array([rates[tails >= tail].min() for tail in tails])
+
+
+@pytest.mark.parametrize(
+    ("tails", "expected"),
+    [
+        ([0.04, np.nan, 0.01, 0.9, 0.03], [0.16 / 3, np.nan, 0.04, 0.9, 0.16 / 3]),
+        ([np.nan, 0.2], [np.nan, 0.2]),
+        ([np.nan], [np.nan]),
+        ([], []),
+    ],
+)
+def test_qvalues_of_worked_examples(tails, expected):
+    assert qvalues(np.array(tails)) == pytest.approx(expected, nan_ok=True)
+
+
+def test_scipy_stats_is_not_imported_until_a_screen_needs_it():
+    code = "import sys, curvetest.screening.api, curvetest.cli.screens; print('scipy.stats' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"
+
+
+def test_qvalues_follow_the_definition_without_the_untested():
     tails = np.round(np.random.default_rng(0).random(300) ** 3, 3)
     tails[::7] = np.nan
     q, tested = qvalues(tails), ~np.isnan(tails)
     assert np.isnan(q[~tested]).all()
-    assert q[tested] == pytest.approx(false_discovery_control(tails[tested]))
+    assert q[tested] == pytest.approx(by_definition(tails[tested]))
 
 
 def test_a_strong_claim_is_not_carried_by_the_weak_claims_of_others():
@@ -24,7 +51,7 @@ def test_a_strong_claim_is_not_carried_by_the_weak_claims_of_others():
 def test_q_belongs_to_the_claim_that_the_row_makes(ramps):
     found = ct.screen("trend", *ramps, period=None)
     for verdict, evidence in [("increasing", "drift_probability"), ("net increase", "probability")]:
-        q = false_discovery_control(np.minimum(2 * (1 - found[evidence]), 1))
+        q = by_definition(np.minimum(2 * (1 - found[evidence]), 1))
         made = found.verdict == verdict
         assert made.any()
         assert found.q[made].to_numpy() == pytest.approx(q[made], rel=1e-4, abs=1e-12)

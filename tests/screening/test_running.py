@@ -11,6 +11,7 @@ import xarray as xr
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 import curvetest as ct
+from curvetest.screening.work import FEWEST_IN_PIECE
 
 
 def test_many_series_give_the_same_numbers_on_two_workers_as_a_few_do_on_one():
@@ -23,16 +24,21 @@ def test_many_series_give_the_same_numbers_on_two_workers_as_a_few_do_on_one():
     pd.testing.assert_frame_equal(found.loc[few.index, few.columns], few, rtol=1e-6, atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:.*series were not tested")
 def test_memory_beyond_the_result_does_not_grow_with_the_series():
+    """Every piece holds the same series, so that each takes the same memory to fit."""
+    x, piece = np.arange(1024), np.random.default_rng(0).normal(size=(FEWEST_IN_PIECE, 1024)).astype(np.float32)
+    ct.screen("trend", x, piece, period=None)  # imports and compilation would swell the first peak
     peaks = []
-    for count in (2_000, 20_000):
-        y = np.broadcast_to(np.float32(1), (count, 2048))
+    for pieces in (2, 10):
+        y = np.tile(piece, (pieces, 1))
         tracemalloc.start()
-        ct.screen("trend", np.arange(2048), y)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 18_000 * 400  # a copy of a series would take 16,000 bytes
+        try:
+            found = ct.screen("trend", x, y, period=None)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+        assert (found.status == "ok").all()
+    assert peaks[1] - peaks[0] < 8 * len(piece) * 1000  # a copy of a series would take 4,096 bytes or more
 
 
 @pytest.mark.parametrize(("terminal", "progress"), [("1", True), ("1", False), ("0", True)])

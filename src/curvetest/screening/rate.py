@@ -7,10 +7,10 @@ from curvetest.arrays import Floats, Ints
 
 def qvalues(tails: Floats) -> Floats:
     """Benjamini and Hochberg's adjustment. NaN marks a series that was not tested, and does not count."""
-    order = np.argsort(tails)[: np.count_nonzero(~np.isnan(tails))]
-    rates = tails[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(tails), np.nan)
-    adjusted[order] = np.minimum.accumulate(rates[::-1])[::-1]
+    from scipy.stats import false_discovery_control  # slow to import, and workers and single calls never need it
+
+    tested, adjusted = ~np.isnan(tails), np.full(len(tails), np.nan)
+    adjusted[tested] = false_discovery_control(tails[tested], method="bh")
     return adjusted
 
 
