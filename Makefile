@@ -36,6 +36,7 @@ wheel: $(BIN)/uv
 scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.scorecard $(ARGS)
 	$(BIN)/python -m benchmarks.nulls $(ARGS)
+	$(BIN)/python -m benchmarks.power $(ARGS)
 	$(BIN)/python -m benchmarks.splits
 
 bench: $(VENV)/ready

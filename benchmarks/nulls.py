@@ -1,196 +1,304 @@
-"""False claims on nulls that are drawn at random: a new curve, size, design and noise for every run.
+"""False claims at alpha = 0.05, with the size, the design and the noise drawn anew for every run.
 
-python -m benchmarks.nulls [--runs 600] [--seed 0] [--write] [test ...]
+python -m benchmarks.nulls [--runs 600] [--seed 0] [--write] [question[/null] ...]
+
+The size m counts positions along x, and for a mixture a group's rows. It is spread evenly in its logarithm. A row holds
+if its rate is within sampling error of its ceiling, or below, both overall and in each third of the range of sizes.
 """
 
-import argparse
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import signal, special
 
-from benchmarks.pages import markdown_table, replace_block
-from benchmarks.scenarios import Columns, Curve
-from curvetest.data.sample import prepare
+import curvetest as ct
+from benchmarks.draws import (
+    FALLING,
+    Rng,
+    ar,
+    between,
+    counts,
+    long_form,
+    long_memory,
+    mostly_zero,
+    positions,
+    replicated,
+    rhythm,
+    smooth,
+    whole_between,
+    widening_gap,
+)
+from benchmarks.mixtures import FEWEST_UNDER_A_SEASON, Mixture
+from benchmarks.rows import Cells, run, yes_or_no
 
-Rng = np.random.Generator
+Draw = Callable[[Rng, int], bool | None]
 
-ALPHAS = (0.01, 0.05, 0.1)
-SIZES = (8, 5000)
-
-
-def clustered(rng: Rng, n: int) -> np.ndarray:
-    centres = np.linspace(0, 1, rng.integers(4, 12))
-    return np.clip(np.resize(centres, n) + rng.normal(0, 0.015, n), 0, 1)
-
-
-DESIGNS: dict[str, Callable[[Rng, int], np.ndarray]] = {
-    "even": lambda rng, n: np.linspace(0, 1, n),
-    "uneven": lambda rng, n: rng.beta(*rng.uniform(1, 3, 2), n),
-    "clustered": clustered,
-    "replicated": lambda rng, n: np.resize(np.linspace(0, 1, min(rng.integers(4, 40), n // 2)), n),
-    "geometric": lambda rng, n: np.geomspace(10 ** rng.uniform(-3, -1), 1, n),
-}
-
-
-def arma(rng: Rng) -> Callable[[np.ndarray], np.ndarray]:
-    """Its memory is at most a tenth of the record, since a longer one is a curve.
-
-    Replicates share it, and add noise of their own. At a dozen levels or fewer, what they share is the curve itself,
-    so there they share nothing.
-    """
-    carried, smoothed = rng.uniform(-0.3, 0.85), rng.uniform(-0.3, 0.7)
-
-    def draw(x: np.ndarray) -> np.ndarray:
-        levels, level = np.unique(x, return_inverse=True)
-        if len(levels) <= 12 and len(levels) < len(x):
-            return rng.standard_normal(len(x))
-        ar = min(carried, np.exp(-10 / len(levels)))
-        values = signal.lfilter([1, smoothed], [1, -ar], rng.standard_normal(len(levels) + 100))[100:]
-        return values[level] / np.sqrt((1 + 2 * ar * smoothed + smoothed**2) / (1 - ar**2)) + replicate_noise(x, levels)
-
-    def replicate_noise(x: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        return rng.standard_normal(len(x)) * (len(levels) < len(x))
-
-    return draw
-
-
-def changing_spread(rng: Rng) -> Callable[[np.ndarray], np.ndarray]:
-    slope, bend = rng.normal(0, 1.2, 2)
-    return lambda x: np.exp(slope * (x - 0.5) + bend * np.sin(np.pi * x) / 2) * rng.standard_normal(len(x))
-
-
-def skewed(rng: Rng) -> Callable[[np.ndarray], np.ndarray]:
-    shape = rng.uniform(1, 4)
-    return lambda x: (rng.gamma(shape, size=len(x)) - shape) / np.sqrt(shape)
-
-
-NOISES: dict[str, Callable[[Rng], Callable[[np.ndarray], np.ndarray]]] = {
-    "Gaussian": lambda rng: lambda x: rng.standard_normal(len(x)),
-    "heavy tails": lambda rng: partial(lambda dof, x: rng.standard_t(dof, len(x)), rng.uniform(2, 5)),
-    "skew": skewed,
-    "rounding": lambda rng: lambda x: rng.standard_normal(len(x)),
-    "changing spread": changing_spread,
-    "ARMA": arma,
-    "subjects": lambda rng: lambda x: rng.standard_normal(len(x)),
-}
-
-
-def wiggly(rng: Rng, terms: int = 6) -> Curve:
-    weights = rng.standard_normal(terms) / np.arange(1, terms + 1) ** rng.uniform(0.5, 2)
-    return lambda x: np.cos(np.pi * np.outer(x, np.arange(terms))) @ weights
-
-
-def rising(rng: Rng) -> Curve:
-    """A few rises, from abrupt to gentle, with plateaus between."""
-    at, width, height = rng.random(3), 10 ** rng.uniform(-2.5, -0.5, 3), rng.dirichlet(np.full(3, 0.5))
-    return lambda x: special.expit((x[:, None] - at) / width) @ height
-
-
-def bending(rng: Rng) -> Curve:
-    at, width, turn = rng.random(2), 10 ** rng.uniform(-2.5, -0.7, 2), rng.exponential(1, 2)
-    tilt = rng.normal()
-    return lambda x: (np.logaddexp(0, (x[:, None] - at) / width) * width) @ turn + tilt * x
-
-
-def season(rng: Rng, n: int) -> Curve:
-    cycles, weights = rng.uniform(3, max(3, min(n / 6, 60))), rng.standard_normal(4) * [1, 1, 0.4, 0.4]
-    return lambda x: (
-        np.column_stack([f(2 * np.pi * k * cycles * x) for k in (1, 2) for f in (np.cos, np.sin)]) @ weights
-    )
+THIRDS = ("small", "middle", "large")
 
 
 @dataclass(frozen=True)
 class Null:
-    """Data, the verdicts that are true of them, and the families they belong to."""
+    """`draw(rng, m)` says whether a false claim was made, or None if the run does not count. Rates are in percent."""
 
-    columns: Columns
-    true_verdicts: tuple[str, ...]
-    families: tuple[str, ...]
+    name: str
+    ceiling: float
+    sizes: tuple[int, int]
+    draw: Draw
 
+    def false_claims(self, rng: Rng, runs: int) -> dict[str, np.ndarray]:
+        """The outcome of each run that counts: all of them under "false", and then those of each third."""
+        low, high = self.sizes
+        places = (np.arange(runs) + rng.random(runs)) / runs  # so that the thirds have equally many runs
+        false = np.array([self.draw(rng, round(low * (high / low) ** place)) for place in places], dtype=float)
+        thirds = {name: false[(3 * places).astype(int) == third] for third, name in enumerate(THIRDS)}
+        return {name: part[~np.isnan(part)] for name, part in ({"false": false} | thirds).items()}
 
-def true_curve(rng: Rng, test: str, n: int) -> tuple[Curve, tuple[str, ...]]:
-    plain = rng.random() < 0.3
-    if test == "equality":
-        return (rising if plain else wiggly)(rng), ()
-    if test == "periodicity":
-        return np.polynomial.Polynomial(rng.standard_normal(3) * (not plain)), ()
-    if plain or (test == "trend" and n < 30):
-        return np.zeros_like, ()
-    if test == "trend":
-        return season(rng, n), ()
-    return (rising(rng), ("increasing", "net increase")) if test == "monotonicity" else (bending(rng), ("convex",))
+    def allowed(self, runs: int) -> float:
+        """The percentage that a true rate at the ceiling exceeds about once in a hundred times."""
+        return self.ceiling + 2.3 * np.sqrt(self.ceiling * (100 - self.ceiling) / runs)
 
-
-def draw_null(rng: Rng, test: str) -> Null:
-    n = int(np.exp(rng.uniform(*np.log(SIZES))))
-    design, noise_name = rng.choice(list(DESIGNS)), rng.choice(list(NOISES))
-    # A season can be told from a trend only where the design follows it through its cycles.
-    curve, true_verdicts = true_curve(rng, test, n if design in ("even", "uneven") or test != "trend" else 0)
-    noise, strength = NOISES[noise_name](rng), 10 ** rng.uniform(0, 1.5 if test != "trend" else 0.7)
-    groups = rng.choice([2, 2, 3, 4]) if test == "equality" else 1
-    same_design = rng.random() < 0.5
-    parts = []
-    for group in range(groups):
-        subjects = int(np.clip(rng.integers(3, 25), 3, max(n // 6, 3))) if noise_name == "subjects" else 1
-        if group == 0 or not same_design:
-            x = np.sort(DESIGNS[design](rng, max(int(n * rng.uniform(0.5, 1) if group else n) // subjects, 8)))
-        spread = np.exp(rng.uniform(-0.5, 0.5))
-        for subject in range(subjects):
-            own = 2 * wiggly(rng, 8)(x) if subjects > 1 else 0
-            y = strength * curve(x) + spread * (own + noise(x))
-            parts.append(pd.DataFrame({"x": x, "y": y, "group": group, "subject": 100 * group + subject}))
-    frame = pd.concat(parts)
-    if noise_name == "rounding":
-        step = rng.uniform(0.5, 2)
-        frame["y"] = np.round(frame["y"] / step + rng.random()) * step
-    names = ["x", "y"] + ["group"] * (test == "equality") + ["subject"] * (noise_name == "subjects")
-    size = "n under 30" if n < 30 else "n 30 to 300" if n < 300 else "n over 300"
-    return Null({name: frame[name].to_numpy() for name in names}, true_verdicts, (str(design), str(noise_name), size))
+    def measure(self, rng: Rng, runs: int) -> Cells:
+        parts = self.false_claims(rng, runs)
+        rates = {name: 100 * part.mean() for name, part in parts.items() if len(part)}
+        holds = bool(rates) and all(rate <= self.allowed(len(parts[name])) for name, rate in rates.items())
+        return (
+            {"sizes": "{:,} to {:,}".format(*self.sizes), "answered": str(len(parts["false"]))}
+            | {name: f"{rates[name]:.1f}" if name in rates else "" for name in parts}
+            | {"ceiling": f"{self.ceiling:g}", "holds": yes_or_no(holds)}
+        )
 
 
-def false_claims(test: str, seed: int, run: int) -> list[dict]:
-    """One record per family: whether the verdict is false at each alpha. None if the data are refused."""
-    null = draw_null(np.random.default_rng([seed, run, len(test)]), test)
-    findings = import_module(f"curvetest.questions.{test}").assess(prepare(**null.columns), alpha=0.05)
-    if findings.status[0] == "failed":
-        raise RuntimeError(f"{test}, run {run}: {findings.reason[0]}")
-    if findings.status[0] != "ok":
-        return []
-    false = {alpha: findings.verdict(alpha) not in (*null.true_verdicts, "inconclusive") for alpha in ALPHAS}
-    return [{"family": family} | false for family in ("all", *null.families)]
+NULLS: list[Null] = []
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tests", nargs="*", default=["equality", "monotonicity", "convexity", "trend", "periodicity"])
-    parser.add_argument("--runs", type=int, default=600)
-    parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--write", action="store_true", help="put the table into docs/scorecard.md")
-    arguments = parser.parse_args()
-    rows = []
-    with ProcessPoolExecutor(arguments.workers) as pool:
-        for test in arguments.tests:
-            runs = pool.map(partial(false_claims, test, arguments.seed), range(arguments.runs), chunksize=20)
-            families = pd.DataFrame([record for records in runs for record in records]).groupby("family")
-            rates, counts = 100 * families.mean(), families.size()
-            print(f"\n{test}\n{rates.round(1).assign(runs=counts).to_string()}", flush=True)
-            for alpha in ALPHAS:
-                worst = rates[alpha].drop("all").idxmax()
-                rows.append(
-                    {"test": test, "alpha": f"{100 * alpha:g}", "false": f"{rates[alpha]['all']:.1f}"}
-                    | {"runs": str(counts["all"]), "worst family": worst}
-                    | {"false there": f"{rates[alpha][worst]:.1f}", "runs there": str(counts[worst])}
-                )
-    if arguments.write:
-        replace_block("scorecard.md", "nulls", f"{markdown_table(rows)}\n\nSeed {arguments.seed}.")
+def null(name: str, ceiling: float, sizes: tuple[int, int]) -> Callable[[Draw], Draw]:
+    def register(draw: Draw) -> Draw:
+        NULLS.append(Null(name, ceiling, sizes, draw))
+        return draw
+
+    return register
+
+
+def answer(test: Callable[..., ct.Result], x: np.ndarray, y: np.ndarray, *group: np.ndarray, **options: Any) -> str:
+    """The verdict. Data with nothing in them, such as all zeros, may be refused."""
+    try:
+        return str(test(x, y, *group, **options).verdict)
+    except ct.InputError:
+        if min(np.count_nonzero(y), np.count_nonzero(y - 1)) > 3:
+            raise
+        return "inconclusive"
+
+
+def claimed(test: Callable[..., ct.Result], *columns: np.ndarray, **options: Any) -> bool:
+    return answer(test, *columns, **options) != "inconclusive"
+
+
+def called_different(x: np.ndarray, draw: Callable[[], np.ndarray], **options: Any) -> bool:
+    """Of two groups that are drawn alike."""
+    return claimed(ct.equality, np.r_[x, x], np.r_[draw(), draw()], np.repeat([0, 1], len(x)), **options)
+
+
+@null("equality/independent-noise", ceiling=5, sizes=(4, 300))
+def equality_independent_noise(rng: Rng, m: int) -> bool:
+    x = np.repeat(positions(rng, m), rng.integers(1, 4))
+    curve = 2 * smooth(rng, x)
+    return called_different(x, lambda: curve + rng.standard_normal(len(x)))
+
+
+@null("equality/skewed-noise", ceiling=7.5, sizes=(10, 300))
+def equality_skewed_noise(rng: Rng, m: int) -> bool:
+    x = positions(rng, m)
+    curve = 2 * smooth(rng, x)
+    return called_different(x, lambda: curve + rng.lognormal(0, 0.8, m))
+
+
+@null("equality/correlated-noise", ceiling=10, sizes=(8, 200))
+def equality_correlated_noise(rng: Rng, m: int) -> bool:
+    x, phi = np.linspace(0, 1, m), rng.uniform(0.45, 0.6)
+    curve = rng.choice([0, 2]) * smooth(rng, x)
+    return called_different(x, lambda: curve + ar(rng, m, phi))
+
+
+@null("equality/replicates-share-an-error", ceiling=10, sizes=(6, 40))
+def equality_replicates_share_an_error(rng: Rng, m: int) -> bool:
+    x, noise = replicated(rng, m)
+    curve = 2 * smooth(rng, x)
+    return called_different(x, lambda: curve + noise())
+
+
+@null("equality/counts", ceiling=7.5, sizes=(6, 200))
+def equality_counts(rng: Rng, m: int) -> bool:
+    x, size = np.linspace(0, 1, m), between(rng, 0.5, 100)
+    mean = between(rng, 0.5, 300) * np.exp(smooth(rng, x))
+    return called_different(x, lambda: counts(rng, mean, size), family="poisson")
+
+
+@null("equality/correlated-counts", ceiling=10, sizes=(8, 100))
+def equality_correlated_counts(rng: Rng, m: int) -> bool:
+    phi = rng.uniform(0.3, 0.6)
+    return called_different(np.arange(m), lambda: rng.poisson(100 * np.exp(0.3 * ar(rng, m, phi))), family="poisson")
+
+
+@null("equality/subjects-with-dropout", ceiling=7.5, sizes=(2, 40))
+def equality_subjects_with_dropout(rng: Rng, m: int) -> bool:
+    u, each = np.linspace(0, 1, m), whole_between(rng, 3, 30)
+    curves = 2 * smooth(rng, u) + smooth(rng, u, 2 * each, 6)
+    x, y, who = long_form(u, curves + 0.3 * rng.standard_normal(curves.shape))
+    kept = (x <= rng.uniform(0.5, 2.5, 2 * each)[who]) | (who < 4)
+    return claimed(ct.equality, x[kept], y[kept], who[kept] % 2, subject=who[kept])
+
+
+@null("equality/both-conditions-in-each-subject", ceiling=7.5, sizes=(3, 40))
+def equality_both_conditions_in_each_subject(rng: Rng, m: int) -> bool:
+    u, people = np.linspace(0, 1, m), whole_between(rng, 5, 25)
+    curves = np.repeat(2 * smooth(rng, u, people, 8), 2, axis=0) + 0.5 * smooth(rng, u, 2 * people, 8)
+    x, y, row = long_form(u, curves + 0.2 * rng.standard_normal(curves.shape))
+    return claimed(ct.equality, x, y, row % 2, subject=row // 2)
+
+
+@null("equality/yes-or-no-in-subjects", ceiling=7.5, sizes=(3, 12))
+def equality_yes_or_no_in_subjects(rng: Rng, m: int) -> bool:
+    u, people = np.linspace(0, 1, m), 2 * whole_between(rng, 10, 60)
+    x, y, who = long_form(u, 1 * (u - 0.5 + rng.normal(0, 1.5, (people, 1)) > rng.logistic(size=(people, m))))
+    return claimed(ct.equality, x, y, who % 2, subject=who, family="binomial")
+
+
+@null("monotonicity/correlated-noise", ceiling=10, sizes=(8, 600))
+def monotonicity_correlated_noise(rng: Rng, m: int) -> bool:
+    return claimed(ct.monotonicity, np.arange(m), ar(rng, m, rng.uniform(0.3, 0.6)))
+
+
+@null("monotonicity/replicates-share-an-error", ceiling=10, sizes=(6, 40))
+def monotonicity_replicates_share_an_error(rng: Rng, m: int) -> bool:
+    x, noise = replicated(rng, m)
+    return claimed(ct.monotonicity, x, noise())
+
+
+@null("monotonicity/mostly-zeros", ceiling=7.5, sizes=(20, 400))
+def monotonicity_mostly_zeros(rng: Rng, m: int) -> bool:
+    return claimed(ct.monotonicity, np.arange(m), mostly_zero(rng, m))
+
+
+@null("monotonicity/counts-rise-from-zero", ceiling=7.5, sizes=(30, 800))
+def monotonicity_counts_rise_from_zero(rng: Rng, m: int) -> bool:
+    x = np.sort(rng.random(m))
+    y = counts(rng, 8 * np.clip((x - rng.uniform(0.3, 0.6)) / 0.3, 0, 1), between(rng, 0.2, 5))
+    return answer(ct.monotonicity, x, y, family="poisson") in ("not monotone", *FALLING)
+
+
+@null("convexity/mostly-zeros", ceiling=7.5, sizes=(20, 400))
+def convexity_mostly_zeros(rng: Rng, m: int) -> bool:
+    return claimed(ct.convexity, np.arange(m), mostly_zero(rng, m))
+
+
+@null("trend/independent-noise", ceiling=5, sizes=(6, 3000))
+def trend_independent_noise(rng: Rng, m: int) -> bool:
+    return claimed(ct.trend, np.sort(rng.random(m)), rng.standard_normal(m))
+
+
+@null("trend/heavy-tails", ceiling=7.5, sizes=(10, 1000))
+def trend_heavy_tails(rng: Rng, m: int) -> bool:
+    return claimed(ct.trend, np.arange(m), rng.standard_t(2.5, m))
+
+
+@null("trend/correlated-noise", ceiling=10, sizes=(10, 3000))
+def trend_correlated_noise(rng: Rng, m: int) -> bool:
+    return claimed(ct.trend, np.arange(m), ar(rng, m, rng.uniform(0.3, 0.6 if m < 60 else 0.9)))
+
+
+@null("trend/long-memory", ceiling=10, sizes=(30, 3000))
+def trend_long_memory(rng: Rng, m: int) -> bool:
+    return claimed(ct.trend, np.arange(m), long_memory(rng, m))
+
+
+@null("trend/counts-with-a-wild-one", ceiling=7.5, sizes=(20, 300))
+def trend_counts_with_a_wild_one(rng: Rng, m: int) -> bool:
+    y = rng.poisson(20, m)
+    y[rng.choice([1, m // 2, m - 2, m - 1])] = y.mean() * between(rng, 20, 1000)
+    return claimed(ct.trend, np.arange(m), y, family="poisson")
+
+
+@null("trend/season-reported-in-red-noise", ceiling=5, sizes=(200, 9000))
+def trend_season_reported_in_red_noise(rng: Rng, m: int) -> bool:
+    return ct.trend(np.arange(m), ar(rng, m, 1 - between(rng, 0.01, 0.2))).period is not None
+
+
+@null("periodicity/red-noise", ceiling=7.5, sizes=(200, 9000))
+def periodicity_red_noise(rng: Rng, m: int) -> bool:
+    y = ar(rng, m, 1 - between(rng, 0.005, 0.2)) + rng.uniform(0, 0.3) * rng.standard_normal(m)
+    return claimed(ct.periodicity, np.arange(m), y)
+
+
+@null("periodicity/red-noise-thinning-out", ceiling=7.5, sizes=(200, 6000))
+def periodicity_red_noise_thinning_out(rng: Rng, m: int) -> bool:
+    x = np.geomspace(1, between(rng, 5, 60), m)
+    y = np.interp(x, np.linspace(x[0], x[-1], 200_000), ar(rng, 200_000, np.exp(-between(rng, 30, 300) / 200_000)))
+    return claimed(ct.periodicity, x, y + 0.1 * rng.standard_normal(m))
+
+
+@null("periodicity/sparse-counts", ceiling=7.5, sizes=(30, 600))
+def periodicity_sparse_counts(rng: Rng, m: int) -> bool:
+    return claimed(ct.periodicity, np.arange(m), rng.poisson(between(rng, 0.02, 0.5), m), family="poisson")
+
+
+@null("periodicity/one-outbreak", ceiling=7.5, sizes=(30, 400))
+def periodicity_one_outbreak(rng: Rng, m: int) -> bool:
+    u = np.linspace(0, 1, m)
+    mean = 0.05 + between(rng, 5, 200) * np.exp(-0.5 * ((u - rng.uniform(0.2, 0.8)) / rng.uniform(0.03, 0.1)) ** 2)
+    return claimed(ct.periodicity, u, rng.poisson(mean), family="poisson")
+
+
+@null("periodicity/yes-or-no-with-a-rise", ceiling=7.5, sizes=(30, 400))
+def periodicity_yes_or_no_with_a_rise(rng: Rng, m: int) -> bool:
+    u = np.linspace(0, 1, m)
+    return claimed(ct.periodicity, u, 1 * (between(rng, 3, 60) * (u - 0.5) > rng.logistic(size=m)), family="binomial")
+
+
+@null("periodicity/twentyfold-spread", ceiling=7.5, sizes=(30, 1000))
+def periodicity_twentyfold_spread(rng: Rng, m: int) -> bool:
+    return claimed(ct.periodicity, np.arange(m), np.geomspace(1, 20, m) * rng.standard_normal(m))
+
+
+@null("periodicity/replicates-share-an-error", ceiling=10, sizes=(6, 24))
+def periodicity_replicates_share_an_error(rng: Rng, m: int) -> bool:
+    x, noise = replicated(rng, m)
+    return claimed(ct.periodicity, x, noise(), period=1)
+
+
+@null("equality/declared-independent", ceiling=5, sizes=(6, 48))
+def equality_declared_independent(rng: Rng, m: int) -> bool:
+    return ct.equality(*widening_gap(rng, np.linspace(0, 1, m), size=0), independent=True).pvalue < 0.05
+
+
+@null("periodicity/declared-independent", ceiling=5, sizes=(8, 48))
+def periodicity_declared_independent(rng: Rng, m: int) -> bool:
+    hours = np.arange(m) * 24 / m
+    return ct.periodicity(hours, rhythm(rng, hours, size=0), period=24, independent=True).pvalue < 0.05
+
+
+SIZES = (8, 1000)
+
+NULLS += [
+    Null("equality/three-or-four-groups", 7.5, SIZES, Mixture("equality", groups=(3, 4))),
+    Null("monotonicity/rises-with-plateaus", 7.5, SIZES, Mixture("monotonicity", plain=False)),
+    Null("convexity/convex-curves", 7.5, SIZES, Mixture("convexity", plain=False)),
+    Null("trend/under-a-season", 7.5, (FEWEST_UNDER_A_SEASON, 1000), Mixture("trend", "even", plain=False)),
+]
+NULLS += [
+    Null(f"{test}/{name}", ceiling, sizes, Mixture(test, design, noise))
+    for test in ("equality", "monotonicity", "convexity", "trend", "periodicity")
+    for name, ceiling, sizes, design, noise in [
+        ("clustered-design", 5, SIZES, "clustered", "Gaussian"),
+        ("geometric-design", 5, SIZES, "geometric", "Gaussian"),
+        ("rounding", 7.5, SIZES, None, "rounding"),
+        ("arma-noise", 10, SIZES, None, "ARMA"),
+        ("changing-spread", 7.5, SIZES, None, "changing spread"),
+        ("subjects", 7.5, SIZES, None, "subjects"),
+        ("any-design-and-noise", 7.5, (8, 5000), None, None),
+    ]
+]
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, "nulls", {"null": NULLS}, runs=600)

@@ -1,8 +1,10 @@
 """A quick seeded slice of the scorecard, which catches a test that has lost its level or its power."""
 
+import numpy as np
 import pytest
 
-from benchmarks import nulls
+from benchmarks import nulls, power
+from benchmarks.rows import stream
 from benchmarks.scorecard import matching, score
 
 RUNS = 20
@@ -46,8 +48,24 @@ def test_real_effects_are_found_and_covered(name):
     assert min(rates["power"], rates.get("covered", 100), rates.get("right period", 100)) >= 75
 
 
-@pytest.mark.parametrize("test", ["equality", "monotonicity", "convexity", "trend", "periodicity"])
-def test_random_nulls_are_answered_and_rarely_claimed(test):
-    overall = [records[0] for run in range(15) if (records := nulls.false_claims(test, 0, run))]
-    assert len(overall) >= 12
-    assert sum(record[0.01] for record in overall) <= 1
+@pytest.mark.parametrize("row", nulls.NULLS, ids=lambda row: row.name)
+def test_each_null_is_drawn_and_answered(row):
+    assert row.draw(stream(0, row.name), round(np.sqrt(np.prod(row.sizes)))) in (True, False)
+
+
+@pytest.mark.parametrize("row", power.EFFECTS, ids=lambda row: row.name)
+def test_each_effect_is_put_to_both_tests(row):
+    ours, textbook = row.draw(stream(0, row.name), row.sizes[0])
+    assert {ours, textbook} <= {True, False}
+
+
+@pytest.mark.parametrize("test", power.GROWING)
+def test_the_step_from_one_more_row_is_measured(test):
+    assert 0 < power.step(test, stream(0, test).standard_normal((2, 2, 31)), 30) < 12
+
+
+@pytest.mark.parametrize("trial", [power.trial_with_two_visits, power.trial_with_yes_or_no])
+def test_the_real_trials_are_read_and_answered(trial):
+    _, figure = trial(stream(0, ""))
+    assert " to " in figure
+    assert "nan" not in figure
