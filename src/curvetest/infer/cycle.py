@@ -7,6 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.infer.score import Evidence, Modes, evidence
 from curvetest.infer.search import Search, time_sd
+from curvetest.infer.spectrum import frequency_prior
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics, turned_by_phase
@@ -57,9 +58,20 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
         return found.pvalue, found.log_bayes_factor, posterior
     # Davies (1987): the expected number of peaks as tall, each shape's being as narrow as its harmonics make it.
     width = np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(cycle.frequency)
+    # Only the cycles in which something happened can show that it recurs.
+    seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
+    width = width * frequency_prior(cycle.frequency) / frequency_prior(seen) * cycle.frequency / seen
     tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
     upcrossings = tails * width[:, None] * sharpness * np.sqrt(np.maximum(-np.log(tails), 0.5))
     return combined(-np.expm1(np.log1p(-tails) - upcrossings), prior), found.log_bayes_factor, posterior
+
+
+def _eventful_span(posterior: Posterior) -> Floats:
+    """The length of an even record whose times scatter as much as those of the events, or of the measurements."""
+    family, x = posterior.model.family, posterior.model.rows.inputs["x"]
+    weight = family.variance(posterior.y) * posterior.weights.present * (1 if family.linear else family.size) + 1e-9 * posterior.weights.present
+    weight = weight / weight.sum(axis=1, keepdims=True)
+    return np.asarray(np.sqrt(12 * np.maximum(weight @ x**2 - (weight @ x) ** 2, 1e-12)))
 
 
 def _misfit(posterior: Posterior, cycle: Harmonics, found: Evidence) -> Floats | None:

@@ -8,7 +8,7 @@ from scipy.linalg import helmert
 
 from curvetest.arrays import Floats
 from curvetest.infer.score import Evidence, Shape, score_test
-from curvetest.model.basis import spline_centres
+from curvetest.model.basis import spline_centres, splines
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import (
     CURVE_SIZES,
@@ -45,11 +45,6 @@ class Groups:
     @cached_property
     def _pilots(self) -> list[Posterior]:
         return [own.under(as_independent(own.model)) for own in self.fits]
-
-    @cached_property
-    def common_curve(self) -> Floats:
-        """Roughly, as spline coefficients."""
-        return np.asarray(np.mean([as_splines(pilot) for pilot in self._pilots], axis=0))
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats, float]:
@@ -96,7 +91,7 @@ class Groups:
             weights = replace(weights, spread=weights.spread * np.sqrt(variance / variance.mean())[member])
         elif model.family.linear:  # what a subject has in every group cancels only if it is weighted alike in each
             residual = (y - predictor) / model.family.deviate_unit(weights.excess)
-            weights = replace(weights, spread=learn.spread(rows.u, residual, weights.trust))
+            weights = replace(weights, spread=learn.spread(rows, residual, weights.trust))
 
         # Measured from the best known groups, so that the common curve is as well known as can be.
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
@@ -116,12 +111,6 @@ class Groups:
             if absorbing and rows.subject is None
             else posterior
         )
-
-
-def as_splines(posterior: Posterior) -> Floats:
-    """The fitted line and bend together, as spline coefficients."""
-    bend = posterior["bend"][0]
-    return np.asarray(posterior.model["line"].columns({"u": spline_centres(len(bend))}) @ posterior["line"][0] + bend)
 
 
 def common_bend(pilots: list[Posterior], noise_variance: float) -> Term:
@@ -146,34 +135,40 @@ def gap_terms(bend: Term, contrasts: int) -> tuple[Term, ...]:
     return tuple(By.of(name, part, "by", contrasts) for name, part in zip(GAP_TERMS, parts, strict=True))
 
 
-def gap_test(
-    posterior: Posterior, common: Floats, free_levels: bool, most_dof: float = np.inf
-) -> tuple[Posterior, Evidence]:
-    """That there is no gap, or none but a constant, given the `common` curve's spline coefficients."""
+def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) -> tuple[Posterior, Evidence]:
+    """That there is no gap, or none but a constant. Also returns the posterior as linearised for the test."""
     tested = GAP_TERMS[free_levels:]
     null, contrasts = under_null(posterior, *tested), posterior.model["offset"].size
     size = posterior.model["gap"].size // contrasts
-    centres = spline_centres(size)
-    curve = np.interp(centres, spline_centres(len(common)), common)
-    most = max(MOST_TESTED // contrasts // 3, 4)
-    roots = [
-        (matern_root(size, length)[:, -min(most, round(3 + 1 / length)) :], prior)
-        for length, prior in GAP_LENGTHS.items()
-    ]
+    centres, place = spline_centres(size), information_clock(null, size)
+    # Fitted to all the groups at once, so that its noise is independent of their gaps.
+    pooled = null.under(as_independent(null.model.without(*tested)))
+    curve = pooled.model.values(pooled.mean, "line", "bend", inputs={"u": centres.clip(0, 1)})[0]
+
+    roots = []
+    for length, prior in GAP_LENGTHS.items():
+        rank = min(max(MOST_TESTED // contrasts // 3, 4), round(3 + 1 / length), size)
+        roots.append((splines(place, MOST_TESTED // 2) @ matern_root(MOST_TESTED // 2, length)[:, -rank:], prior))
     columns = {"raised": np.ones(size), "scaled": curve - curve.mean(), "moved": np.gradient(curve)}
     roots += [(column[:, None], OTHER_GAPS[name]) for name, column in columns.items()]
     if contrasts == 1:
         width = min(GAP_LENGTHS)
-        places = np.arange(width, 1, 1.5 * width)
-        places += (1 - width - places[-1]) / 2
-        bumps = np.exp(-(((centres[:, None] - places[:, None, None]) / width) ** 2) / 2)
-        roots += [(bump, OTHER_GAPS["bump"] / len(places)) for bump in bumps]
-    padding = np.zeros((contrasts * (len(tested) - 1), 1))
+        peaks = np.linspace(width, 1 - width, round(2 / 3 / width))
+        bumps = np.exp(-(((place[:, None] - peaks[:, None, None]) / width) ** 2) / 2)
+        roots += [(bump, OTHER_GAPS["bump"] / len(peaks)) for bump in bumps]
+    lines = contrasts * (len(tested) - 1)
     blocks = [(np.kron(np.eye(contrasts), root) if contrasts > 1 else root, prior) for root, prior in roots]
-    shapes = [Shape(np.vstack([padding.repeat(root.shape[1], axis=1), root]), prior) for root, prior in blocks]
+    shapes = [Shape(np.vstack([np.zeros((lines, root.shape[1])), root]), prior) for root, prior in blocks]
     # A huge gap need not lie along the strongest modes, and in few rows it would be its own noise.
     shapes.insert(1, Shape(shapes[0].root, min(GAP_LENGTHS.values()), size=1e3))
     return null, score_test(null, tested[0], shapes, most_dof)
+
+
+def information_clock(posterior: Posterior, size: int) -> Floats:
+    """The share of the information that lies before each of so many splines, so that an empty stretch takes no room."""
+    u, information = posterior.model.rows.cell_inputs["u"], posterior.cells.information[0]
+    mass = information @ splines(u, size)
+    return np.asarray((mass.cumsum() - mass / 2) / mass.sum())
 
 
 def _absorption(posterior: Posterior) -> Absorption | None:
@@ -194,4 +189,4 @@ def _absorption(posterior: Posterior) -> Absorption | None:
     between = (total * means**2)[shared].mean() + 1e-300
     within = (information @ (residual - means[level]) ** 2 + between) / ((members[shared] - 1).sum() + 1)
     kept = max((1 - lossless) * min(within / between, 1), 1e-8)
-    return Absorption(np.array([kept]), lossless * max(np.minimum(members, 1).sum() - 2, 0))
+    return Absorption(np.array([kept]), lossless)

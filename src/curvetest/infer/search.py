@@ -7,7 +7,6 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.infer.spectrum import Frequencies, frequency_prior
-from curvetest.model.rows import Runs
 from curvetest.model.terms import Detuning, Harmonics, Spectrum
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import as_independent
@@ -110,13 +109,13 @@ class Search:
         """
         rows, cells = null.model.rows, null.cells
         grid = Frequencies.spanning(self.low, self.high, self.nyquist, self.harmonics)
-        tracks = Runs(np.searchsorted(rows.cells.starts, rows.tracks.starts), len(rows.cells))
-        residual = cells.mean - rows.cells.mean(null.predictor, cells.row_weight)
-        residual = residual - tracks.repeat(tracks.mean(residual, cells.information))
-        x, root = rows.cell_inputs["x"], np.sqrt(cells.information)
-        powers = [grid.power(x, residual * cells.information)]
+        x, root = rows.cell_inputs["x"], np.sqrt(cells.row_weight)
+        residual = null.working.y - null.predictor
+        residual = residual - rows.tracks.repeat(rows.tracks.mean(residual, cells.row_weight))
+        powers = [grid.power(x, rows.cells.sum(residual * cells.row_weight))]
         if self.high - self.low > 1:
-            powers.append(grid.local_power(x, _innovations(residual * root, root > 0, tracks) * root))
+            innovations = rows.innovations(residual * root, null.working.weight)[0]
+            powers.append(grid.local_power(x, rows.cells.sum(innovations * root)))
         views = np.array([grid.scan(power, self.harmonics) for power in powers])
 
         open_mass, everyone, picks = views + grid.log_prior, np.arange(len(null)), []
@@ -160,13 +159,3 @@ def time_sd(posterior: Posterior) -> Floats:
     weight, x = posterior.cells.information, posterior.model.rows.cell_inputs["x"]
     total = weight.sum(axis=1)
     return np.asarray(np.sqrt(np.maximum(weight @ x**2 / total - (weight @ x / total) ** 2, 1e-12)))
-
-
-def _innovations(values: Floats, present: Bools, tracks: Runs) -> Floats:
-    """Each value less what the one before it in its track predicts."""
-    index = np.arange(values.shape[1])
-    last = np.roll(np.maximum.accumulate(np.where(present, index, -1), axis=1), 1, axis=1)
-    known = (last >= tracks.repeat(tracks.starts)) & (index > 0) & present
-    before = np.take_along_axis(values, np.broadcast_to(last, values.shape), axis=1) * known
-    carry = np.vecdot(values, before) / (np.vecdot(values, values) + 1e-300)
-    return np.asarray(values - np.maximum(carry, 0)[:, None] * before)

@@ -51,6 +51,11 @@ class Family:
         return None if self.size is None else 1 / (self.size * self.variance(self.mean(predictor)))
 
     @property
+    def trials(self) -> float:
+        """The independent units behind a typical row."""
+        return 1.0
+
+    @property
     def dispersed(self) -> Floats | float:
         return 1.0
 
@@ -127,6 +132,10 @@ class Binomial(_Counts):
 
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         return -super().advance(-before, -super().advance(before, after, present), present)
+
+    @property
+    def trials(self) -> float:
+        return float(self.size[0].mean())
 
     @property
     def dispersed(self) -> Floats:

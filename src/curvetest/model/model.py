@@ -17,11 +17,12 @@ from curvetest.model.terms import Smoothness, Spectrum, Term
 class Absorption:
     """A level at each x that the groups share, such as the weather's, which is taken out and not estimated.
 
-    The groups' mean at each x keeps the share `kept`, (series,), of its weight. That costs `dof` degrees of freedom.
+    The groups' mean at each x keeps the share `kept`, (series,), of its weight. The share `spent` of
+    its degree of freedom is lost.
     """
 
     kept: Floats
-    dof: float
+    spent: float
 
 
 @dataclass(frozen=True)

@@ -16,23 +16,26 @@ COMPONENTS = 3
 # The prior of each kind of noise in a long record. "shared" is independent from one position to the next, but larger
 # than the replicates or the stated errors account for.
 KINDS = {
-    "white": 0.45,
-    "shared": 0.12,
-    "AR": 0.2,
-    "AR and white": 0.06,
-    "long memory": 0.18,
-    "smooth": 0.03,
+    "white": 0.5,
+    "shared": 0.13,
+    "AR": 0.25,
+    "AR and white": 0.05,
+    "long memory": 0.03,
+    "fast and slow": 0.003,
+    "smooth": 0.02,
     "alternating": 0.01,
 }
 # A record of this many steps, unreplicated, has half the odds of independence of a long one, whose data can tell.
-SHORT_RECORD = 20.0
+SHORT_RECORD, DOUBT = 50.0, 1.5
 EXPERIMENT = 80.0  # steps, below which replicates make independence likelier
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
 STRENGTH_RATIO = 5.0  # from one strength of a memory under white noise to the next
-EXPONENTS = (0.3, 0.6, 0.9)  # of long memory's spectrum, as in rivers, climate and flicker noise
+EXPONENTS = (0.45, 0.75)  # of long memory's spectrum, as in rivers, climate and flicker noise
+SLOW_PARTS = ((0.3, 0.1), (1.0, 0.5))
+TILT=0.3
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
-NEGLIGIBLE = 0.02  # of a model's prior, left once the horizon has tapered it
+NEGLIGIBLE = 0.1  # of a model's prior, left once the horizon has tapered it
 
 _SHORTEST_STEP, _LONGEST_STEP = -12 * PER_OCTAVE, 24 * PER_OCTAVE
 
@@ -131,19 +134,24 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
     kinds = {
         "AR": [[(ROUNDING * -np.expm1(-2 / memory), ((1.0, memory),))] for memory in memories],
         "AR and white": [_under_white(memory) for memory in memories[1::2]],
-        "long memory": [[_fractional(exponent, longest, fast) for exponent in EXPONENTS for fast in (False, True)[: 1 + (longest > 8)]]],
+        "long memory": [[_fractional(exponent, longest) for exponent in EXPONENTS]],
+        "fast and slow": [_fast_and_slow(longest)],
         "smooth": [[_twice_filtered(memory)] for memory in memories[:5:2]],
     }
     # A short record cannot show that it is independent. Replicates at a few positions, though, are an experiment.
-    doubt = 1 + (SHORT_RECORD / spacing.steps / spacing.replicates**2) ** 2
+    doubt = 1 + DOUBT / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
     experiment = 1 + (1 - 1 / spacing.replicates) * EXPERIMENT / spacing.steps
-    models = [replace(model, prior=model.prior * experiment / doubt) for model in INDEPENDENT.models]
+    white, shared = (model.prior * experiment / doubt for model in INDEPENDENT.models)
+    if spacing.stated:  # the data can show that it is all the variance, but its failing says nothing of memory
+        white, shared = white, white + shared
+    models = [Noise("white", white), Noise("shared", shared)]
     if spacing.replicates > 1:  # the same, except where positions differ in their number of replicates
         models.append(Noise("shared", models[1].prior * (1 - 1 / spacing.replicates) / 2, 0.1, ((1.0, 1e-6),)))
     for kind, members in kinds.items():
         own = np.array([alike[0][1][0][1] for alike in members])
         taper = 1 / (1 + (own / longest) ** 4)
-        weights = KINDS[kind] * taper / np.sqrt(own) / (taper / np.sqrt(own)).sum()
+        weights = KINDS[kind] * taper * own**TILT / (taper * own**TILT).sum()
+        weights *= np.sqrt(horizon) if kind in ("AR and white", "long memory", "fast and slow") else 1  # their slow part may be curve
         for alike, weight, left in zip(members, weights, taper, strict=True):
             models += [Noise(kind, weight / len(alike), *model) for model in alike if left > NEGLIGIBLE]
     if not spacing.even:  # an instrument may remember its last reading, not the last minute
@@ -177,11 +185,17 @@ def _under_white(memory: float) -> list[Covariance]:
     return [(1.0, ((float(step * memory / 2), memory),)) for step in innovations if step * memory**2 > 0.7]
 
 
-def _fractional(exponent: float, longest: float, fast: bool) -> Covariance:
-    """Fractional Gaussian noise up to a lag of `longest`, as the sum of exponentials that has its variogram.
+def _fast_and_slow(longest: float) -> list[Covariance]:
+    """A slow memory under a short one, plain or smooth, as where weather rides on climate."""
+    fast = [(ROUNDING, ((1.0, 1.5 * SHORTEST_MEMORY),)), _twice_filtered(0.7 * SHORTEST_MEMORY)]
+    return [
+        (nugget, (*parts, (share * sum(variance for variance, _ in parts), longest * length)))
+        for (nugget, parts), (share, length) in product(fast, SLOW_PARTS)
+    ]
 
-    With `fast`, AR(1) noise takes the place of its white part, as where weather rides on climate.
-    """
+
+def _fractional(exponent: float, longest: float) -> Covariance:
+    """Fractional Gaussian noise up to a lag of `longest`, as the sum of exponentials that has its variogram."""
     lags, memories = np.geomspace(1, longest, 16), np.geomspace(SHORTEST_MEMORY, longest, COMPONENTS + 1)[1:]
     power = 1 + exponent
     variogram = 1 - ((lags + 1) ** power - 2 * lags**power + (lags - 1) ** power) / 2
@@ -189,8 +203,7 @@ def _fractional(exponent: float, longest: float, fast: bool) -> Covariance:
     shares = memories ** (exponent - 1)
     columns = np.column_stack([np.ones(len(lags)), -np.expm1(-lags[:, None] / memories) @ shares])
     nugget, size = np.maximum(np.linalg.lstsq(columns, variogram)[0], ROUNDING * variogram[0]).tolist()
-    parts = tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
-    return (ROUNDING * nugget, ((nugget + parts[0][0], 1.5 * SHORTEST_MEMORY), *parts[1:])) if fast else (nugget, parts)
+    return nugget, tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
 
 
 def _twice_filtered(memory: float) -> Covariance:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 
 Inputs = Mapping[str, Floats]
 
@@ -22,6 +22,13 @@ def run_starts(*keys: Floats | Ints | None) -> Ints:
     for key in given:
         changes[1:] |= key[1:] != key[:-1]
     return np.flatnonzero(changes)
+
+
+def last_before(present: Bools, first: Ints) -> Ints:
+    """The index of the last present element before each, or -1 if there is none from its `first` on."""
+    last = np.full(present.shape, -1)
+    last[:, 1:] = np.maximum.accumulate(np.where(present, np.arange(present.shape[1]), -1), axis=1)[:, :-1]
+    return np.where(last >= first, last, -1)
 
 
 @dataclass(frozen=True)
@@ -109,6 +116,17 @@ class Rows:
         """The number of positions in each track."""
         return np.diff(np.searchsorted(self.positions.starts, self.tracks.starts), append=len(self.positions))
 
+    def innovations(self, values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """Each value less what the last position of its track predicts, and the correlation, (series, 1), with that."""
+        positions = self.positions
+        first = np.repeat(np.cumsum(self.visits) - self.visits, self.visits)
+        last = last_before(positions.sum(weight) > 0, first)
+        means = positions.mean(values, weight)
+        before = positions.repeat(np.take_along_axis(means, np.broadcast_to(last, means.shape), axis=1) * (last >= 0))
+        weighted = values * weight
+        carried = np.vecdot(weighted, before)[:, None] / (np.vecdot(weighted, values)[:, None] + 1e-300)
+        return values - np.maximum(carried, 0) * before, carried
+
     @cached_property
     def binned(self) -> bool:
         return self.most_cells is not None and bool(self.visits.max() > self.most_cells)
@@ -137,6 +155,12 @@ class Rows:
     @cached_property
     def cell_bin(self) -> Ints:
         return np.searchsorted(self.edges, self.u[self.cells.starts], "right") - 1
+
+    @cached_property
+    def across_groups(self) -> tuple[Ints, Runs]:
+        """The cells in order of their bins, and the bins in that order."""
+        order = np.argsort(self.cell_bin, kind="stable")
+        return order, Runs(run_starts(self.cell_bin[order]), len(order))
 
     @cached_property
     def in_time(self) -> Ints | slice:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvetest.arrays import Floats
+from curvetest.model.families import Family
 from curvetest.model.rows import Rows
 
 LATTICE_SLACK = 0.15  # in steps: enough for calendar months, and its square is too little to tell aliases apart
@@ -20,24 +21,25 @@ def octaves(length: Floats | float) -> Floats:
 class Spacing:
     """All that the prior on the noise knows of a design.
 
-    `steps` is the span of x in typical steps, `even` whether all the steps are alike, and `replicates` the rows at a
-    typical position.
+    `steps` is the span of x in typical steps, `even` whether all the steps are alike, and `replicates` the rows or trials at a
+    typical position. With `stated`, the least variance of a row is known, as for counts.
     """
 
     steps: float
     even: bool
     replicates: float
     subjects: bool
+    stated: bool
 
     @classmethod
-    def of(cls, rows: Rows) -> "Spacing":
+    def of(cls, rows: Rows, family: Family) -> "Spacing":
         gaps = np.delete(np.diff(rows.clock), rows.units.starts[1:] - 1)
         gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
         typical = float(np.median(gaps))
         even = bool(np.abs(octaves(np.array([gaps.min(), gaps.max()]) / typical)).max() <= 1)
         positions = len(rows.positions if rows.replicated else rows.levels)
-        steps, replicates = 2 ** (octaves(np.array([1 / typical, len(rows) / positions])) / PER_OCTAVE)
-        return cls(float(steps), even, float(replicates), rows.subject is not None)
+        steps, replicates = 2 ** (octaves(np.array([1 / typical, family.trials * len(rows) / positions])) / PER_OCTAVE)
+        return cls(float(steps), even, float(replicates), rows.subject is not None, family.size is not None)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ def over_series(
         if values is not None:
             usable &= ~np.isnan(values)
     constant = _constant(sample, usable)
+    # Subjects have a working covariance of their own, and the numbers of trials bear on the prior of the noise.
+    trials = sample.size if sample.response.family == "binomial" else None
+    shares = sample.subject is None and (trials is None or len(trials) == 1)
+    layout = layout if len(sample.y) > 1 and trials is None else None
     parts: list[tuple[Ints, Findings]] = []
     batches: dict[Hashable, list[Ints]] = defaultdict(list)
     for number, series in enumerate(_same_gaps(usable)):
@@ -61,8 +65,8 @@ def over_series(
             (series[constant[series]], Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant"))
         )
         series = series[~constant[series]]
-        if sample.subject is None:
-            batches[(layout and len(sample.y) > 1 and layout(x)) or number].append(series)
+        if shares:
+            batches[(layout and layout(x)) or number].append(series)
         else:
             batches.update({("alone", alone[0]): [alone] for alone in series[:, None]})
 

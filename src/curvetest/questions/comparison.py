@@ -47,7 +47,7 @@ class Comparison:
 
     @cached_property
     def _test(self) -> tuple[Posterior, Evidence]:
-        tested, found = gap_test(self.together, self.groups.common_curve, self.free_levels, self.groups.dof)
+        tested, found = gap_test(self.together, self.free_levels, self.groups.dof)
         return settled(tested), found
 
     @property

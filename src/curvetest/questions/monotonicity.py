@@ -26,7 +26,7 @@ from curvetest.questions.observed import Observed
 from curvetest.questions.record import Periods, Record, Seasons
 from curvetest.questions.turning import Turning
 from curvetest.solve.loop import under_null
-from curvetest.solve.student import critical_value, upper_tail
+from curvetest.solve.student import critical_value
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 NARROWEST_HIDDEN = 1 / 12  # of the levels: the bound on a reversal covers those at least this wide
@@ -232,14 +232,11 @@ def _net_direction(curve: Curve) -> tuple[int, float]:
     centres, places = spline_centres(bend.size), np.linspace(0, 1, 7)
     shapes = [Shape(centres[:, None], GRADUAL)]
     shapes += [Shape(special.expit((centres[:, None] - at) / RISE_WIDTH), (1 - GRADUAL) / len(places)) for at in places]
-    pvalue = float(score_test(settled(flat), "bend", shapes).pvalue[0])
-
-    cells = flat.cells
-    u, weight = posterior.model.rows.cell_inputs["u"], cells.information[0]
-    contrast = weight * (u - np.average(u, weights=weight))
-    slope = curve.distribution.of(contrast[None] @ posterior.model.functional({"u": u}, *curve.names), smooth=True)
-    against = float(upper_tail(np.abs(slope.centre) / slope.scale, slope.dof)[0])
-    return (1 if slope.centre[0] > 0 else -1), max(pvalue / 2, against * 0.5)
+    flat = settled(flat)
+    found, marginal = score_test(flat, "bend", shapes), flat.marginal("bend")
+    slope = found.weight[0] @ (marginal.score[0] @ centres / np.sqrt(centres @ marginal.information[0] @ centres))
+    # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
+    return (1 if slope > 0 else -1), float(max(found.pvalue[0], found.tails[0, 0] * (1 - GRADUAL) / 2) / 2)
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:

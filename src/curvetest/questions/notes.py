@@ -73,9 +73,6 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
         return "Every row was taken as independent of the others."
     if rows.subject is not None:
         return "A subject's rows may be correlated."
-    weight = posterior.working.weight[0]
-    means = rows.positions.mean(posterior.residuals[0], weight)
-    track = rows.tracks.index[rows.positions.starts]
-    correlation = means[1:] @ (means[:-1] * (track[1:] == track[:-1])) / (means @ means + 1e-300)
+    correlation = rows.innovations(posterior.residuals, posterior.working.weight)[1][0, 0]
     shared = ", and replicates may share an error" if len(rows.positions) < len(rows) else ""
     return f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:.2f}."

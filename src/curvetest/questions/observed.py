@@ -135,7 +135,8 @@ class Observed:
     def spacing(self) -> Spacing:
         """Of the first series' own rows."""
         missing = np.isnan(self.y[0])
-        return Spacing.of(self.take(np.flatnonzero(~missing)).rows if missing.any() else self.rows)
+        own = self.take(np.flatnonzero(~missing)) if missing.any() else self
+        return Spacing.of(own.rows, own.family)
 
     def noise(self, horizon: float) -> NoiseGrid:
         """A memory beyond the `horizon`, a share of the record, counts as curve."""

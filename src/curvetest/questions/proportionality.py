@@ -11,7 +11,7 @@ from curvetest.arrays import Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, seed_of
 from curvetest.data.sample import Sample, prepare
 from curvetest.errors import InputError
-from curvetest.infer.gaps import GAP_TERMS, as_splines, common_bend, gap_terms, gap_test
+from curvetest.infer.gaps import GAP_TERMS, common_bend, gap_terms, gap_test
 from curvetest.infer.score import Evidence
 from curvetest.model.terms import Polynomial
 from curvetest.present.parts import Band, Estimate, Panel, Region
@@ -211,7 +211,7 @@ def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
         pilot = own.under(as_independent(own.model))
         common = common_bend([pilot], float((pilot.grid.weight * pilot.grid.variance).sum()))
         together = own.under(replace(own.model, terms=(LINE, *others, common, offset, tilt, gap)))
-        tested, evidence = gap_test(together, as_splines(pilot), free_levels=True)
+        tested, evidence = gap_test(together, free_levels=True)
         likely = replace(together.model, noise=settled(tested).likely_noise(evidence.weight))
         per_unit = replace(part, units=replace(part.units, size=part.units.size / span))
         curve = Curve(frame, per_unit, together.under(likely), GAP_TERMS)

@@ -12,6 +12,7 @@ from curvetest.errors import InputError
 from curvetest.infer.cycle import ROWS_PER_HARMONIC, cycle_test, tamed
 from curvetest.infer.search import Peaks, Search
 from curvetest.model.basis import Warp
+from curvetest.model.families import Family
 from curvetest.model.model import Model
 from curvetest.model.noise import noise_prior
 from curvetest.model.rows import MOST_CELLS, Rows
@@ -32,6 +33,7 @@ FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
 FEWEST_FOR_SEARCH = 8  # distinct positions
 DENSEST = 16  # times the mean rate of sampling, beyond which pairs of close points say little of a frequency
 CELLS_PER_CYCLE = 16
+SEASON_ODDS = 1.5  # the prior log odds that a record has a season
 POSSIBLE_SEASON = -2.5  # the log Bayes factor below which a season would have no weight
 CERTAIN_SEASON = 0.01  # the p-value at which one is reported
 
@@ -62,7 +64,7 @@ class Record:
         if len(x) > MOST_CELLS:
             return None
         u = (x - x[0]) / (x[-1] - x[0])
-        return cls.of(x), Spacing.of(Rows({"u": u}, np.unique(u), most_cells=None))
+        return cls.of(x), Spacing.of(Rows({"u": u}, np.unique(u), most_cells=None), Family())
 
     @classmethod
     def observing(cls, sample: Sample) -> tuple["Record", Observed]:
@@ -129,7 +131,7 @@ def fit_cycles(null: Model, y: Floats, search: Search, frequency: Floats) -> Ite
         model = null.series(chosen).plus(search.term(frequency[chosen[:1] if search.low == search.high else chosen]))
         if cells < null.rows.visits.max():
             rows = replace(null.rows, most_cells=int(cells))
-            noise = null.noise if null.noise.independent else noise_prior(Spacing.of(rows), RECORD_HORIZON)
+            noise = null.noise if null.noise.independent else noise_prior(Spacing.of(rows, null.family), RECORD_HORIZON)
             model = replace(model, rows=rows, noise=noise)
         yield chosen, settled(fit(model, y[chosen]))
 
@@ -158,7 +160,7 @@ class Seasons:
         if search.low == search.high:
             period[:] = periods[0] if periods[0] == periods[1] else record.span / search.low
             return cls(
-                search, np.arange(count), np.array([search.low]), np.array([DRIFT_ABSENCE]), np.array([np.inf]), period
+                search, np.arange(count), np.array([search.low]), np.array([3 * SEASON_ODDS]), np.array([np.inf]), period
             )
         null = drifting(observed, search)
         peaks = find_peaks(null, observed.y, search)
@@ -169,5 +171,5 @@ class Seasons:
                 certain = record.period(best.take(likely[chosen]), posterior.cells.count[:, 0], alpha, search)
                 period[likely[chosen]] = np.where(pvalue[:, None] <= CERTAIN_SEASON, certain, np.nan)
         possible = np.flatnonzero(evidence > POSSIBLE_SEASON)
-        presence = best.log_prior + evidence - best.log_mass
+        presence = best.log_prior + evidence - best.log_mass + SEASON_ODDS
         return cls(search, possible, best.frequency[possible], presence[possible], evidence[possible], period)

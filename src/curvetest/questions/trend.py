@@ -10,6 +10,7 @@ from curvetest.arrays import Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
+from curvetest.model.families import Family
 from curvetest.model.noise import noise_prior, with_walks
 from curvetest.model.rows import Rows
 from curvetest.model.spacing import Spacing
@@ -213,7 +214,7 @@ def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     """A parabola that may be absent. It is nearly orthogonal to the line, which keeps the slope an average."""
     if not record.searchable:
         return ()
-    return (Polynomial("bend", 1, Flat(DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
+    return (Polynomial("bend", 1, Flat(2 * DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
 
 
 def _as_one_series(posterior: Posterior) -> Posterior:
@@ -222,11 +223,10 @@ def _as_one_series(posterior: Posterior) -> Posterior:
     levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
     order = np.argsort(rows.u, kind="stable")
     rows = Rows({name: values[order] for name, values in rows.inputs.items()}, rows.levels)
-    spacing = Spacing.of(rows)
+    spacing = Spacing.of(rows, Family())
     model = replace(model, rows=rows, noise=with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
-    working = Working(
-        (working.y - levels)[:, order], working.precision[:, order], working.weight[:, order], 0 * working.least
-    )
+    y, precision, weight = (part[:, order] for part in (working.y - levels, working.precision, working.weight))
+    working = Working(y, precision, weight, 0 * working.least, working.spread[:, order])
     return replace(posterior, model=model, working=working)
 
 

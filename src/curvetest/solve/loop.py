@@ -91,7 +91,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         excess = learn.excess(residual, known, family.dispersed, old.trust, dof, excess)
     unit = family.deviate_unit(excess)
     if family.linear:
-        spread = learn.spread(model.rows.inputs["u"], residual / unit, old.trust)
+        spread = learn.spread(model.rows, residual / unit, old.trust)
     if model.robust:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.

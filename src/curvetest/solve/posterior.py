@@ -45,7 +45,7 @@ def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bou
     family, weight = model.family, weights.trust
     response, known = family.working(y, predictor, weights.present), family.known(predictor)
     if known is None:
-        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)))
+        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread)
     precision = 1 / (known + weights.excess * family.dispersed) / weights.spread**2
     information = precision * weight
     least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)
@@ -53,7 +53,7 @@ def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bou
         typical = (weight / known**2).sum(axis=1, keepdims=True) / (weight / known).sum(axis=1, keepdims=True)
         relevance = np.minimum(1 / known / (NEARLY_EMPTY * np.minimum(typical, 1)), 1)
         weight, precision = weight * relevance, precision if bounded else precision / relevance
-    return Working(response, precision, weight, least)
+    return Working(response, precision, weight, least, weights.spread)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
+from curvetest.model.rows import last_before
 from curvetest.model.terms import CHUNK_ROWS, of_series
 from curvetest.solve.kalman import whiten
 
@@ -26,13 +27,15 @@ class Working:
     """A Gaussian response `y`, (series, n). The other arrays may have one row that serves every series.
 
     `precision` is the inverse variance, up to a factor that is at least `least`, (series, 1). `weight` runs from one
-    down to zero for an outlier or a missing value, and is how much the row counts.
+    down to zero for an outlier or a missing value, and is how much the row counts. `spread` is the part of the
+    standard deviation that changes smoothly along the axis.
     """
 
     y: Floats
     precision: Floats
     weight: Floats
     least: Floats
+    spread: Floats
 
     def series(self, chosen: Ints) -> "Working":
         others = (of_series(getattr(self, part.name), chosen) for part in fields(self)[1:])
@@ -92,20 +95,30 @@ class Cells:
         return np.minimum(self.model.rows.cells.sum(self.working.weight), 1)
 
     @cached_property
-    def relative_size(self) -> Floats:
-        """The rows in each cell over those in a typical one."""
-        size = self.model.rows.cells.sum(self.working.weight)
-        return np.asarray(size * self.presence.sum(axis=1, keepdims=True) / size.sum(axis=1, keepdims=True))
+    def scale(self) -> Floats:
+        """The factor that gives every cell's serial noise the same variance.
+
+        It follows the spread. Replicates, stated errors and a count's own variance bear on the nugget alone.
+        """
+        cells = self.model.rows.cells
+        local = cells.sum(self.working.spread**-2.0) / cells.sizes
+        typical = (self.information / local).sum(axis=1, keepdims=True) / self.presence.sum(axis=1, keepdims=True)
+        return np.asarray(np.sqrt(local * typical))
 
     @cached_property
-    def scale(self) -> Floats:
-        """The factor that gives every cell's serial noise the same variance."""
-        return np.sqrt(self.information / np.maximum(self.relative_size, 1e-300))
+    def relative_size(self) -> Floats:
+        """The inverse of each cell's nugget, where a typical one's is one."""
+        return self.information / self.scale**2
 
     @cached_property
     def count(self) -> Floats:
-        absorption = self.model.absorption
-        return np.asarray(self.presence.sum(axis=1, keepdims=True) - (absorption.dof if absorption else 0))
+        count = self.presence.sum(axis=1, keepdims=True)
+        if not (absorption := self.model.absorption):
+            return np.asarray(count)
+        order, bins = self.model.rows.across_groups
+        levels = np.maximum.reduceat(self.presence[:, order], bins.starts, axis=1).sum(axis=1, keepdims=True)
+        # The common line is absorbed too, so its two degrees of freedom are not spent twice.
+        return np.asarray(count - absorption.spent * np.maximum(levels - 2, 0))
 
     @cached_property
     def design(self) -> tuple[Floats, Floats | None]:
@@ -127,11 +140,9 @@ class Cells:
     @cached_property
     def steps(self) -> Ints:
         """The kind of step from the last cell of the unit that has any weight."""
-        rows, present = self.model.rows, self.presence[:, self.model.rows.in_time] > 0
-        index = np.arange(present.shape[1])
-        last = np.roll(np.maximum.accumulate(np.where(present, index, -1), axis=1), 1, axis=1)
-        fresh = (last < rows.units.repeat(rows.units.starts)) | (index == 0)
-        return self.model.noise.step_kinds(np.where(fresh, np.inf, rows.clock - rows.clock[last]))
+        rows = self.model.rows
+        last = last_before(self.presence[:, rows.in_time] > 0, rows.units.repeat(rows.units.starts))
+        return self.model.noise.step_kinds(np.where(last < 0, np.inf, rows.clock - rows.clock[last]))
 
     def whitened(self, columns: Floats, noise: NoiseGrid) -> Iterator[tuple[slice, slice, Floats, Floats]]:
         """Columns, (batch, cells, q), as independent values, (batch, models, cells, q), in the order of `in_time`.
@@ -214,13 +225,9 @@ class Cells:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""
         if not self.model.absorption:
             return columns
-        level, kept = self.model.rows.cell_bin, self.model.absorption.kept
-        order = np.argsort(level, kind="stable")
-        _, starts, which = np.unique(level[order], return_index=True, return_inverse=True)
-        weight = self.information[:, order, None]
-        sums = np.add.reduceat(columns[:, order] * weight, starts, axis=1)
-        means = sums / np.maximum(np.add.reduceat(weight, starts, axis=1), 1e-300)
-        return np.asarray(columns - (1 - np.sqrt(kept))[:, None, None] * means[:, which[np.argsort(order)]])
+        order, bins = self.model.rows.across_groups
+        means = bins.repeat(bins.mean(columns.mT[..., order], self.information[:, None, order]))[..., np.argsort(order)]
+        return np.asarray(columns - (1 - np.sqrt(self.model.absorption.kept))[:, None, None] * means.mT)
 
     def _split(self, name: str) -> tuple[Floats, Floats]:
         """The cell means of a term that varies inside the cells, and what that variation says of its coefficients.

@@ -8,7 +8,8 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.rows import Rows
-from curvetest.solve.student import critical_value
+from curvetest.model.terms import of_series
+from curvetest.solve.student import critical_value, normalised
 
 FALSE_OUTLIER_RATE = 0.05  # per series of Gaussian noise, at which a row starts to lose weight
 FADING = 1.3  # a row this many times as far out has none left
@@ -92,40 +93,44 @@ def _apart(rows: Rows, values: Floats, present: Bools, series: Ints, row: Ints, 
     return np.asarray(np.minimum(beyond_replicates, np.where(valid.sum(axis=1) > 2, ordered[:, 1], ordered[:, 0])))
 
 
-def spread(u: Floats, residual: Floats, weight: Floats) -> Floats:
-    """The relative standard deviation along u, which is exactly one until the residuals show that it changes.
+def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
+    """The relative standard deviation along the axis, which is exactly one until the residuals show that it changes.
 
-    The root of a residual's size is nearly normal, so it is regressed on polynomials. Each sum of their leading terms
-    is shrunk by the evidence for it (James and Stein), with the serial correlation of the sizes allowed for.
+    The root of a residual's size is nearly normal, and is regressed on polynomials with a log link. Slow noise is
+    larger in some stretches than in others by chance, so it counts for fewer rows, and its innovations must agree.
     """
-    count = weight.sum(axis=1, keepdims=True)
-    sizes = np.sqrt(np.abs(residual))
-    sizes = np.minimum(sizes / (np.vecdot(sizes, weight)[:, None] / count + 1e-150), 3)
-    typical = np.vecdot(sizes, weight)[:, None] / count + 1e-150
-    sizes = (sizes / typical - 1) * weight
-    columns = polynomials(u, SPREAD_TERMS + 1)
-    gram = np.array([columns.T @ (columns * row[:, None]) for row in weight])
+    columns, count = polynomials(rows.u, SPREAD_TERMS + 1), weight.sum(axis=1, keepdims=True)
+    gram = (columns.T * weight[:, None]) @ columns
     root = np.linalg.inv(np.linalg.cholesky(gram + 1e-6 * count[..., None] * np.eye(SPREAD_TERMS + 1)))
-    score = np.matvec(root, sizes @ columns)[:, 1:]
-    explained = np.cumsum(score**2, axis=1)
-    total, lagged = np.vecdot(sizes, sizes)[:, None], np.vecdot(sizes[:, 1:], sizes[:, :-1])[:, None]
-    left = np.maximum(total - explained, 1e-3 * total + 1e-150)
-    carried = np.clip((lagged - explained) / left, 0, 0.95)
-    terms = np.arange(1, SPREAD_TERMS + 1)
-    evidence = np.maximum(count - terms - 3, 0) * np.log1p(explained / left * (1 - carried) / (1 + carried))
-    evidence = evidence - 3 * (terms - 1)
-    changing = np.flatnonzero(evidence.max(axis=1) > SPREAD_EVIDENCE)
-    if not len(changing):
-        return np.ones((1, len(u)))
-    # Each term counts by the posterior probability that the sum reaches it.
-    evidence, best = evidence[changing], evidence[changing].max(axis=1, keepdims=True)
-    reach = np.exp((evidence - best) / 2)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    kept = score[changing] * reach / reach[:, :1] * (1 - (SPREAD_EVIDENCE / best) ** 2)
-    coefficients = np.vecmat(kept, (root if len(root) == 1 else root[changing])[:, 1:])
+    sizes, series = np.sqrt(np.abs(residual)), np.arange(len(residual))
+
+    def scores(sizes: Floats) -> tuple[Floats, Floats]:
+        """Along orthonormal polynomials, and the chi-square of each degree less its price."""
+        own, rows_used = of_series(weight, series), of_series(count, series)
+        sizes = np.minimum(sizes, 3 * np.vecdot(sizes, own)[:, None] / rows_used)
+        sizes = (sizes / (np.vecdot(sizes, own)[:, None] / rows_used + 1e-150) - 1) * own
+        score = np.matvec(of_series(root, series), sizes @ columns)[:, 1:]
+        explained = np.cumsum(score**2, axis=1) / (np.vecdot(sizes, sizes)[:, None] + 1e-150)
+        return score, -np.maximum(rows_used - degree - 3, 0) * np.log1p(-np.minimum(explained, 0.999))
+
+    degree = np.arange(1, SPREAD_TERMS + 1)
+    price = 3 * (degree - 1)
+    score, evidence = scores(sizes)
+    if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
+        innovations, carried = rows.innovations(residual[series], of_series(weight, series))
+        evidence = np.minimum(evidence[series] * (1 - carried**2) / (1 + carried**2), scores(np.sqrt(np.abs(innovations)))[1]) - price
+        changing = evidence.max(axis=1) > SPREAD_EVIDENCE
+        series, evidence = series[changing], evidence[changing]
+    if not series.size:
+        return np.ones((1, len(rows)))
+    # Each term counts by the chance that the degree reaches it, and all are shrunk by the evidence (James and Stein).
+    reach = normalised(evidence / 2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    score, basis = score[series], of_series(root, series)[:, 1:]
+    for _ in range(2):
+        score = score + scores(sizes[series] * np.exp(-np.vecmat(score * reach, basis) @ columns.T))[0] - score * (1 - reach)
+    shrunk = score * reach * (1 - (SPREAD_EVIDENCE / evidence.max(axis=1, keepdims=True)) ** 2)
     result = np.ones(residual.shape)
-    result[changing] = np.hypot(np.maximum(1 + coefficients @ columns.T, 0) ** 2, LEAST_SPREAD) / np.hypot(
-        1, LEAST_SPREAD
-    )
+    result[series] = np.sqrt((np.exp(4 * np.vecmat(shrunk, basis) @ columns.T) + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2))
     return result
 
 
