@@ -50,6 +50,7 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
     sharpness = np.sqrt(modes.share[:, 0] @ number**2 / modes.share[:, 0].sum(axis=-1))
     rows = posterior.working.weight.sum(axis=1, keepdims=True) / (1 + posterior.kurtosis / 3)
     prior = modes.prior * np.exp(-((ROWS_PER_HARMONIC * (sharpness - 1) / rows * 4) ** 2).clip(max=200))
+    prior[:, 1:] *= np.clip(rows / ROWS_PER_HARMONIC - 1.75, 1e-9, 1)
     modes = replace(modes, prior=prior)
     found = evidence(marginal, [modes])
     if (misfit := _misfit(posterior, cycle, found)) is not None:

@@ -10,6 +10,8 @@ from curvetest.model.terms import Factor
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
 from curvetest.solve.sandwich import Sandwich
 
+# A turn that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
+STRAIGHT_DOUBT = 2.0
 MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions
 
 
@@ -81,7 +83,7 @@ class Levels:
         return self._measured(windows, windows.contrast @ rates, windows.contrast * slope, inflation)
 
     def _measured(self, windows: Windows, value: Floats, contrast: Floats, inflation: Floats | float) -> Turns:
-        posterior, grid = self.posterior, self.posterior.grid
+        posterior, grid = self.posterior, self.posterior.grid.doubting_straight(STRAIGHT_DOUBT)
         if self.sandwich is not None:
             gram = self.sandwich.columns.T @ self.sandwich.columns
             parts, dof = self.sandwich.scores(np.linalg.solve(gram, contrast.T), self.value - self.fitted)

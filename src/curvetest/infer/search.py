@@ -15,7 +15,7 @@ from curvetest.solve.student import log_sum
 
 PEAKS_PER_VIEW = 5
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
-STRONG = 10.0  # the log Bayes factor from which a peak is narrower than the scan's grid
+STRONG = 2.0  # the height in the scan from which a peak may matter, and is climbed to its top
 FITTED_SHARPNESS = 1.15  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 

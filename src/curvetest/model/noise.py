@@ -16,8 +16,8 @@ COMPONENTS = 3
 # The prior of each kind of noise in a long record. "shared" is independent from one position to the next, but larger
 # than the replicates or the stated errors account for.
 KINDS = {
-    "white": 0.5,
-    "shared": 0.13,
+    "white": 0.46,
+    "shared": 0.17,
     "AR": 0.25,
     "AR and white": 0.05,
     "long memory": 0.03,
@@ -25,8 +25,11 @@ KINDS = {
     "smooth": 0.02,
     "alternating": 0.01,
 }
+# The variance over that of the replicates or the stated errors, as a conjugate prior: its centre, and its degrees of
+# freedom. Noise with a memory has that of "excess".
+EXCESS = {"white": (1.0, np.inf), "shared": (2.5, 6.0), "excess": (4.0, 1.0)}
 # A record of this many steps, unreplicated, has half the odds of independence of a long one, whose data can tell.
-SHORT_RECORD, DOUBT = 50.0, 1.5
+SHORT_RECORD, DOUBT = 50.0, 2.0
 EXPERIMENT = 80.0  # steps, below which replicates make independence likelier
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
@@ -56,8 +59,8 @@ class Noise:
     by_reading: bool = False
 
     @property
-    def pooled(self) -> bool:
-        return self.kind == "white"
+    def excess(self) -> tuple[float, float]:
+        return EXCESS.get(self.kind, EXCESS["excess"])
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class NoiseGrid:
         return np.array([model.parts + ((0.0, 1.0),) * (COMPONENTS - len(model.parts)) for model in self.models])
 
 
-INDEPENDENT = NoiseGrid(tuple(Noise(kind, KINDS[kind]) for kind in ("white", "shared")))
+INDEPENDENT = NoiseGrid((Noise("white", 0.5), Noise("excess", 0.5)))
 WHITE = INDEPENDENT.take([0])
 
 
@@ -141,12 +144,12 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
     # A short record cannot show that it is independent. Replicates at a few positions, though, are an experiment.
     doubt = 1 + DOUBT / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
     experiment = 1 + (1 - 1 / spacing.replicates) * EXPERIMENT / spacing.steps
-    white, shared = (model.prior * experiment / doubt for model in INDEPENDENT.models)
-    if spacing.stated:  # the data can show that it is all the variance, but its failing says nothing of memory
-        white, shared = white, white + shared
-    models = [Noise("white", white), Noise("shared", shared)]
-    if spacing.replicates > 1:  # the same, except where positions differ in their number of replicates
-        models.append(Noise("shared", models[1].prior * (1 - 1 / spacing.replicates) / 2, 0.1, ((1.0, 1e-6),)))
+    white, shared = (KINDS[kind] * experiment / doubt for kind in ("white", "shared"))
+    models = [Noise("white", white if spacing.stated or spacing.replicates > 1 else white + shared)]
+    if spacing.stated:  # that the stated variance falls short says nothing of memory
+        models.append(Noise("excess", (white + shared) / experiment))
+    if spacing.replicates > 1:  # a large shared error outweighs any difference in the number of replicates
+        models += [Noise("shared", shared), Noise("excess", shared / 8, 0.1, ((1.0, 1e-6),))]
     for kind, members in kinds.items():
         own = np.array([alike[0][1][0][1] for alike in members])
         taper = 1 / (1 + (own / longest) ** 4)

@@ -13,7 +13,7 @@ from curvetest.model.rows import Inputs
 CHUNK_ROWS = 2**13  # of columns, which then fit in a processor's cache
 MOST_SPLINES = 96
 SPLINES_PER_ROOT_ROW = 3.2  # more than a curve could ever show, and few enough to solve quickly
-LONGEST_LENGTH = 0.6  # of a Matérn kernel, as a share of the range. The shortest is the least that the basis resolves.
+LONGEST_LENGTH = 1.0  # of a Matérn kernel, as a share of the range. The shortest is the least that the basis resolves.
 # The prior variance of a curve's strongest mode over that mode's noise variance. The first size is no bend at all, and
 # the last suits noise-free data.
 CURVE_SIZES = np.concatenate([[0.0], 2.5 ** np.arange(33.0)])
@@ -115,7 +115,7 @@ class Spline(Term):
     @classmethod
     def suited_to(cls, name: str, rows: int, levels: int) -> "Spline":
         size = int(min(levels + 4, max(SPLINES_PER_ROOT_ROW * np.sqrt(rows), 16), MOST_SPLINES))
-        lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 9), LONGEST_LENGTH, 3)
+        lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 20), LONGEST_LENGTH, 3)
         return cls(name, size, Smoothness(np.array([matern_root(size, length) for length in lengths])))
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:

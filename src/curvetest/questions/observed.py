@@ -12,7 +12,7 @@ from curvetest.data.sample import Response, Sample
 from curvetest.model.basis import Warp
 from curvetest.model.families import Binomial, Family, NegativeBinomial
 from curvetest.model.model import Model
-from curvetest.model.noise import INDEPENDENT, NoiseGrid, noise_prior
+from curvetest.model.noise import INDEPENDENT, WHITE, NoiseGrid, noise_prior
 from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import Term
@@ -140,7 +140,9 @@ class Observed:
 
     def noise(self, horizon: float) -> NoiseGrid:
         """A memory beyond the `horizon`, a share of the record, counts as curve."""
-        return INDEPENDENT if self.sample.independent else noise_prior(self.spacing, horizon)
+        if self.sample.independent:
+            return WHITE if self.family.size is None else INDEPENDENT
+        return noise_prior(self.spacing, horizon)
 
     def model(self, noise: NoiseGrid, *terms: Term) -> Model:
         return Model(self.rows, terms, self.family, noise, self.sample.robust)

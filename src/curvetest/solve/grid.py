@@ -85,6 +85,10 @@ class Grid:
         arrays = (getattr(self, part.name) for part in fields(self)[1:])
         return Grid(self.marginal.hypotheses(kept), *(part[:, kept] if part.shape[1] > 1 else part for part in arrays))
 
+    def doubting_straight(self, log_odds: float) -> "Grid":
+        """With lower odds for the sizes at which the learnt term takes less than two degrees of freedom."""
+        return replace(self, log_mass=self.log_mass - log_odds * np.clip(2 - self.shrink.sum(axis=-1), 0, 1))
+
     def given_present(self) -> "Grid":
         """Given that the learnt term's size is not zero."""
         sized = {

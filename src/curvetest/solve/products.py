@@ -17,9 +17,6 @@ from curvetest.solve.kalman import whiten
 CACHED_VALUES = 2**18
 LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
 KNOWN_DOF = 1e6
-# Noise that exceeds the scatter of replicates, or the stated errors, is expected to do so by this factor, and that
-# guess is worth this many degrees of freedom.
-EXCESS_FACTOR, EXCESS_DOF = 3.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -216,10 +213,9 @@ class Cells:
         variance, dof = self.reference
         least = LEAST_VARIANCE * np.vecdot(self.working.y**2, self.row_weight)[:, None] / self.count + 1e-200
         variance = np.maximum(variance, least)
-        pooled = np.array([model.pooled for model in noise.models])
-        dof = np.where(pooled, dof, dof * EXCESS_DOF / (dof + EXCESS_DOF))
-        floor = np.where(pooled, np.maximum(least, self.working.least), variance)
-        return dof, dof * variance * np.where(pooled, 1, EXCESS_FACTOR), floor
+        factor, trust = np.array([model.excess for model in noise.models]).T
+        dof = dof / (1 + dof / trust)
+        return dof, dof * variance * factor, np.where(factor > 1, variance, np.maximum(least, self.working.least))
 
     def absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""
