@@ -55,7 +55,7 @@ class Curves:
         log_mass[..., -1] = np.logaddexp(log_mass[..., -1], grid.log_mass[..., -1])
         log_mass[..., CURVE_SIZES <= 1] -= 1e3
         within = log_sum(log_mass.reshape(*log_mass.shape[:2], -1))
-        log_mass += (np.log(grid.hypothesis_weight) - within)[..., None, None]
+        log_mass += (np.log(grid.doubting_straight.hypothesis_weight) - within)[..., None, None]
         return replace(grid, log_mass=log_mass, variance=np.roll(grid.variance, 1, axis=-1))
 
     @cached_property
@@ -67,7 +67,7 @@ class Curves:
     @cached_property
     def _bias(self) -> Floats:
         grid = self.posterior.grid
-        weight = normalised(grid.log_mass[:, :, 0]) * grid.hypothesis_weight[..., None]
+        weight = normalised(grid.log_mass[:, :, 0]) * self._grid.hypothesis_weight[..., None]
         rougher = np.clip(np.arange(len(CURVE_SIZES)) + 2, 4, len(CURVE_SIZES) - 1)
         log_mass = np.full(grid.log_mass.shape, -np.inf)
         log_mass[:, :, 0] = np.log(weight @ np.eye(len(rougher))[rougher] + 1e-300)
@@ -92,6 +92,11 @@ def excursion(curve: Joint, level: Floats) -> Floats:
     return np.asarray(np.maximum(2 * upper_tail(level, curve.dof) + crossings, 1e-300))
 
 
+def central(draws: Floats, alpha: float) -> Floats:
+    """The median, low and high of some draws."""
+    return np.asarray(np.interp([0.5, alpha / 2, 1 - alpha / 2], np.linspace(0, 1, len(draws)), np.sort(draws)))
+
+
 def violation_tail(conditions: Floats, curve: Joint, draws: Floats) -> float:
     """The posterior probability that any of `conditions @ curve` is positive, good far into the tail."""
     room = -conditions @ curve.centre
@@ -101,7 +106,7 @@ def violation_tail(conditions: Floats, curve: Joint, draws: Floats) -> float:
     closest = np.argsort(scores)[:MOST_CONDITIONS]
     # How much of its room each draw uses up.
     used = ((draws - curve.centre) @ (conditions[closest].T / room[closest])).max(axis=1)
-    usual = np.quantile(used, 1 - FITTED_TAIL)
+    usual = central(used, 2 * FITTED_TAIL)[2]
     if usual >= 1:
         return float(np.mean(used > 1))
     beyond, reference = upper_tail(scores.min() * np.array([1, max(usual, 0)]), curve.dof)

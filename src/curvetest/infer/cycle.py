@@ -4,20 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
 from curvetest.infer.score import Evidence, Modes, evidence
 from curvetest.infer.search import Search, time_sd
-from curvetest.infer.spectrum import frequency_prior
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
-from curvetest.model.terms import Harmonics, turned_by_phase
+from curvetest.model.terms import Harmonics, of_series, turned_by_phase
+from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import under_null
 from curvetest.solve.posterior import Posterior, linearised
+from curvetest.solve.products import Cells
 
 ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
 MODEL_DOF = 10.0
 FEWEST_BLOCKS = 16  # that a record of as many cycles or more is cut into
+WORTH_CHECKING = 0.3  # the p-value above which the scatter could change nothing that matters
 PHASES = 64
 
 
@@ -52,72 +54,78 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
     prior = modes.prior * np.exp(-((ROWS_PER_HARMONIC * (sharpness - 1) / rows * 4) ** 2).clip(max=200))
     prior[:, 1:] *= np.clip(rows / ROWS_PER_HARMONIC - 1.75, 1e-9, 1)
     modes = replace(modes, prior=prior)
-    found = evidence(marginal, [modes])
-    if (misfit := _misfit(posterior, cycle, found)) is not None:
-        found = evidence(marginal, [replace(modes, score=modes.score / np.sqrt(misfit)[:, None, None])])
-    if search.low == search.high:
-        return found.pvalue, found.log_bayes_factor, posterior
+    prior = np.broadcast_to(prior, (len(posterior), prior.shape[1]))
     # Davies (1987): the expected number of peaks as tall, each shape's being as narrow as its harmonics make it.
-    width = np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(cycle.frequency)
-    # Only the cycles in which something happened can show that it recurs.
-    seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
-    width = width * frequency_prior(cycle.frequency) / frequency_prior(seen) * cycle.frequency / seen
-    tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
-    upcrossings = tails * width[:, None] * sharpness * np.sqrt(np.maximum(-np.log(tails), 0.5))
-    return combined(-np.expm1(np.log1p(-tails) - upcrossings), prior), found.log_bayes_factor, posterior
+    width = np.zeros(len(posterior))
+    if search.low < search.high:
+        # Only the cycles in which something happened can show that it recurs.
+        seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
+        width += np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(seen) * cycle.frequency / seen
+    width = width[:, None] * sharpness
+
+    def allowing_for_search(found: Evidence, chosen: Ints | slice) -> Floats:
+        tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
+        upcrossings = tails * width[chosen] * np.sqrt(np.maximum(-np.log(tails), 0.5))
+        return combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen])
+
+    found = evidence(marginal, [modes])
+    pvalue, log_bayes_factor = allowing_for_search(found, slice(None)), found.log_bayes_factor
+    if (chosen := np.flatnonzero((pvalue < WORTH_CHECKING) & (cycle.frequency > 1))).size:
+        misfit = _misfit(posterior.series(chosen), found.weight[chosen].argmax(axis=1) % len(posterior.noise))
+        score = modes.score[chosen] / np.sqrt(misfit)[:, None, None]
+        found = evidence(
+            marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)]
+        )
+        pvalue[chosen], log_bayes_factor[chosen] = allowing_for_search(found, chosen), found.log_bayes_factor
+    return pvalue, log_bayes_factor, posterior
 
 
 def _eventful_span(posterior: Posterior) -> Floats:
     """The length of an even record whose times scatter as much as those of the events, or of the measurements."""
     family, x = posterior.model.family, posterior.model.rows.inputs["x"]
-    weight = family.variance(posterior.y) * posterior.weights.present * (1 if family.linear else family.size) + 1e-9 * posterior.weights.present
+    weight = (
+        family.variance(posterior.y) * posterior.weights.present * (1 if family.linear else family.size)
+        + 1e-9 * posterior.weights.present
+    )
     weight = weight / weight.sum(axis=1, keepdims=True)
     return np.asarray(np.sqrt(12 * np.maximum(weight @ x**2 - (weight @ x) ** 2, 1e-12)))
 
 
-def _misfit(posterior: Posterior, cycle: Harmonics, found: Evidence) -> Floats | None:
+def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
     """By how much the variance of each harmonic's score exceeds the likeliest noise model's, (series, size).
 
     A cycle recurs, so each stretch of the record has a like share in its scores. Their scatter is a sandwich estimate
     that holds for noise of any colour, and by which one outbreak cannot pass for a cycle.
     """
-    frequency = np.broadcast_to(cycle.frequency, len(posterior))
-    blocks = np.minimum(frequency, FEWEST_BLOCKS + np.sqrt(frequency) * 2)
-    if blocks.max() <= 1:
-        return None
-    likeliest = found.weight.argmax(axis=1) % len(posterior.noise)
-    misfit, own = np.ones((len(posterior), cycle.size)), posterior.model.slices["cycle"]
-    for model in np.unique(likeliest).tolist():
-        chosen = np.flatnonzero(likeliest == model)
-        cells = posterior.series(chosen).cells
-        design = np.broadcast_to(cells.design[0], (len(chosen), *cells.design[0].shape[1:]))
-        columns = np.concatenate([design, cells.mean[..., None]], axis=-1)
-        values = np.concatenate(
-            [piece[:, 0] for _, _, piece, _ in cells.whitened(columns, posterior.noise.take([model]))]
-        )
-        products = values.mT @ values
-        gram = products[:, :-1, :-1]
-        ridge = 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None, None] * np.eye(gram.shape[-1])
-        residual = values[..., -1] - (values[..., :-1] @ np.linalg.solve(gram + ridge, products[:, :-1, -1:]))[..., 0]
-        left = np.maximum(cells.count - gram.shape[-1], 1)
-        variance = np.vecdot(residual, residual)[:, None] / left + 1e-300
+    model, count = posterior.model, len(posterior)
+    cycle, x = model["cycle"], model.rows.cell_inputs["x"]
+    assert isinstance(cycle, Harmonics)
+    columns, y = np.empty((count, len(x), model.size)), np.empty((count, len(x)))
+    for index in np.unique(likeliest).tolist():
+        chosen = np.flatnonzero(likeliest == index)
+        part = Cells(model.series(chosen), posterior.working.series(chosen))
+        columns[chosen], y[chosen] = part.whitened(posterior.noise.take([index]))
+    gram = columns.mT @ columns
+    root = inverse_root(gram, np.broadcast_to(1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None], gram.shape[:2]))
+    residual = y - np.matvec(columns, np.vecmat(np.matvec(root, np.vecmat(y, columns)), root))
+    variance = np.vecdot(residual, residual) / np.maximum(posterior.cells.count[:, 0] - model.size, 1) + 1e-300
 
-        x, most = posterior.model.rows.cell_inputs["x"], int(blocks.max()) + 1
-        block = (np.arange(len(chosen))[:, None] * most + (x * blocks[chosen, None] * (1 - 1e-9)).astype(int)).ravel()
+    blocks = np.broadcast_to(np.minimum(cycle.frequency, FEWEST_BLOCKS + 2 * np.sqrt(cycle.frequency)), count)
+    most = int(blocks.max()) + 1
+    block = (np.arange(count)[:, None] * most + (x * blocks[:, None] * (1 - 1e-9)).astype(int)).ravel()
 
-        def by_block(parts: Floats, block: Floats = block, shape: tuple[int, int] = (len(chosen), most)) -> Floats:
-            return np.bincount(block, parts.ravel(), shape[0] * shape[1]).reshape(shape)
+    def by_block(parts: Floats) -> Floats:
+        return np.bincount(block, parts.ravel(), count * most).reshape(count, most).astype(float)
 
-        for first in range(own.start, own.stop, 2):
-            cosine, sine = values[..., first], values[..., first + 1]
-            information = by_block(cosine**2 + sine**2) + 1e-300
-            scatter = (by_block(cosine * residual) ** 2 + by_block(sine * residual) ** 2).sum(axis=1)
-            share = information / information.sum(axis=1, keepdims=True)
-            effective = 1 / np.vecdot(share, share)
-            ratio = scatter * effective / information.sum(axis=1) / variance[:, 0]
-            blended = (MODEL_DOF + 2 * ratio) / (MODEL_DOF + 2 * (effective - 1))
-            misfit[chosen, first - own.start : first - own.start + 2] = np.maximum(blended, 1)[:, None]
-    return misfit
+    misfit, own = [], model.slices["cycle"]
+    for first in range(own.start, own.stop, 2):
+        cosine, sine = columns[..., first], columns[..., first + 1]
+        information = by_block(cosine**2 + sine**2) + 1e-100
+        scatter = (by_block(cosine * residual) ** 2 + by_block(sine * residual) ** 2).sum(axis=1)
+        total = information.sum(axis=1)
+        effective = total**2 / np.vecdot(information, information)
+        misfit.append((MODEL_DOF + 2 * effective * scatter / total / variance) / (MODEL_DOF + 2 * (effective - 1)))
+    return np.maximum(np.transpose(misfit), 1).repeat(2, axis=1)
 
 
 def cycle_shape(posterior: Posterior) -> Floats:

@@ -12,9 +12,10 @@ from curvetest.model.basis import spline_centres, splines
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import (
     CURVE_SIZES,
+    LEVEL,
+    SLOPE,
     By,
     Known,
-    Polynomial,
     Smoothness,
     Spline,
     Term,
@@ -96,11 +97,11 @@ class Groups:
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
         contrasts -= np.average(contrasts, axis=1, weights=self._information[chosen], keepdims=True)
         common = common_bend([self._pilots[group] for group in chosen], float(variance.mean()))
-        line, bend = fits[0].model.terms
+        *line, bend = fits[0].model.terms
         model = replace(
             model,
             rows=rows.with_inputs(by=contrasts[:, member]),
-            terms=(line, common, *gap_terms(bend, len(contrasts))),
+            terms=(*line, common, *gap_terms(bend, len(contrasts))),
         )
         posterior = Posterior(
             model, y, predictor, weights, np.ones(1, dtype=bool), linearised(model, y, predictor, weights)
@@ -121,7 +122,7 @@ def common_bend(pilots: list[Posterior], noise_variance: float) -> Term:
         log_variance = np.log(np.maximum(CURVE_SIZES, 1) * grid.unit[..., None] * grid.variance)
         weight = grid.weight.sum(axis=(0, 1, 3))
         sizes += weight * np.exp((grid.weight * log_variance).sum(axis=(0, 1, 3)) / weight) / len(pilots)
-    covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance, bend.prior.roots @ bend.prior.roots.mT, 1)
+    covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance, [root @ root.T for root in bend.prior.roots], 1)
     precision = np.linalg.inv(covariance + 1e-9 * covariance[0, 0] * np.eye(bend.size))
     return replace(bend, prior=Known((precision + precision.T)[None] / 2))
 
@@ -130,7 +131,7 @@ def gap_terms(bend: Term, contrasts: int) -> tuple[Term, ...]:
     """A line and a bend for each row of the input "by". Many share out a bounded number of coefficients."""
     if contrasts > 1:
         bend = Spline("bend", int(np.clip(MOST_TESTED // contrasts, 4, bend.size)))
-    parts = (Polynomial("level", 1), Polynomial("slope", 1, first=1), bend)
+    parts = (LEVEL, SLOPE, bend)
     return tuple(By.of(name, part, "by", contrasts) for name, part in zip(GAP_TERMS, parts, strict=True))
 
 
@@ -142,7 +143,7 @@ def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) 
     centres, place = spline_centres(size), information_clock(null, size)
     # Fitted to all the groups at once, so that its noise is independent of their gaps.
     pooled = null.under(as_independent(null.model.without(*tested)))
-    curve = pooled.model.values(pooled.mean, "line", "bend", inputs={"u": centres.clip(0, 1)})[0]
+    curve = pooled.model.values(pooled.mean, "level", "slope", "bend", inputs={"u": centres.clip(0, 1)})[0]
 
     roots = []
     for length, prior in GAP_LENGTHS.items():

@@ -10,8 +10,6 @@ from curvetest.model.terms import Factor
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
 from curvetest.solve.sandwich import Sandwich
 
-# A turn that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
-STRAIGHT_DOUBT = 2.0
 MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions
 
 
@@ -37,7 +35,7 @@ class Levels:
         for name in curve:
             others[:, model.slices[name]] = 0
         if rows.subject is None:
-            apart, kept = cells.design[0][0] @ others[0], cells.information[0] > 0
+            apart, kept = cells.design()[0] @ others[0] if others.any() else 0, cells.information[0] > 0
             fitted = rows.cells.mean(posterior.predictor, cells.row_weight)[0]
             arrays = (rows.cell_inputs["u"], cells.mean[0] - apart, fitted - apart, cells.information[0])
             return cls(posterior, *(array[kept] for array in arrays))
@@ -83,7 +81,7 @@ class Levels:
         return self._measured(windows, windows.contrast @ rates, windows.contrast * slope, inflation)
 
     def _measured(self, windows: Windows, value: Floats, contrast: Floats, inflation: Floats | float) -> Turns:
-        posterior, grid = self.posterior, self.posterior.grid.doubting_straight(STRAIGHT_DOUBT)
+        posterior, grid = self.posterior, self.posterior.grid.doubting_straight
         if self.sandwich is not None:
             gram = self.sandwich.columns.T @ self.sandwich.columns
             parts, dof = self.sandwich.scores(np.linalg.solve(gram, contrast.T), self.value - self.fitted)

@@ -13,7 +13,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.infer.tails import combined, positive_form
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
-from curvetest.solve.marginal import RIDGE, Marginal, forward_solve, times
+from curvetest.solve.marginal import RIDGE, Marginal, times
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.products import KNOWN_DOF
 from curvetest.solve.sandwich import Sandwich
@@ -63,9 +63,9 @@ class Modes:
 
     @classmethod
     def of_cycle(cls, marginal: Marginal) -> "Modes":
-        lower, counts = marginal.orthogonalised()
+        root, counts = marginal.orthogonalised
         shares, prior = cycle_shapes(counts.shape[1])
-        score = forward_solve(lower, marginal.score)[:, :, None]
+        score = times(root, marginal.score)[:, :, None]
         return cls(score, (shares * counts[:, None])[:, None], prior[None], np.full(len(prior), TESTED_SIZE))
 
     @property
@@ -161,7 +161,7 @@ def _heavy_tailed_dof(posterior: Posterior, marginal: Marginal, modes: Modes, ku
     assert modes.directions is not None
     own, cells = modes.directions[:, 0, :, :, -1].mT, posterior.cells
     whole = np.concatenate([-marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ own, own], axis=1)
-    squares = (cells.absorbed(cells.design[0]) @ whole) ** 2 * cells.information[..., None] + 1e-100
+    squares = (cells.design() @ whole) ** 2 * cells.information[..., None] + 1e-100
     concentration = (squares**2 / posterior.model.rows.cells.sizes[:, None]).sum(axis=1) / squares.sum(axis=1) ** 2
     return np.asarray(6 / (kurtosis * concentration + 1e-12))[:, None]
 
@@ -188,7 +188,9 @@ def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich)
         score = part.score * np.sqrt(part.shrink.sum(axis=-1) / total)[..., None]
         squares = (dof.min() + (score**2).sum(axis=-1).max(axis=-1), dof.min() + rank + np.zeros((1, 1)))
         scaled = replace(marginal, squares=squares[0], dof=squares[1], floor=np.full((1, 1), RIDGE))
-        factors.append(log_sum(log_masses(scaled, replace(part, score=score)))[0, 0] - scaled.weigh(np.zeros((1, 1)))[1][0])
+        factors.append(
+            log_sum(log_masses(scaled, replace(part, score=score)))[0, 0] - scaled.weigh(np.zeros((1, 1)))[1][0]
+        )
     prior, tail = _priors(modes), np.concatenate(tails)[None]
     masses = np.concatenate(factors) + np.log(prior)
     return Evidence(combined(tail, prior), log_sum(masses), tail, np.ones((1, 1)))

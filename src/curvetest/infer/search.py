@@ -7,10 +7,11 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.infer.spectrum import Frequencies, frequency_prior
-from curvetest.model.terms import Detuning, Harmonics, Spectrum
+from curvetest.model.terms import Detuning, Harmonics, Spectrum, of_series
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
+from curvetest.solve.products import CACHED_VALUES
 from curvetest.solve.student import log_sum
 
 PEAKS_PER_VIEW = 5
@@ -24,7 +25,8 @@ PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can 
 class Peaks:
     """Candidate cycles, each of one `series`.
 
-    `log_prior` is the prior's share under the peak, and `log_mass` that times the Bayes factor at its top.
+    `log_prior` is the prior's share under the peak, and `log_mass` that times the Bayes factor at its top. A
+    series' only candidate has the scan's rough figures.
     """
 
     series: Ints
@@ -76,15 +78,18 @@ class Search:
         np.maximum.at(strongest, series, height)
         if (strong := np.flatnonzero(strongest[series] > STRONG)).size:
             frequency[strong] = self._climb(null.series(series[strong]), frequency[strong])
-        parts = []
-        for chosen in np.array_split(
-            np.arange(len(series)), min(len(series), 1 + len(series) * null.y.shape[1] // 2**16)
-        ):
+        error = self._error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + STRONG)
+        rivals = np.flatnonzero(np.bincount(series)[series] > 1)
+        at_once = max(CACHED_VALUES // null.y.shape[1], 1)
+        for chosen in np.split(rivals, range(at_once, len(rivals), at_once)) if rivals.size else ():
             part = null.series(series[chosen])
-            grid = part.under(replace(part.model, noise=null.noise).plus(self.term(frequency[chosen]))).grid
-            with_cycle = log_sum(grid.log_mass[..., 1:].reshape(len(chosen), -1))
-            parts.append([with_cycle - log_sum(grid.log_mass[:, :, 0, 0]), self.error(part, grid)])
-        height, error = np.concatenate(parts, axis=1)
+            grid = (
+                part.under(replace(part.model, noise=null.noise).plus(self.term(frequency[chosen])))
+                .with_all_noise()
+                .grid
+            )
+            height[chosen] = grid.given_present().log_evidence - log_sum(grid.log_mass[:, :, 0, 0])
+            error[chosen] = self.error(part, grid)
         log_prior = -np.log1p(self.cycles_searched(frequency) / error / np.sqrt(2 * np.pi))
         peaks = Peaks(series, frequency, error, log_prior, height + log_prior)
         # Two candidates may have climbed the same peak.
@@ -99,8 +104,10 @@ class Search:
         power = (grid.score[:, :, 0] * number) ** 2 @ grid.shrink[:, 0, 0].mT ** 2 / grid.variance[:, :, 0]
         weight = grid.weight[:, :, 0, 1:]
         power = (weight * power[..., 1:]).sum(axis=(1, 2)) / weight.sum(axis=(1, 2))
-        information = (2 * np.pi * time_sd(posterior) / FITTED_SHARPNESS) ** 2 * power
-        return np.asarray((information + PEAK_WIDTH**-2) ** -0.5)
+        return self._error(time_sd(posterior), power)
+
+    def _error(self, time_sd: Floats, power: Floats) -> Floats:
+        return np.asarray(((2 * np.pi * time_sd / FITTED_SHARPNESS) ** 2 * power + PEAK_WIDTH**-2) ** -0.5)
 
     def _scan(self, null: Posterior) -> tuple[Ints, Floats, Floats]:
         """The series, frequency and height of the tallest peaks, no two within half a cycle.

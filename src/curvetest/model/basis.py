@@ -66,8 +66,11 @@ class Warp:
 
 def polynomials(u: Floats, count: int, order: int = 0) -> Floats:
     """The first `count` Legendre polynomials, of unit variance on [0, 1], or their derivatives. Shape (n, count)."""
-    powers = _legendre_powers(count, order)
-    return np.asarray(np.vander(2 * u - 1, len(powers), increasing=True) @ powers)
+    coefficients = _legendre_powers(count, order)
+    powers = np.ones((len(coefficients), len(u)))
+    for degree in range(1, len(powers)):
+        powers[degree] = powers[degree - 1] * powers[1] if degree > 1 else 2 * u - 1
+    return np.asarray(powers.T @ coefficients)
 
 
 @cache
@@ -80,8 +83,12 @@ def _legendre_powers(count: int, order: int) -> Floats:
 
 def waves(cycles: Floats, count: int) -> Floats:
     """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., 2 count)."""
-    turn = np.exp(2j * np.pi * (cycles % 1))
-    return np.cumprod(np.broadcast_to(turn[..., None], (*turn.shape, count)), axis=-1).view(float)
+    turns = np.empty((*cycles.shape, count), dtype=complex)
+    angle = 2 * np.pi * (cycles - np.rint(cycles))
+    turns[..., 0].real, turns[..., 0].imag = np.cos(angle), np.sin(angle)
+    for harmonic in range(1, count):
+        np.multiply(turns[..., harmonic - 1], turns[..., 0], out=turns[..., harmonic])
+    return turns.view(float)
 
 
 def spline_centres(count: int) -> Floats:

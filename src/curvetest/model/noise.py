@@ -34,9 +34,9 @@ EXPERIMENT = 80.0  # steps, below which replicates make independence likelier
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
 STRENGTH_RATIO = 5.0  # from one strength of a memory under white noise to the next
-EXPONENTS = (0.45, 0.75)  # of long memory's spectrum, as in rivers, climate and flicker noise
+EXPONENTS = (0.4, 0.6)  # of long memory's spectrum, as in rivers, climate and flicker noise
 SLOW_PARTS = ((0.3, 0.1), (1.0, 0.5))
-TILT=0.3
+TILT = 0.3
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
 NEGLIGIBLE = 0.1  # of a model's prior, left once the horizon has tapered it
 
@@ -136,10 +136,13 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
     memories = _ladder(longest)
     kinds = {
         "AR": [[(ROUNDING * -np.expm1(-2 / memory), ((1.0, memory),))] for memory in memories],
-        "AR and white": [_under_white(memory) for memory in memories[1::2]],
+        "AR and white": [
+            _under_white(memory, STRENGTH_RATIO * np.sqrt(1 / horizon + SHORT_RECORD * 4 / spacing.steps))
+            for memory in memories[1::2]
+        ],
         "long memory": [[_fractional(exponent, longest) for exponent in EXPONENTS]],
         "fast and slow": [_fast_and_slow(longest)],
-        "smooth": [[_twice_filtered(memory)] for memory in memories[:5:2]],
+        "smooth": [[_twice_filtered(memory)] for memory in memories[:3] + memories[4:5]],
     }
     # A short record cannot show that it is independent. Replicates at a few positions, though, are an experiment.
     doubt = 1 + DOUBT / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
@@ -154,9 +157,15 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
         own = np.array([alike[0][1][0][1] for alike in members])
         taper = 1 / (1 + (own / longest) ** 4)
         weights = KINDS[kind] * taper * own**TILT / (taper * own**TILT).sum()
-        weights *= np.sqrt(horizon) if kind in ("AR and white", "long memory", "fast and slow") else 1  # their slow part may be curve
+        weights *= (
+            np.sqrt(horizon) if kind in ("AR and white", "long memory", "fast and slow") else 1
+        )  # their slow part may be curve
         for alike, weight, left in zip(members, weights, taper, strict=True):
-            models += [Noise(kind, weight / len(alike), *model) for model in alike if left > NEGLIGIBLE]
+            models += [
+                Noise(kind, weight / len(alike), *model)
+                for model in alike
+                if left > NEGLIGIBLE and weights.sum() > NEGLIGIBLE**3
+            ]
     if not spacing.even:  # an instrument may remember its last reading, not the last minute
         short = [model for model in models if model.kind == "AR"][:5:2]
         models = [replace(model, prior=model.prior / 2) if model in short else model for model in models]
@@ -182,9 +191,9 @@ def _ladder(longest: float) -> list[float]:
     return memories
 
 
-def _under_white(memory: float) -> list[Covariance]:
+def _under_white(memory: float, ratio: float) -> list[Covariance]:
     """A memory under white noise, from dominating it to just doubling its spectrum at the lowest frequencies."""
-    innovations = 3 * STRENGTH_RATIO ** -np.arange(7.0)
+    innovations = 7 / np.sqrt(ratio) * ratio ** -np.arange(7.0)
     return [(1.0, ((float(step * memory / 2), memory),)) for step in innovations if step * memory**2 > 0.7]
 
 

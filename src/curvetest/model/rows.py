@@ -94,6 +94,11 @@ class Rows:
     def u(self) -> Floats:
         return self.inputs["u"]
 
+    def take(self, chosen: Ints | slice) -> "Rows":
+        subject, group = (None if codes is None else codes[chosen] for codes in (self.subject, self.group))
+        inputs = {name: values[..., chosen] for name, values in self.inputs.items()}
+        return replace(self, inputs=inputs, subject=subject, group=group)
+
     def with_inputs(self, **more: Floats) -> "Rows":
         """The runs that were already found are kept."""
         rows = replace(self, inputs={**self.inputs, **more})
@@ -148,6 +153,8 @@ class Rows:
 
     @cached_property
     def cell_inputs(self) -> Inputs:
+        if len(self.cells) == len(self):
+            return self.inputs
         if not self.binned:
             return {name: values[..., self.cells.starts] for name, values in self.inputs.items()}
         return {name: self.cells.sum(values) / self.cells.sizes for name, values in self.inputs.items()}

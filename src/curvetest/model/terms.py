@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.basis import polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
 
-CHUNK_ROWS = 2**13  # of columns, which then fit in a processor's cache
+Array = TypeVar("Array", Floats, Ints)
+
+CHUNK_ROWS = 2**12  # of columns, which then fit in a processor's cache
 MOST_SPLINES = 96
 SPLINES_PER_ROOT_ROW = 3.2  # more than a curve could ever show, and few enough to solve quickly
 LONGEST_LENGTH = 1.0  # of a Matérn kernel, as a share of the range. The shortest is the least that the basis resolves.
@@ -25,7 +27,7 @@ SIZE_DECAY = 0.1  # the prior of the others falls as this power of the size
 CYCLE_SHAPES = {np.inf: 0.55, 4.0: 0.1, 2.0: 0.17, 0.6: 0.18}
 # The noncentrality of an effect, and the prior of each: barely detectable, clear and obvious, then a thin tail of huge
 # ones, without which overwhelming data would be judged by how well they suit a small effect.
-EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.27, 1e3: 0.07, 1e5: 0.02, 1e9: 0.01}
+EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.25, 500.0: 0.07, 5e3: 0.03, 1e5: 0.015, 1e9: 0.005}
 MOST_HARMONICS = 8
 
 
@@ -45,9 +47,9 @@ class Known:
 
 @dataclass(frozen=True)
 class Smoothness:
-    """A Gaussian prior of unknown size, whose covariance has one of these `roots`, (shapes, p, p)."""
+    """A Gaussian prior of unknown size, whose covariance has one of these `roots`, each (p, rank)."""
 
-    roots: Floats
+    roots: tuple[Floats, ...]
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Term:
         return self
 
 
-def of_series(values: Floats, chosen: Ints) -> Floats:
+def of_series(values: Array, chosen: Ints | slice) -> Array:
     """An array whose first axis has length one serves every series."""
     return values if len(values) == 1 else values[chosen]
 
@@ -108,6 +110,9 @@ class Polynomial(Term):
         return coefficients @ self.columns(inputs).T
 
 
+LEVEL, SLOPE = Polynomial("level", 1), Polynomial("slope", 1, first=1)
+
+
 @dataclass(frozen=True)
 class Spline(Term):
     """Cubic B-splines whose coefficients are a Matérn-5/2 process."""
@@ -116,7 +121,11 @@ class Spline(Term):
     def suited_to(cls, name: str, rows: int, levels: int) -> "Spline":
         size = int(min(levels + 4, max(SPLINES_PER_ROOT_ROW * np.sqrt(rows), 16), MOST_SPLINES))
         lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 20), LONGEST_LENGTH, 3)
-        return cls(name, size, Smoothness(np.array([matern_root(size, length) for length in lengths])))
+        # A curve that needs the finer modes of a long length has a shorter one to turn to.
+        ranks = (size, max(size // 2, 20), max(size // 5, 16))
+        return cls(
+            name, size, Smoothness(tuple(matern_root(size, a)[:, -b:] for a, b in zip(lengths, ranks, strict=True)))
+        )
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         return splines(inputs[self.source], self.size, order)

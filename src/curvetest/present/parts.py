@@ -1,6 +1,8 @@
 """The pieces that every result is made of."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
@@ -69,3 +71,23 @@ class Panel:
     log_x: bool = False
     log_y: bool = False
     baseline_label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Panels(Sequence[Panel]):
+    """Panels that are worked out when first asked for, since most results are never drawn."""
+
+    make: Callable[[], Sequence[Panel]]
+
+    @cached_property
+    def _made(self) -> tuple[Panel, ...]:
+        return tuple(self.make())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._made[index]
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def __reduce__(self) -> tuple[type, tuple[tuple[Panel, ...]]]:
+        return tuple, (self._made,)

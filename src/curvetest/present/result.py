@@ -1,7 +1,7 @@
 """What every result has and can do."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from os import PathLike
@@ -63,7 +63,7 @@ class Presentable:
     summary: tuple[str, ...]
     notes: tuple[str, ...] = ()
     outliers: tuple[int, ...] = ()
-    panels: tuple[Panel, ...] = field(default=(), repr=False)
+    panels: Sequence[Panel] = field(default=(), repr=False)
     residuals: Points | None = field(default=None, repr=False)
 
     @property

@@ -16,7 +16,7 @@ from curvetest.solve.posterior import Posterior
 Batches = Iterable[tuple[Ints, Findings]]
 Layout = Callable[[Floats], Hashable]
 
-BATCH_VALUES = 2**15
+BATCH_VALUES = 2**16
 CONSTANT_ROUNDING = 1000 * np.finfo(float).eps  # of a value's size: what a chain of arithmetic may leave
 
 

@@ -14,10 +14,11 @@ from curvetest.errors import InputError
 from curvetest.infer.gaps import GAP_TERMS, Groups, gap_test
 from curvetest.infer.score import Evidence
 from curvetest.model.noise import NoiseGrid
+from curvetest.model.terms import LEVEL, SLOPE
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
 from curvetest.questions.batches import amount, settled
-from curvetest.questions.curve import CURVE_HORIZON, LINE, Curve, Frame
+from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
 from curvetest.solve.loop import fit
@@ -160,7 +161,7 @@ def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Compariso
     parts = [observed.take(np.flatnonzero(observed.rows.group == code)) for code in range(count)]
     _check_groups(labels, [part.sample for part in parts])
     noise = observed.noise(CURVE_HORIZON)
-    fits = [settled(fit(part.model(noise, LINE, frame.spline), part.y)) for part in parts]
+    fits = [settled(fit(part.model(noise, LEVEL, SLOPE, frame.spline), part.y)) for part in parts]
     for index in np.arange(len(sample.y))[:, None]:
         groups = Groups(tuple(own.series(index) for own in fits))
         own_parts = tuple(part.series(index) for part in parts)

@@ -10,7 +10,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.infer.bands import DRAWS, violation_tail
+from curvetest.infer.bands import DRAWS, central, violation_tail
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
@@ -180,7 +180,7 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
                 {"probability": 1 - crossing, "pvalue": both},
                 {
                     "sag": units.change(curve.distribution.of(sag[None] @ values).intervals(alpha)),
-                    "largest_reversal": units.change(np.quantile(reversals, [0.5, alpha / 2, 1 - alpha / 2])),
+                    "largest_reversal": units.change(central(reversals, alpha)),
                 },
                 turning,
             ),

@@ -10,7 +10,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.infer.bands import Curves, band
 from curvetest.model.basis import Warp
-from curvetest.model.terms import By, Polynomial, Spline, Term
+from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.batches import settled
 from curvetest.questions.observed import Observed, level_runs
@@ -21,7 +21,7 @@ from curvetest.solve.student import Joint
 CURVE_HORIZON = 1 / 20  # of the record: noise with a longer memory cannot be told from a free curve
 CHECKPOINTS = 48
 DRAWN_POINTS = 120
-LINE = Polynomial("line", 2)
+CURVE_TERMS = ("level", "slope", "bend")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Curve:
     frame: Frame
     observed: Observed
     posterior: Posterior
-    names: tuple[str, ...] = ("line", "bend")
+    names: tuple[str, ...] = CURVE_TERMS
     sign: float = 1.0
 
     @cached_property
@@ -106,15 +106,20 @@ class Curve:
         return self.sign * model.functional({"u": u, **ones}, *self.names, order=order)
 
 
-def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Curve]]:
-    """Every series with its position. Those with plain weights share their factorisations."""
-    model = observed.model(observed.noise(CURVE_HORIZON), LINE, *others, frame.spline)
-    for members, batch in settled(fit(model, observed.y)).alike():
-        batch = batch.solved()
-        for place, member in enumerate(members[:, None]):
-            yield member, Curve(frame, observed.series(member), batch.series(np.array([place])))
+def fit_batches(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Posterior]]:
+    """Batches of the series, with their positions."""
+    model = observed.model(observed.noise(CURVE_HORIZON), LEVEL, *others, SLOPE, frame.spline)
+    return settled(fit(model, observed.y)).alike(max(1, 2**13 // frame.spline.size**2))
+
+
+def each_curve(frame: Frame, observed: Observed, members: Ints, batch: Posterior) -> Iterator[tuple[Ints, Curve]]:
+    batch = batch.solved()
+    for place, member in enumerate(members[:, None]):
+        yield member, Curve(frame, observed.series(member), batch.series(np.array([place])))
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:
     frame = Frame.of(sample)
-    return fit_curves(frame, Observed.of(sample, frame.warp))
+    observed = Observed.of(sample, frame.warp)
+    for members, batch in fit_batches(frame, observed):
+        yield from each_curve(frame, observed, members, batch)

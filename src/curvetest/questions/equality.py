@@ -10,7 +10,7 @@ import numpy as np
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.present.parts import Band, Estimate, Region
+from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series
@@ -163,7 +163,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
             *_conclusion(sample, comparison, options, verdict, pvalue, largest),
             *gap_sentences(gaps, regions, alpha),
         ),
-        panels=(comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions)),
+        panels=Panels(
+            lambda: (comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions))
+        ),
         **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
 

@@ -11,21 +11,22 @@ from scipy import special
 from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.infer.bands import DRAWS, violation_tail
+from curvetest.infer.bands import DRAWS, central, violation_tail
 from curvetest.infer.score import Shape, score_test
 from curvetest.model.basis import spline_centres
-from curvetest.model.terms import Flat, Polynomial
+from curvetest.model.terms import Flat
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
-from curvetest.questions.curve import Curve, Frame, curves_of, fit_curves
+from curvetest.questions.curve import Curve, Frame, each_curve, fit_batches
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Periods, Record, Seasons
 from curvetest.questions.turning import Turning
 from curvetest.solve.loop import under_null
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import critical_value
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
@@ -170,9 +171,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
 
 
 def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
-    for index, curve, frequency in _curves(sample, periods, alpha):
+    for index, curve, frequency, direction in _curves(sample, periods, alpha):
         turning = Turning.of(curve, 1)
-        sign, net = _net_direction(curve)
+        sign, net = (1 if direction > 0 else -1), abs(direction)
         heights = curve.distribution.of(sign * curve.functional(curve.frame.checkpoints()), smooth=True)
         draws = heights.draws(DRAWS, seed)
         reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, draws)
@@ -202,41 +203,35 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
         )
 
 
-def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float]]:
-    """Each series' position, its curve, and the frequency of the season that was removed."""
-    if periods is None:
-        yield from ((index, curve, 0.0) for index, curve in curves_of(sample))
-        return
-    frame = Frame.of(sample)
-    seasons = Seasons.of(*Record.observing(sample), periods, alpha)
-    observed, frequencies = Observed.of(sample, frame.warp), np.zeros(len(sample.y))
-    frequencies[seasons.series] = np.where(seasons.evidence > 0, seasons.frequency, 0)
+def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float, float]]:
+    """Each series' position, its curve, the frequency of the season that was removed, and its `_net_direction`."""
+    frame, frequencies = Frame.of(sample), np.zeros(len(sample.y))
+    everyone, search = Observed.of(sample, frame.warp), None
+    if periods is not None:
+        seasons = Seasons.of(*Record.observing(sample), periods, alpha)
+        frequencies[seasons.series], search = np.where(seasons.evidence > 0, seasons.frequency, 0), seasons.search
     for frequency in np.unique(frequencies).tolist():
         chosen = np.flatnonzero(frequencies == frequency)
-        terms = (
-            [replace(seasons.search.term(np.array([frequency])), prior=Flat())] if frequency and seasons.search else []
-        )
-        yield from (
-            (chosen[index], curve, frequency) for index, curve in fit_curves(frame, observed.series(chosen), *terms)
-        )
+        observed = everyone.series(chosen)
+        season = [replace(search.term(np.array([frequency])), prior=Flat())] if frequency and search else []
+        for members, batch in fit_batches(frame, observed, *season):
+            curves = zip(each_curve(frame, observed, members, batch), _net_direction(batch).tolist(), strict=True)
+            yield from ((chosen[index], curve, frequency, net) for (index, curve), net in curves)
 
 
-def _net_direction(curve: Curve) -> tuple[int, float]:
-    """The sign of the curve's overall slope, and the probability of the other.
-
-    That is no less than half the p-value of a flat curve against steady rises, for which any other bend is noise.
-    """
-    posterior, bend = curve.posterior, curve.frame.spline
-    others = [term for term in posterior.model.terms if term.name not in curve.names]
-    flat = under_null(posterior.under(replace(posterior.model, terms=(Polynomial("level", 1), *others, bend))), "bend")
-    centres, places = spline_centres(bend.size), np.linspace(0, 1, 7)
-    shapes = [Shape(centres[:, None], GRADUAL)]
-    shapes += [Shape(special.expit((centres[:, None] - at) / RISE_WIDTH), (1 - GRADUAL) / len(places)) for at in places]
-    flat = settled(flat)
-    found, marginal = score_test(flat, "bend", shapes), flat.marginal("bend")
-    slope = found.weight[0] @ (marginal.score[0] @ centres / np.sqrt(centres @ marginal.information[0] @ centres))
+def _net_direction(posterior: Posterior) -> Floats:
+    """Half the p-value of a flat curve against steady rises, for which any other bend is noise, with the slope's sign."""
+    flat = settled(under_null(posterior, "slope", "bend"))
+    centres, places = spline_centres(posterior.model["bend"].size), np.linspace(0, 1, 7)
+    rises = [centres, *special.expit((centres - places[:, None]) / RISE_WIDTH)]
+    priors = [GRADUAL] + [(1 - GRADUAL) / len(places)] * len(places)
+    found = score_test(
+        flat, "slope", [Shape(np.r_[0, rise][:, None], prior) for rise, prior in zip(rises, priors, strict=True)]
+    )
+    marginal = flat.marginal("slope")
+    slope = np.vecdot(found.weight, marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0]))
     # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
-    return (1 if slope > 0 else -1), float(max(found.pvalue[0], found.tails[0, 0] * (1 - GRADUAL) / 2) / 2)
+    return np.copysign(np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2, slope)
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:
@@ -248,7 +243,7 @@ def _no_reversal(heights: Floats, tolerance: float) -> Floats:
 
 
 def _largest_reversal(draws: Floats, alpha: float) -> Floats:
-    return np.quantile((np.maximum.accumulate(draws, axis=1) - draws).max(axis=1), [0.5, alpha / 2, 1 - alpha / 2])
+    return central((np.maximum.accumulate(draws, axis=1) - draws).max(axis=1), alpha)
 
 
 def _hidden_reversal(turning: Turning, sign: int, alpha: float) -> float:

@@ -121,12 +121,9 @@ class Observed:
 
     def take(self, chosen: Ints) -> "Observed":
         """Some of the rows, in the order given, on the same axis."""
-        rows, size = self.rows, self.family.size
-        inputs = {name: values[..., chosen] for name, values in rows.inputs.items()}
-        subject, group = (None if codes is None else codes[chosen] for codes in (rows.subject, rows.group))
+        size = self.family.size
         family = self.family if size is None else replace(self.family, size=size[:, chosen])
-        rows = replace(rows, inputs=inputs, subject=subject, group=group)
-        return Observed(self.sample.rows(chosen), rows, self.y[:, chosen], family, self.units)
+        return Observed(self.sample.rows(chosen), self.rows.take(chosen), self.y[:, chosen], family, self.units)
 
     def unbinned(self) -> "Observed":
         return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))

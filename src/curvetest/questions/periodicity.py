@@ -12,7 +12,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.infer.cycle import cycle_shape, cycle_test
 from curvetest.infer.search import Peaks, Search
-from curvetest.present.parts import Band, Estimate, Panel
+from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
@@ -150,18 +150,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         if shares[index] >= LEAST_RIVAL
     )
     posterior = None if search.low == search.high else _period_posterior(record, search, peaks, unit)
-    panels = [
-        _data_panel(detail),
-        folded_panel("Folded, with the drift removed", record, observed, detail.fitted, alpha),
-    ]
-    if posterior is not None:
-        wide = search.high > 4 * search.low
-        panels.append(
-            Panel("Posterior of the period", f"period ({unit})", "relative density", bands=(posterior,), log_x=wide)
-        )
     verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
-    if verdict == Verdict.INCONCLUSIVE:
-        panels[0] = replace(panels[0], title="Data", bands=())  # a curve through noise would look like a finding
     return PeriodicityResult(
         question="periodicity",
         verdict=verdict,
@@ -173,7 +162,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         rivals=rivals,
         period_posterior=posterior,
         summary=_summary(sample, verdict, pvalue, period, amplitude, peak, rivals, alpha),
-        panels=tuple(panels),
+        panels=Panels(partial(_panels, detail, verdict, posterior, alpha)),
         **common_fields(sample, alpha, observed, detail.fitted, *_assumptions(record, search, unit)),
     )
 
@@ -190,22 +179,39 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         measured = settled(tested) if observed.family.linear else fitted
         half_range, half_range_error, phase, phase_error, dof = cycle_shape(measured).T
         reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
-        period = record.period(best, dof, alpha, search)
+        period = record.period(measured, dof, alpha, search)
         if periods[0] == periods[1]:
             period[:] = periods[0]
         length = period[:, :1]
         peak = (record.low + record.span / 2 + phase[:, None] * length) % length
         amplitude = np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0)
-        yield chosen, Findings.ok(
-            [Claim.of(Verdict.PERIODIC, pvalue)],
-            {"pvalue": pvalue, "log10_bayes_factor": log_bayes_factor / np.log(10)},
-            {
-                "period": period,
-                "amplitude": observed.units.series(chosen).gap(amplitude),
-                "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
-            },
-            _Detail(record, observed, search, peaks, measured if not fitted.outliers.any() else fitted),
+        yield (
+            chosen,
+            Findings.ok(
+                [Claim.of(Verdict.PERIODIC, pvalue)],
+                {"pvalue": pvalue, "log10_bayes_factor": log_bayes_factor / np.log(10)},
+                {
+                    "period": period,
+                    "amplitude": observed.units.series(chosen).gap(amplitude),
+                    "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
+                },
+                _Detail(record, observed, search, peaks, measured if not fitted.outliers.any() else fitted),
+            ),
         )
+
+
+def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: float) -> list[Panel]:
+    data = _data_panel(detail)
+    if verdict == Verdict.INCONCLUSIVE:
+        data = replace(data, title="Data", bands=())  # a curve through noise would look like a finding
+    panels = [
+        data,
+        folded_panel("Folded, with the drift removed", detail.record, detail.observed, detail.fitted, alpha),
+    ]
+    if posterior is not None:
+        label, wide = f"period ({posterior.unit})", detail.search.high > 4 * detail.search.low
+        panels.append(Panel("Posterior of the period", label, "relative density", bands=(posterior,), log_x=wide))
+    return panels
 
 
 def _data_panel(detail: _Detail) -> Panel:

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from curvetest.arrays import Ints
+from curvetest.data.columns import Labels
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, seed_of
 from curvetest.data.sample import Sample, prepare
 from curvetest.errors import InputError
 from curvetest.infer.gaps import GAP_TERMS, common_bend, gap_terms, gap_test
 from curvetest.infer.score import Evidence
-from curvetest.model.terms import Polynomial
-from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.model.terms import LEVEL, SLOPE, Polynomial
+from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.comparison import FEWEST_LEVELS, FEWEST_PER_GROUP, Comparison, Pairs, compare, reference_of
-from curvetest.questions.curve import CURVE_HORIZON, LINE, Curve, Frame
+from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
@@ -27,6 +28,7 @@ from curvetest.questions.observed import Observed
 from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.posterior import Posterior
 
+STRATA = 6  # of the covariate. Each has noise of its own, and in a long record its neighbouring rows are averaged.
 MOST_DEGREE = 3  # of the covariate's constant effect, so that one that is not log-linear raises no claim
 
 
@@ -155,7 +157,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
         largest_departure=largest,
         regions=regions,
         summary=(f"{subject} {conclusion}.", *gap_sentences(gaps, regions, alpha)),
-        panels=(comparison.panel(alpha), ratio_panel),
+        panels=Panels(lambda: (comparison.panel(alpha), ratio_panel)),
         **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
 
@@ -191,26 +193,31 @@ class _Covariate:
 
 
 def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
-    frame = Frame.of(sample)
-    observed = Observed.of(sample, frame.warp)
+    assert sample.covariate is not None
+    values, which, counts = np.unique(sample.covariate, return_inverse=True, return_counts=True)
+    if len(values) < 2:
+        raise InputError(f"{sample.covariate_name!r} is constant")
+    strata = np.unique((counts.cumsum() - counts / 2) * STRATA // len(which), return_inverse=True)[1]
+    frame = Frame.of(sample, 2)
+    observed = Observed.of(replace(sample, group=Labels("", strata[which], tuple(range(strata[-1] + 1)))), frame.warp)
     covariate = observed.sample.covariate
     assert covariate is not None
-    if (values := len(np.unique(covariate))) < 2:
-        raise InputError(f"{sample.covariate_name!r} is constant")
     span = float(np.ptp(covariate))
     inputs = {"by": (covariate - covariate.mean())[None] / span, "covariate": (covariate - covariate.min()) / span}
-    observed = replace(observed, rows=replace(observed.rows.with_inputs(**inputs), most_cells=None, replicated=False))
-    constant = Polynomial("constant", min(values - 1, MOST_DEGREE) - 1, source="covariate", first=2)
+    observed = replace(observed, rows=replace(observed.rows.with_inputs(**inputs), replicated=False))
+    constant = Polynomial("constant", min(len(values) - 1, MOST_DEGREE) - 1, source="covariate", first=2)
     offset, tilt, gap = gap_terms(frame.spline, 1)
     others = (constant,) if constant.size else ()
     alone = settled(
-        fit(observed.model(observed.noise(CURVE_HORIZON), LINE, *others, offset, tilt, frame.spline), observed.y)
+        fit(
+            observed.model(observed.noise(CURVE_HORIZON), LEVEL, SLOPE, *others, offset, tilt, frame.spline), observed.y
+        )
     )
     for index in np.arange(len(sample.y))[:, None]:
         own, part = alone.series(index), observed.series(index)
         pilot = own.under(as_independent(own.model))
         common = common_bend([pilot], float((pilot.grid.weight * pilot.grid.variance).sum()))
-        together = own.under(replace(own.model, terms=(LINE, *others, common, offset, tilt, gap)))
+        together = own.under(replace(own.model, terms=(LEVEL, SLOPE, *others, common, offset, tilt, gap)))
         tested, evidence = gap_test(together, free_levels=True)
         likely = replace(together.model, noise=settled(tested).likely_noise(evidence.weight))
         per_unit = replace(part, units=replace(part.units, size=part.units.size / span))

@@ -17,7 +17,7 @@ from curvetest.model.model import Model
 from curvetest.model.noise import noise_prior
 from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.spacing import Lattice, Spacing
-from curvetest.model.terms import MOST_HARMONICS, Flat, Polynomial
+from curvetest.model.terms import LEVEL, MOST_HARMONICS, Flat, Harmonics, Polynomial
 from curvetest.present.text import number
 from curvetest.questions.batches import settled
 from curvetest.questions.observed import Observed, level_runs
@@ -90,10 +90,12 @@ class Record:
         nyquist = max(self.fastest * 1.01, high) if self.lattice else np.inf
         return Search(low, max(low, high), int(min(self.harmonics, nyquist / low)) or 1, nyquist)
 
-    def period(self, peaks: Peaks, dof: Floats | float, alpha: float, search: Search) -> Floats:
+    def period(self, posterior: Posterior, dof: Floats | float, alpha: float, search: Search) -> Floats:
         """Value, low and high, (series, 3)."""
-        reach = peaks.error * critical_value(alpha / 2, dof)
-        limits = np.column_stack([peaks.frequency, peaks.frequency + reach, peaks.frequency - reach])
+        cycle = posterior.model["cycle"]
+        assert isinstance(cycle, Harmonics)
+        reach = search.error(posterior, posterior.grid) * critical_value(alpha / 2, dof)
+        limits = cycle.frequency[:, None] + np.outer(reach, [0, 1, -1])
         return np.asarray(self.span / np.clip(limits, search.low, search.high))
 
     def _check(self, low: float, high: float, periods: Periods, axis: Axis) -> None:
@@ -112,7 +114,7 @@ def drifting(observed: Observed, search: Search) -> Model:
     observed = observed.unbinned()
     degree = 2 if search.high >= FEWEST_CYCLES else 1
     drift = Polynomial("drift", degree, Flat(DRIFT_ABSENCE * (1 + degree) / 2), "x", first=1)
-    return observed.model(observed.noise(RECORD_HORIZON), Polynomial("level", 1), drift)
+    return observed.model(observed.noise(RECORD_HORIZON), LEVEL, drift)
 
 
 def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
@@ -133,7 +135,9 @@ def fit_cycles(null: Model, y: Floats, search: Search, frequency: Floats) -> Ite
             rows = replace(null.rows, most_cells=int(cells))
             noise = null.noise if null.noise.independent else noise_prior(Spacing.of(rows, null.family), RECORD_HORIZON)
             model = replace(model, rows=rows, noise=noise)
-        yield chosen, settled(fit(model, y[chosen]))
+        fitted = settled(fit(model, y[chosen]))
+        batches = fitted.alike(len(chosen)) if search.low == search.high else [(slice(None), fitted)]
+        yield from ((chosen[members], batch) for members, batch in batches)
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,12 @@ class Seasons:
         if search.low == search.high:
             period[:] = periods[0] if periods[0] == periods[1] else record.span / search.low
             return cls(
-                search, np.arange(count), np.array([search.low]), np.array([3 * SEASON_ODDS]), np.array([np.inf]), period
+                search,
+                np.arange(count),
+                np.array([search.low]),
+                np.array([3 * SEASON_ODDS]),
+                np.array([np.inf]),
+                period,
             )
         null = drifting(observed, search)
         peaks = find_peaks(null, observed.y, search)
@@ -168,7 +177,7 @@ class Seasons:
         if (likely := np.flatnonzero(evidence > 0)).size:
             for chosen, fitted in fit_cycles(null.series(likely), observed.y[likely], search, best.frequency[likely]):
                 pvalue, _, posterior = cycle_test(fitted, search)
-                certain = record.period(best.take(likely[chosen]), posterior.cells.count[:, 0], alpha, search)
+                certain = record.period(posterior, posterior.cells.count[:, 0], alpha, search)
                 period[likely[chosen]] = np.where(pvalue[:, None] <= CERTAIN_SEASON, certain, np.nan)
         possible = np.flatnonzero(evidence > POSSIBLE_SEASON)
         presence = best.log_prior + evidence - best.log_mass + SEASON_ODDS

@@ -1,5 +1,6 @@
 """Does the level drift, apart from any season?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
@@ -10,12 +11,12 @@ from curvetest.arrays import Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
-from curvetest.model.families import Family
+from curvetest.model import families
+from curvetest.model.model import Model
 from curvetest.model.noise import noise_prior, with_walks
-from curvetest.model.rows import Rows
 from curvetest.model.spacing import Spacing
-from curvetest.model.terms import Flat, Polynomial, Term
-from curvetest.present.parts import Band, Estimate, Panel
+from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term
+from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, number, probability_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
@@ -27,13 +28,11 @@ from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Periods, R
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
-from curvetest.solve.products import Working
 from curvetest.solve.sandwich import Sandwich
 
 Alternative = Literal["two-sided", "increasing", "decreasing"]
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 3
-_LINE = (Polynomial("level", 1), Polynomial("slope", 1, first=1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -162,7 +161,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
             f"The slope is {estimate_text(slope, alpha)}.",
             season,
         ),
-        panels=_panels(detail, period is not None, alpha),
+        panels=Panels(partial(_panels, detail, period is not None, alpha)),
         **common_fields(sample, alpha, detail.observed, detail.posterior),
     )
 
@@ -175,11 +174,9 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
         batches.append((seasons.series, (seasons.search.term(seasons.frequency, seasons.presence),)))
     noise = everyone.noise(RECORD_HORIZON)
     noise = with_walks(noise, everyone.spacing.steps) if everyone.rows.subject is None else noise
-    for chosen, season in batches:
-        if not len(chosen):
-            continue
+    terms = (LEVEL, SLOPE, *_bend(record, everyone))
+    for chosen, posterior in _fits(everyone, everyone.model(noise, *terms), batches):
         observed = everyone.series(chosen)
-        posterior = settled(fit(observed.model(noise, *_LINE, *_bend(record, observed), *season), observed.y))
         single = posterior if observed.rows.subject is None else _as_one_series(posterior)
         walks = np.array([model.kind == "walk" for model in single.noise.models])
         stationary = single.grid.given_noise(~walks)
@@ -210,6 +207,15 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
         )
 
 
+def _fits(
+    observed: Observed, model: Model, batches: list[tuple[Ints, tuple[Term, ...]]]
+) -> Iterator[tuple[Ints, Posterior]]:
+    for chosen, season in batches:
+        if len(chosen):
+            fitted = settled(fit(model.series(chosen).plus(*season), observed.y[chosen]))
+            yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
+
+
 def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     """A parabola that may be absent. It is nearly orthogonal to the line, which keeps the slope an average."""
     if not record.searchable:
@@ -222,11 +228,10 @@ def _as_one_series(posterior: Posterior) -> Posterior:
     model, working, rows = posterior.model, posterior.working, posterior.model.rows
     levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
     order = np.argsort(rows.u, kind="stable")
-    rows = Rows({name: values[order] for name, values in rows.inputs.items()}, rows.levels)
-    spacing = Spacing.of(rows, Family())
+    rows = replace(rows, subject=None).take(order)
+    spacing = Spacing.of(rows, families.Family())
     model = replace(model, rows=rows, noise=with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
-    y, precision, weight = (part[:, order] for part in (working.y - levels, working.precision, working.weight))
-    working = Working(y, precision, weight, 0 * working.least, working.spread[:, order])
+    working = replace(working, y=working.y - levels, least=0 * working.least).rows(order)
     return replace(posterior, model=model, working=working)
 
 

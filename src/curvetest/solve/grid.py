@@ -16,7 +16,7 @@ from curvetest.model.terms import (
     cycle_shapes,
     of_series,
 )
-from curvetest.solve.marginal import Marginal, inverse_of_lower, times
+from curvetest.solve.marginal import Marginal, times
 from curvetest.solve.student import Joint, Mixture, log_sum, normalised
 
 # A curve through every point fits a short series as well as noise does, so the prior of a size falls as this power of
@@ -24,6 +24,8 @@ from curvetest.solve.student import Joint, Mixture, log_sum, normalised
 AGAINST_INTERPOLATION = 3.0
 # y is of order one. Beyond this variance the prior of a bend falls fast enough to keep a band between few points finite.
 LARGEST_BEND = 25.0
+# A bend that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
+STRAIGHT_DOUBT = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,21 @@ class Grid:
         unit = np.ones((1, 1, 1))
         prior = learnt and learnt.prior
         if isinstance(prior, Smoothness):
-            information, modes = np.linalg.eigh(prior.roots.mT @ marginal.information[:, :, None] @ prior.roots)
+            shape = (*marginal.information.shape[:2], len(prior.roots), marginal.information.shape[-1])
+            information, basis = np.zeros(shape), np.zeros((*shape, shape[-1]))
+            for index, root in enumerate(prior.roots):
+                rank = root.shape[1]
+                information[:, :, index, -rank:], modes = np.linalg.eigh(root.T @ marginal.information @ root)
+                basis[:, :, index, :, -rank:] = root @ modes
             # Two distinct positions leave a spline no information at all.
             unit = 1 / np.maximum(information[..., -1], 1e-6 * marginal.alone.sum(axis=-1)[..., None] + 1e-200)
-            information = np.maximum(information, 1e-14 / unit[..., None])
-            basis = prior.roots @ (modes / np.sqrt(information)[..., None, :])
-            ratio = CURVE_SIZES[:, None] * (information * unit[..., None])[..., None, :]
+            information = np.maximum(information * unit[..., None], 1e-14)
+            basis *= np.sqrt(unit[..., None] / information)[..., None, :]
+            ratio = CURVE_SIZES[:, None] * information[..., None, :]
             log_prior = curve_size_log_prior() - np.log(len(prior.roots))
         elif isinstance(prior, Spectrum):
-            lower, counts = marginal.orthogonalised()
-            basis = inverse_of_lower(lower).mT[:, :, None]
+            root, counts = marginal.orthogonalised
+            basis = root.mT[:, :, None]
             shares, shape_prior = cycle_shapes(counts.shape[1])
             ratio = np.multiply.outer([0, *EFFECT_SIZES], shares).reshape(-1, counts.shape[1])[len(shares) - 1 :]
             ratio = (ratio * counts[:, None])[:, None, None]
@@ -85,9 +92,10 @@ class Grid:
         arrays = (getattr(self, part.name) for part in fields(self)[1:])
         return Grid(self.marginal.hypotheses(kept), *(part[:, kept] if part.shape[1] > 1 else part for part in arrays))
 
-    def doubting_straight(self, log_odds: float) -> "Grid":
+    @cached_property
+    def doubting_straight(self) -> "Grid":
         """With lower odds for the sizes at which the learnt term takes less than two degrees of freedom."""
-        return replace(self, log_mass=self.log_mass - log_odds * np.clip(2 - self.shrink.sum(axis=-1), 0, 1))
+        return replace(self, log_mass=self.log_mass - STRAIGHT_DOUBT * np.clip(2 - self.shrink.sum(axis=-1), 0, 1))
 
     def given_present(self) -> "Grid":
         """Given that the learnt term's size is not zero."""
@@ -150,7 +158,7 @@ class Grid:
 
     def joint(self) -> Joint:
         """One Student-t with the mixture's mean and scale, for a single series."""
-        kept = np.flatnonzero(self.hypothesis_weight[0] > 1e-6)
+        kept = np.flatnonzero(self.hypothesis_weight[0] > 1e-4)
         root, overlap = self.marginal.root[0, kept], self.marginal.overlap[0, kept]
         weight, variance, basis = self.weight[0, kept], self.variance[0, kept], self.basis[0, kept]
         weight = weight / weight.sum()

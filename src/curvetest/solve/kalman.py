@@ -7,22 +7,31 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.noise import NoiseGrid
 
 
-def whiten(
-    columns: Floats, weight: Floats, absence: Floats, steps: Ints, noise: NoiseGrid, models: slice
-) -> tuple[Floats, Floats]:
-    """The standardised innovations of each column, (batch, models, cells, p), and the log determinant of the covariance
-    over that of independent noise, (batch, models).
+class Whitener:
+    """Turns the columns of a batch into standardised innovations, a stretch of cells at a time.
 
-    `columns` is (batch, cells, p), and the other arrays are (batch, cells). A cell's own variance is
-    `nugget / weight`, and its nugget nears one with its `absence`. One with no weight is passed over.
-    `steps` index `noise.decays`.
+    `log_det`, (batch, models), is that of the covariance so far over that of independent noise.
     """
-    nuggets = noise.nuggets[models]
-    whitened = np.empty((len(columns), len(nuggets), *columns.shape[1:]))
-    log_det = np.empty(whitened.shape[:2])
-    arrays = (np.require(array, requirements=["C", "W"]) for array in (columns, weight, absence, steps))
-    _filter(*arrays, nuggets, noise.variances[models], noise.decays[models], whitened, log_det)
-    return whitened, log_det
+
+    def __init__(self, noise: NoiseGrid, models: slice, batch: int, size: int) -> None:
+        self._noise = noise.nuggets[models], noise.variances[models], noise.decays[models]
+        shape = (batch, len(self._noise[0]))
+        self._state, self._covariance, self.log_det = (
+            np.zeros((*shape, 3, size)),
+            np.zeros((*shape, 6)),
+            np.zeros(shape),
+        )
+
+    def __call__(self, columns: Floats, weight: Floats, absence: Floats, steps: Ints) -> Floats:
+        """(batch, cells, p) to (batch, models, cells, p). The other arrays are (batch or 1, cells).
+
+        A cell's own variance is `nugget / weight`, and its nugget nears one with its `absence`. One with no weight is
+        passed over. `steps` index `noise.decays`.
+        """
+        whitened = np.empty((*self.log_det.shape, *columns.shape[1:]))
+        arrays = map(np.ascontiguousarray, (columns, weight, absence, steps))
+        _filter(*arrays, *self._noise, self._state, self._covariance, whitened, self.log_det)
+        return whitened
 
 
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
@@ -34,6 +43,8 @@ def _filter(
     nuggets: Floats,
     variances: Floats,
     decays: Floats,
+    states: Floats,
+    covariance: Floats,
     whitened: Floats,
     log_det: Floats,
 ) -> None:
@@ -43,26 +54,25 @@ def _filter(
     negative (Foreman-Mackey et al. 2017, the celerite recursion).
     """
     count, cells, size = columns.shape
-    state = np.empty((3, size))
     for series in range(count):
+        own, shared = min(series, len(weight) - 1), min(series, len(steps) - 1)
         for model in range(len(nuggets)):
-            for j in range(size):
-                state[0, j] = state[1, j] = state[2, j] = 0.0
-            aa = ab = ac = bb = bc = cc = total = 0.0
-            product = 1.0
+            state, kept = states[series, model], covariance[series, model]
+            aa, ab, ac, bb, bc, cc = kept[0], kept[1], kept[2], kept[3], kept[4], kept[5]
+            total, product = 0.0, 1.0
             for i in range(cells):
-                if weight[series, i] == 0:
+                if weight[own, i] == 0:
                     for j in range(size):
                         whitened[series, model, i, j] = 0.0
                     continue
-                step = steps[series, i]
+                step = steps[shared, i]
                 a, b, c = decays[model, step, 0], decays[model, step, 1], decays[model, step, 2]
                 aa, ab, ac, bb, bc, cc = aa * a * a, ab * a * b, ac * a * c, bb * b * b, bc * b * c, cc * c * c
                 with_a = variances[model, 0] - aa - ab - ac
                 with_b = variances[model, 1] - ab - bb - bc
                 with_c = variances[model, 2] - ac - bc - cc
-                nugget = nuggets[model] + (1 - nuggets[model]) * absence[series, i]
-                variance = nugget / weight[series, i] + with_a + with_b + with_c
+                nugget = nuggets[model] + (1 - nuggets[model]) * absence[shared, i]
+                variance = nugget / weight[own, i] + with_a + with_b + with_c
                 inverse = 1 / variance
                 gain_a, gain_b, gain_c = with_a * inverse, with_b * inverse, with_c * inverse
                 aa, ab, ac = aa + gain_a * with_a, ab + gain_a * with_b, ac + gain_a * with_c
@@ -75,7 +85,8 @@ def _filter(
                     state[1, j] = second + gain_b * innovation
                     state[2, j] = third + gain_c * innovation
                     whitened[series, model, i, j] = innovation * scale
-                product *= variance * weight[series, i]
+                product *= variance * weight[own, i]
                 if not 1e-100 < product < 1e100:
                     total, product = total + np.log(product), 1.0
-            log_det[series, model] = total + np.log(product)
+            kept[0], kept[1], kept[2], kept[3], kept[4], kept[5] = aa, ab, ac, bb, bc, cc
+            log_det[series, model] += total + np.log(product)

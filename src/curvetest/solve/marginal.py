@@ -1,12 +1,14 @@
 """The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.model.terms import Flat, Known, Term, of_series
+from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.products import Products
 
 RIDGE = 1e-11  # of a column's information, which settles coefficients that the design cannot tell apart
@@ -57,10 +59,9 @@ class Marginal:
         diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
         # A term is made absent by a prior that pins it to zero.
         ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
-        lower = np.linalg.cholesky(gram[..., :size, :size] + prior + ridge[..., None] * np.eye(size))
-        root = inverse_of_lower(lower)
+        root = inverse_root(gram[..., :size, :size] + prior, ridge)
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
-        log_pivots = np.log(np.diagonal(lower, axis1=-2, axis2=-1))
+        log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
         if optional:  # its flat prior is measured against its information, so that it does not depend on units
             log_pivots = log_pivots * present.all(axis=0)
 
@@ -108,6 +109,7 @@ class Marginal:
         variance = np.maximum(squares, self.floor[expand])
         return variance, self.constant[expand] - dof / 2 * (np.log(variance) + squares / variance)
 
+    @cached_property
     def orthogonalised(self) -> tuple[Floats, Floats]:
         """The inverse Cholesky factor of the information of harmonics, and how much each column counts.
 
@@ -115,9 +117,9 @@ class Marginal:
         """
         typical = (self.alone[..., ::2] + self.alone[..., 1::2]).repeat(2, axis=-1) / 2
         typical = np.maximum(typical, RIDGE * typical[..., :1] + 1e-200)
-        lower = np.linalg.cholesky(self.information + 100 * RIDGE * typical[..., None] * np.eye(typical.shape[-1]))
-        left = np.diagonal(lower[:, -1], axis1=-2, axis2=-1) ** 2 / typical[:, -1] * (self.alone[:, -1] > 0)
-        return lower, left / (left + ALIASED) * (1 + ALIASED)
+        root = inverse_root(self.information, 100 * RIDGE * typical)
+        left = np.diagonal(root[:, 0], axis1=-2, axis2=-1) ** -2.0 / typical[:, 0] * (self.alone[:, 0] > 0)
+        return root, left / (left + ALIASED) * (1 + ALIASED)
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
@@ -125,26 +127,3 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     if len(matrices) == 1 and len(vectors) > 1:
         return np.asarray(np.moveaxis(matrices[0] @ np.moveaxis(vectors, 0, -1), -1, 0))
     return np.asarray(np.matvec(matrices, vectors))
-
-
-def forward_solve(lower: Floats, right: Floats) -> Floats:
-    """Solve a stack of triangular systems, (..., p, p) and (..., p), looping over rows and not over the stack."""
-    solution = np.empty(np.broadcast_shapes(lower.shape[:-1], right.shape))
-    for row in range(lower.shape[-1]):
-        known = np.einsum("...j,...j->...", lower[..., row, :row], solution[..., :row])
-        solution[..., row] = (right[..., row] - known) / lower[..., row, row]
-    return solution
-
-
-def inverse_of_lower(lower: Floats) -> Floats:
-    """By halves, since NumPy has no batched triangular inverse."""
-    size = lower.shape[-1]
-    if size <= 1:
-        return 1 / lower
-    if lower.size < 2**14:
-        return np.linalg.inv(lower)
-    half, inverse = size // 2, np.zeros(lower.shape)
-    first = inverse[..., :half, :half] = inverse_of_lower(lower[..., :half, :half])
-    second = inverse[..., half:, half:] = inverse_of_lower(lower[..., half:, half:])
-    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
-    return inverse

@@ -9,17 +9,18 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.terms import Polynomial, of_series
+from curvetest.model.rows import MOST_CELLS
+from curvetest.model.terms import CHUNK_ROWS, LEVEL, of_series
 from curvetest.solve.grid import Grid
 from curvetest.solve.marginal import Marginal
-from curvetest.solve.products import CACHED_VALUES, Cells, Products, Working
+from curvetest.solve.products import Cells, Products, Working
 from curvetest.solve.student import Mixture
 
 # Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
 # happened, and the row says little of the noise.
 NEARLY_EMPTY = 0.1
 UNLIKELY_NOISE = 0.03  # of the likeliest model's weight
-RULED_OUT = 50.0  # in log mass, behind the best noise model
+RULED_OUT = 30.0  # in log mass, behind the best noise model
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Posterior:
         return len(self.y)
 
     def series(self, chosen: Ints) -> "Posterior":
-        if len(chosen) == len(self) == 1:
+        if len(chosen) == len(self) and (chosen == np.arange(len(self))).all():
             return self
         arrays = (self.y[chosen], self.predictor[chosen], self.weights.series(chosen), self.converged[chosen])
         part = Posterior(self.model.series(chosen), *arrays, self.working.series(chosen))
@@ -84,12 +85,12 @@ class Posterior:
         part.__dict__.update({name: vars(self)[name] for name in ("noise",) if name in vars(self)})
         return part
 
-    def alike(self) -> Iterator[tuple[Ints, "Posterior"]]:
-        """Batches that factorise at a bounded cost: the series with plain weights together, then each of the others."""
+    def alike(self, most_own: int) -> Iterator[tuple[Ints, "Posterior"]]:
+        """The series with plain weights, which share their factorisations, and then the others, so many at a time."""
         weight = self.working.precision * self.working.weight
         plain = np.broadcast_to((weight == 1).all(axis=1) | (len(weight) == 1), len(self))
-        together = np.flatnonzero(plain)
-        for chosen in [*np.split(together, range(256, len(together), 256)), *np.flatnonzero(~plain)[:, None]]:
+        own = np.flatnonzero(~plain)
+        for chosen in [np.flatnonzero(plain), *np.split(own, range(most_own, len(own), most_own))]:
             if len(chosen):
                 yield chosen, self.series(chosen)
 
@@ -102,6 +103,11 @@ class Posterior:
         if self.model.family.linear:
             return self
         return replace(self, working=linearised(self.model, self.y, self.predictor, self.weights, bounded=True))
+
+    def with_all_noise(self) -> "Posterior":
+        """For a model whose noise has been shortlisted already."""
+        vars(self)["noise"] = self.model.noise
+        return self
 
     def solved(self) -> "Posterior":
         """Weigh the noise models now, so that parts of the batch inherit the work."""
@@ -127,11 +133,15 @@ class Posterior:
         With subjects it is the one that suits them best, as a working covariance.
         """
         grid, rows = self.model.noise, self.model.rows
-        if grid.independent or (rows.subject is None and len(rows.cells) * len(grid) < CACHED_VALUES // 4):
+        if len(grid) == 1 or grid.independent or (rows.subject is None and len(rows.cells) <= 2 * MOST_CELLS):
             return grid
-        level = (Polynomial("level", 1),)
-        residual = replace(self.working, y=self.working.y - self.predictor)
-        marginal = Marginal.of(Cells(replace(self.model, terms=level), residual).products(grid), level)
+        # The middle of a very long record speaks for it.
+        share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1
+        middle = slice(round(len(rows) * (1 - share) / 2), round(len(rows) * (1 + share) / 2))
+        residual = replace(self.working, y=self.working.y - self.predictor).rows(middle)
+        level = (LEVEL,)
+        model = replace(self.model, rows=rows.take(middle) if share < 1 else rows, terms=level)
+        marginal = Marginal.of(Cells(model, residual).products(grid), level)
         mass = marginal.weigh(np.zeros(marginal.dof.shape))[1]
         behind = (mass.max(axis=1, keepdims=True) - mass).min(axis=0)
         return grid.take([int(behind.argmin())] if rows.subject is not None else np.flatnonzero(behind < RULED_OUT))
@@ -142,7 +152,14 @@ class Posterior:
 
     def marginal(self, first: str) -> Marginal:
         """For the term of this name and those after it."""
-        return Marginal.of(self.products, self.model.terms[: list(self.model.slices).index(first)])
+        if first not in self._marginals:
+            fixed = self.model.terms[: list(self.model.slices).index(first)]
+            self._marginals[first] = Marginal.of(self.products, fixed)
+        return self._marginals[first]
+
+    @cached_property
+    def _marginals(self) -> dict[str, Marginal]:
+        return {}
 
     @cached_property
     def grid(self) -> Grid:

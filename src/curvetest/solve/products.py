@@ -1,8 +1,8 @@
 """From a working response to its GLS cross-products under every noise model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,9 +12,9 @@ from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import last_before
 from curvetest.model.terms import CHUNK_ROWS, of_series
-from curvetest.solve.kalman import whiten
+from curvetest.solve.kalman import Whitener
 
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**16
 LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
 KNOWN_DOF = 1e6
 
@@ -36,7 +36,13 @@ class Working:
 
     def series(self, chosen: Ints) -> "Working":
         others = (of_series(getattr(self, part.name), chosen) for part in fields(self)[1:])
-        return Working(self.y[chosen], *(rows[:1] if len(rows) > 1 and (rows == rows[0]).all() else rows for rows in others))
+        return Working(
+            self.y[chosen], *(rows[:1] if len(rows) > 1 and (rows == rows[0]).all() else rows for rows in others)
+        )
+
+    def rows(self, chosen: Ints | slice) -> "Working":
+        y, precision, weight, spread = (part[:, chosen] for part in (self.y, self.precision, self.weight, self.spread))
+        return Working(y, precision, weight, self.least, spread)
 
 
 @dataclass(frozen=True)
@@ -117,22 +123,23 @@ class Cells:
         # The common line is absorbed too, so its two degrees of freedom are not spent twice.
         return np.asarray(count - absorption.spent * np.maximum(levels - 2, 0))
 
-    @cached_property
-    def design(self) -> tuple[Floats, Floats | None]:
-        """The columns, (series or 1, cells, p), and any cross-products with y of what varies inside the cells."""
-        rows, blocks = self.model.rows, []
-        within = None
-        for term in self.model.terms:
-            if term.smooth or not rows.binned:
-                blocks.append(term.columns(rows.cell_inputs))
-            else:
-                means, within = self._split(term.name)
-                blocks.append(means)
+    def design(self, chosen: Ints | slice = slice(None)) -> Floats:
+        """The columns at these cells, (series or 1, cells, p)."""
+        inputs = {name: values[..., chosen] for name, values in self.model.rows.cell_inputs.items()}
+        blocks = [
+            self._inside[term.name][0][:, chosen] if term.name in self._inside else term.columns(inputs)
+            for term in self.model.terms
+        ]
         batch = max(len(block) if block.ndim == 3 else 1 for block in blocks)
-        columns = np.empty((batch, len(rows.cells), self.model.size))
+        columns = np.empty((batch, len(inputs["u"]), self.model.size))
         for block, place in zip(blocks, self.model.slices.values(), strict=True):
             columns[..., place] = block
-        return columns, within
+        return self._absorbed(columns)
+
+    @cached_property
+    def _inside(self) -> dict[str, tuple[Floats, Floats]]:
+        rough = [term.name for term in self.model.terms if not term.smooth and self.model.rows.binned]
+        return {name: self._split(name) for name in rough}
 
     @cached_property
     def steps(self) -> Ints:
@@ -141,55 +148,80 @@ class Cells:
         last = last_before(self.presence[:, rows.in_time] > 0, rows.units.repeat(rows.units.starts))
         return self.model.noise.step_kinds(np.where(last < 0, np.inf, rows.clock - rows.clock[last]))
 
-    def whitened(self, columns: Floats, noise: NoiseGrid) -> Iterator[tuple[slice, slice, Floats, Floats]]:
-        """Columns, (batch, cells, q), as independent values, (batch, models, cells, q), in the order of `in_time`.
+    def whitened(self, noise: NoiseGrid) -> tuple[Floats, Floats]:
+        """The columns, (series or 1, cells, p), and y, (series, cells), as independent values under one noise model.
 
-        They come in pieces that fit in the cache, each with its series, its models, and the geometric mean of the
-        innovations' variances, by which the cross-products are to be multiplied.
+        They are in the order of `in_time`, and scaled as `Products` are.
         """
-        order, columns = self.model.rows.in_time, self.absorbed(columns)
-        if noise.independent:
-            yield (
-                slice(None),
-                slice(None),
-                (columns * np.sqrt(self.information)[..., None])[:, None, order],
-                np.ones((1, 1)),
-            )
-            return
-        columns = (columns * self.scale[..., None])[:, order]
-        size, presence = self.relative_size[:, order], self.presence[:, order]
-        shape = columns.shape[:2]
-        arrays = [columns, *(np.broadcast_to(array, shape) for array in (size, 1 - presence, self.steps))]
-        cells = presence.sum(axis=1, keepdims=True)
-        models = max(1, CACHED_VALUES // columns[0].size)
-        count = max(1, models // len(noise))
-        for first in range(0, len(columns), count):
-            batch = slice(first, first + count)
-            for start in range(0, len(noise), models):
-                chosen = slice(start, start + models)
-                values, log_det = whiten(*(array[batch] for array in arrays), noise, chosen)
-                own = batch if len(cells) > 1 else slice(None)
-                yield batch, chosen, values, np.exp(log_det / cells[own])
+        values, innovation = self._reduced(noise, lambda values: values, partial(np.concatenate, axis=2))
+        values = values[:, 0] * np.sqrt(innovation)[..., None]
+        return values[..., : self.model.size], values[..., self.model.size :].mT.reshape(len(self.mean), -1)
+
+    def _reduced(
+        self, noise: NoiseGrid, reduce: Callable[[Floats], Floats], join: Callable[[list[Floats]], Floats]
+    ) -> tuple[Floats, Floats]:
+        """Whiten [X, y] in pieces that fit in the cache, `reduce` each, and `join` those of successive cells.
+
+        Series that share X and their weights are further columns of a batch of one. Also returns the geometric mean of
+        the innovations' variances, (batch, models).
+        """
+        rows, count = self.model.rows, len(self.mean)
+        mean, order = self._absorbed(self.mean[..., None]), rows.in_time
+        length = len(rows.cells) if self.model.absorption else CHUNK_ROWS
+        whiteners: dict[tuple[int, int], Whitener] = {}
+        stretches = []
+        for start in range(0, len(rows.cells), length):
+            stretch = slice(start, start + length)
+            chosen = stretch if isinstance(order, slice) else order[stretch]
+            design = self.design(chosen)
+            shared = len(design) == len(self.information) == 1
+            y = mean[:, chosen].T if shared else mean[:, chosen]
+            columns = np.empty((len(y), design.shape[1], design.shape[2] + y.shape[2]))
+            factor = np.sqrt(self.information[:, chosen]) if noise.independent else self.scale[:, chosen]
+            np.multiply(design, factor[..., None], out=columns[..., : design.shape[2]])
+            np.multiply(y, factor[..., None], out=columns[..., design.shape[2] :])
+            if noise.independent:
+                stretches.append(reduce(columns[:, None]))
+                continue
+            if not whiteners:
+                models = max(CACHED_VALUES // columns[0].size, 1)
+                series = max(models // len(noise), 1)
+            cells = (self.relative_size[:, chosen], 1 - self.presence[:, chosen], self.steps[:, stretch])
+            batches = []
+            for first in range(0, len(columns), series):
+                batch, pieces = slice(first, first + series), []
+                for model in range(0, len(noise), models):
+                    if (first, model) not in whiteners:
+                        whiteners[first, model] = Whitener(
+                            noise, slice(model, model + models), *columns[batch].shape[::2]
+                        )
+                    pieces.append(
+                        reduce(whiteners[first, model](columns[batch], *(of_series(part, batch) for part in cells)))
+                    )
+                batches.append(np.concatenate(pieces, axis=1))
+            stretches.append(np.concatenate(batches))
+        log_det = np.zeros((1 if shared else count, len(noise)))
+        for (first, model), whitener in whiteners.items():
+            log_det[first : first + series, model : model + models] = whitener.log_det
+        return join(stretches), np.exp(log_det / self.presence.sum(axis=1, keepdims=True))
 
     def products(self, noise: NoiseGrid) -> Products:
-        (design, within), count, size = self.design, len(self.mean), self.model.size
-        shared = len(design) == len(self.information) == 1 and (count == 1 or not self.model.absorption)
-        responses = self.mean.T[None] if shared else self.mean[..., None]
-        design = np.broadcast_to(design, (len(responses), *design.shape[1:]))
-        columns = np.concatenate([design, responses], axis=-1)
-        left = np.empty((len(columns), len(noise), size, columns.shape[-1]))
-        total = np.empty((len(columns), len(noise), responses.shape[-1]))
-        innovation = np.empty(total.shape[:2])
-        for batch, models, values, variance in self.whitened(columns, noise):
-            innovation[batch, models] = variance
-            left[batch, models] = values[..., :size].mT @ values
-            total[batch, models] = np.einsum("...ij,...ij->...j", values[..., size:], values[..., size:])
-        left *= innovation[..., None, None]
-        total *= innovation[..., None]
+        count, size = len(self.mean), self.model.size
+
+        def cross_products(values: Floats) -> Floats:
+            """X'[X, y], and below that each y'y."""
+            if values.shape[-1] == size + 1:
+                return values.mT @ values
+            squares = np.einsum("...ij,...ij->...j", values, values)[..., None, :]
+            return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
+
+        sums, innovation = self._reduced(noise, cross_products, lambda parts: sum(parts[1:], parts[0]))
+        sums = sums * innovation[..., None, None]
+        left, total = sums[..., :-1, :], sums[..., -1, size:]
         gram = left[..., :size]
         cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, len(noise), size)
         total = total.transpose(0, 2, 1).reshape(count, len(noise))
-        if within is not None:
+        for _, within in self._inside.values():
             gram = gram + within[: len(gram), None, :-1, :-1]
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
         cells = np.broadcast_to(self.count, total.shape)
@@ -217,7 +249,7 @@ class Cells:
         dof = dof / (1 + dof / trust)
         return dof, dof * variance * factor, np.where(factor > 1, variance, np.maximum(least, self.working.least))
 
-    def absorbed(self, columns: Floats) -> Floats:
+    def _absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""
         if not self.model.absorption:
             return columns

@@ -25,15 +25,12 @@ class Sandwich:
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Sandwich | None":
-        rows, cells = posterior.model.rows, posterior.cells
+        rows = posterior.model.rows
         if rows.subject is None:
             return None
-        ((_, _, values, innovation),) = cells.whitened(
-            np.concatenate([cells.design[0], cells.mean[..., None]], axis=-1), posterior.noise
-        )
-        values = values * np.sqrt(innovation[0, 0])
+        columns, y = posterior.cells.whitened(posterior.noise)
         nested = 0.0 if rows.group is None else max(2 - len(rows.tracks) / len(rows.units), 0.0)
-        return cls(values[0, 0, :, :-1], values[0, 0, :, -1], rows.units, nested / len(rows.units))
+        return cls(columns[0], y[0], rows.units, nested / len(rows.units))
 
     def scores(self, directions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
         """Each subject's part, (k, subjects), in k estimates `directions.T @ X'Py`, and their degrees of freedom.

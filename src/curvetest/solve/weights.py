@@ -9,6 +9,7 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.rows import Rows
 from curvetest.model.terms import of_series
+from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import critical_value, normalised
 
 FALSE_OUTLIER_RATE = 0.05  # per series of Gaussian noise, at which a row starts to lose weight
@@ -101,7 +102,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
     """
     columns, count = polynomials(rows.u, SPREAD_TERMS + 1), weight.sum(axis=1, keepdims=True)
     gram = (columns.T * weight[:, None]) @ columns
-    root = np.linalg.inv(np.linalg.cholesky(gram + 1e-6 * count[..., None] * np.eye(SPREAD_TERMS + 1)))
+    root = inverse_root(gram, 1e-6 * count.repeat(SPREAD_TERMS + 1, axis=1))
     sizes, series = np.sqrt(np.abs(residual)), np.arange(len(residual))
 
     def scores(sizes: Floats) -> tuple[Floats, Floats]:
@@ -118,7 +119,10 @@ def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
     score, evidence = scores(sizes)
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
-        evidence = np.minimum(evidence[series] * (1 - carried**2) / (1 + carried**2), scores(np.sqrt(np.abs(innovations)))[1]) - price
+        evidence = (
+            np.minimum(evidence[series] * (1 - carried**2) / (1 + carried**2), scores(np.sqrt(np.abs(innovations)))[1])
+            - price
+        )
         changing = evidence.max(axis=1) > SPREAD_EVIDENCE
         series, evidence = series[changing], evidence[changing]
     if not series.size:
@@ -127,10 +131,16 @@ def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
     reach = normalised(evidence / 2)[:, ::-1].cumsum(axis=1)[:, ::-1]
     score, basis = score[series], of_series(root, series)[:, 1:]
     for _ in range(2):
-        score = score + scores(sizes[series] * np.exp(-np.vecmat(score * reach, basis) @ columns.T))[0] - score * (1 - reach)
+        score = (
+            score
+            + scores(sizes[series] * np.exp(-np.vecmat(score * reach, basis) @ columns.T))[0]
+            - score * (1 - reach)
+        )
     shrunk = score * reach * (1 - (SPREAD_EVIDENCE / evidence.max(axis=1, keepdims=True)) ** 2)
     result = np.ones(residual.shape)
-    result[series] = np.sqrt((np.exp(4 * np.vecmat(shrunk, basis) @ columns.T) + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2))
+    result[series] = np.sqrt(
+        (np.exp(4 * np.vecmat(shrunk, basis) @ columns.T) + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2)
+    )
     return result
 
 

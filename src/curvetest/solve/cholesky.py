@@ -1,0 +1,38 @@
+"""The inverse Cholesky factors of many small matrices, on which LAPACK would spend most of its time in calls."""
+
+import numpy as np
+from numba import njit
+
+from curvetest.arrays import Floats
+
+
+def inverse_root(matrices: Floats, ridge: Floats) -> Floats:
+    """The lower triangular R with R (A + diag(ridge)) R' = I, for each semidefinite A in a stack, (..., p, p)."""
+    size = matrices.shape[-1]
+    roots = np.zeros(matrices.shape)
+    stack = (-1, size) if size else (0, 0)
+    flat = np.require(matrices, requirements=["C", "W"]).reshape(*stack, size)
+    _invert(flat, np.require(ridge, requirements=["C", "W"]).reshape(stack), roots.reshape(flat.shape))
+    return roots
+
+
+@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
+def _invert(matrices: Floats, ridge: Floats, roots: Floats) -> None:
+    """Row by row: l = R a is the new row of the factor L, and the new row of its inverse is (-l'R, 1) / pivot."""
+    count, size = ridge.shape
+    lower = np.empty(size)
+    for k in range(count):
+        for i in range(size):
+            square = matrices[k, i, i]
+            for j in range(i):
+                total = 0.0
+                for m in range(j + 1):
+                    total += roots[k, j, m] * matrices[k, i, m]
+                lower[j] = total
+                square -= total * total
+            inverse = 1 / np.sqrt(max(square, 0.0) + ridge[k, i])  # rounding may take an empty pivot below zero
+            for j in range(i):
+                factor = lower[j] * inverse
+                for m in range(j + 1):
+                    roots[k, i, m] -= factor * roots[k, j, m]
+            roots[k, i, i] = inverse
