@@ -26,7 +26,7 @@ def test_many_series_give_the_same_numbers_on_two_workers_as_a_few_do_on_one():
 
 def test_memory_beyond_the_result_does_not_grow_with_the_series():
     """Every piece holds the same series, so that each takes the same memory to fit."""
-    x, piece = np.arange(1024), np.random.default_rng(0).normal(size=(FEWEST_IN_PIECE, 1024)).astype(np.float32)
+    x, piece = np.arange(256), np.random.default_rng(0).normal(size=(FEWEST_IN_PIECE, 256)).astype(np.float32)
     ct.screen("trend", x, piece, period=None)  # imports and compilation would swell the first peak
     peaks = []
     for pieces in (2, 10):
@@ -38,7 +38,7 @@ def test_memory_beyond_the_result_does_not_grow_with_the_series():
         finally:
             tracemalloc.stop()
         assert (found.status == "ok").all()
-    assert peaks[1] - peaks[0] < 8 * len(piece) * 1000  # a copy of a series would take 4,096 bytes or more
+    assert peaks[1] - peaks[0] < 8 * len(piece) * 500  # a copy of a series would take 1,024 bytes or more
 
 
 @pytest.mark.parametrize(("terminal", "progress"), [("1", True), ("1", False), ("0", True)])

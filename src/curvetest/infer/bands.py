@@ -51,12 +51,13 @@ class Curves:
         grid = self.posterior.grid
         if not self._learnt:
             return grid
-        log_mass = np.roll(grid.log_mass, 1, axis=-1)
+        smaller = np.arange(len(CURVE_SIZES)) - 1
+        log_mass = grid.log_mass[..., smaller]
         log_mass[..., -1] = np.logaddexp(log_mass[..., -1], grid.log_mass[..., -1])
         log_mass[..., CURVE_SIZES <= 1] -= 1e3
         within = log_sum(log_mass.reshape(*log_mass.shape[:2], -1))
         log_mass += (np.log(grid.doubting_straight.hypothesis_weight) - within)[..., None, None]
-        return replace(grid, log_mass=log_mass, variance=np.roll(grid.variance, 1, axis=-1))
+        return replace(grid, log_mass=log_mass, variance=grid.variance[..., smaller])
 
     @cached_property
     def _joint(self) -> Joint:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints, remembered
 from curvetest.infer.windows import Turns, Windows
+from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import Factor
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
 from curvetest.solve.sandwich import Sandwich
@@ -31,9 +32,9 @@ class Levels:
     @classmethod
     def of(cls, posterior: Posterior, *curve: str) -> "Levels":
         model, cells, rows = posterior.model, posterior.cells, posterior.model.rows
-        others = posterior.mean.copy()
-        for name in curve:
-            others[:, model.slices[name]] = 0
+        others = np.zeros((1, model.size))
+        for name in model.slices.keys() - curve:
+            others[:, model.slices[name]] = posterior[name]
         if rows.subject is None:
             apart, kept = cells.design()[0] @ others[0] if others.any() else 0, cells.information[0] > 0
             fitted = rows.cells.mean(posterior.predictor, cells.row_weight)[0]
@@ -95,14 +96,21 @@ class Levels:
         kept, weight = cells.information[0] > 0, grid.hypothesis_weight[0]
         likely = np.flatnonzero(weight > UNLIKELY_NOISE**2)
         scaled, absence = contrast / cells.scale[0, kept], 1 - cells.presence[0, kept]
-        own = contrast**2 / self.information
-        variances = np.empty((len(likely), len(value)))
+        own, nugget = contrast**2 / self.information, noise.nuggets[likely, None]
+        variances = (nugget + (1 - nugget) * absence) @ own.T
+        known = _serial_variances(noise, scaled, cells.steps[0, kept])
         for row, index in enumerate(likely.tolist()):
-            variances[row] = own @ (noise.nuggets[index] + (1 - noise.nuggets[index]) * absence)
-            if noise.models[index].parts:
-                variances[row] += np.vecdot(scaled @ noise.covariance(index, cells.steps[0, kept]), scaled)
+            if index not in known and noise.models[index].parts:
+                known[index] = np.vecdot(scaled @ noise.covariance(index, cells.steps[0, kept]), scaled)
+            variances[row] += known.get(index, 0)
         variances *= (grid.by_hypothesis(grid.variance) / posterior.products.innovation)[0, likely, None] * inflation
         # A contrast of few heavy-tailed rows is taken as the Student-t of its kurtosis.
         concentration = own**2 @ (1 / posterior.model.rows.cells.sizes[kept]) / own.sum(axis=1) ** 2
         dof = 1 / (1 / grid.dof[0, likely, None] + posterior.kurtosis[0, 0] * concentration / 6)
         return Turns.measure(windows, value, variances, dof, weight[likely] / weight[likely].sum())
+
+
+@remembered(2)
+def _serial_variances(noise: NoiseGrid, contrast: Floats, steps: Ints) -> dict[int, Floats]:
+    """Where series with these contrasts keep their variances under each noise model, as they come to need them."""
+    return {}

@@ -17,9 +17,8 @@ from curvetest.solve.marginal import RIDGE, Marginal, times
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.products import KNOWN_DOF
 from curvetest.solve.sandwich import Sandwich
-from curvetest.solve.student import log_sum, normalised
+from curvetest.solve.student import log_sum
 
-LARGE_FROM = 2
 TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neither hopeless nor certain
 
 
@@ -109,12 +108,16 @@ def known_variance_test(score: Floats, information: Floats, shapes: Sequence[Sha
 
 def evidence(marginal: Marginal, modes: Sequence[Modes]) -> Evidence:
     prior = _priors(modes)
-    masses = np.concatenate([log_masses(marginal, part) for part in modes], axis=2) + np.log(prior)[:, None, :, None]
-    # A small effect looks like noise, so the noise is weighed as if the effect were large.
-    weight = normalised(log_sum(masses[..., LARGE_FROM:].reshape(*masses.shape[:2], -1)))
+    masses = np.concatenate([log_masses(marginal, part) for part in modes], axis=2)
+    top = masses.max(axis=(1, 2, 3))
+    masses = np.exp(np.maximum(masses - top[:, None, None, None], -300))
+    by_size = (prior[:, None, None] @ masses)[:, :, 0] + 1e-300
+    # A small effect looks like noise, so the noise is weighed as if the effect were larger than the test aims at.
+    weight = by_size @ (np.array([*EFFECT_SIZES]) > 2 * TESTED_SIZE)
+    weight /= weight.sum(axis=1, keepdims=True)
     tails = np.concatenate([_tails(marginal, part) for part in modes], axis=-1)
     pvalue = np.vecdot(weight, combined(tails, prior[:, None]))
-    factor = log_sum(masses.reshape(len(masses), -1)) - log_sum(marginal.weigh(np.zeros(marginal.dof.shape))[1])
+    factor = top + np.log(by_size.sum(axis=(1, 2))) - log_sum(marginal.weigh(np.zeros(marginal.dof.shape))[1])
     return Evidence(np.minimum(pvalue, 1), factor, np.vecmat(weight, tails), weight)
 
 

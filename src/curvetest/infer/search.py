@@ -119,10 +119,13 @@ class Search:
         x, root = rows.cell_inputs["x"], np.sqrt(cells.row_weight)
         residual = null.working.y - null.predictor
         residual = residual - rows.tracks.repeat(rows.tracks.mean(residual, cells.row_weight))
-        powers = [grid.power(x, rows.cells.sum(residual * cells.row_weight))]
+        values = residual * cells.row_weight
         if self.high - self.low > 1:
-            innovations = rows.innovations(residual * root, null.working.weight)[0]
-            powers.append(grid.local_power(x, rows.cells.sum(innovations * root)))
+            values = np.vstack([values, rows.innovations(residual * root, null.working.weight)[0] * root])
+        powers = np.split(
+            grid.power(x, rows.cells.sum(values), grid.margin * (len(values) > len(null))), len(values) // len(null)
+        )
+        powers[1:] = map(grid.local_power, powers[1:])
         views = np.array([grid.scan(power, self.harmonics) for power in powers])
 
         open_mass, everyone, picks = views + grid.log_prior, np.arange(len(null)), []

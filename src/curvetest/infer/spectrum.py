@@ -1,10 +1,11 @@
 """A fast approximate scan over frequencies, which proposes the few that are worth solving exactly."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
 
 FINEST, COARSEST = 8, 2  # grid points per cycle of the record
 FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
@@ -68,19 +69,26 @@ class Frequencies:
             squares = sums.real**2 + sums.imag**2
         return np.asarray(squares / (np.vecdot(values, values)[:, None] + 1e-200))
 
-    def local_power(self, x: Floats, values: Floats) -> Floats:
-        """The periodogram over the mean of its neighbours, made exponential again, whatever the noise's colour."""
-        density = self.density
-        cycles = -(-(self.top + 1) // density)
-        centre = np.arange(cycles)
-        reach = np.clip(NEIGHBOURHOOD * centre + 1e-6, NARROWEST, WIDEST).astype(int)
-        power = self.power(x, values, (cycles + reach[-1]) * density - self.top - 1).reshape(len(values), -1, density)
-        running = np.concatenate([np.zeros((len(values), 1)), power.mean(axis=2).cumsum(axis=1)], axis=1)
+    @property
+    def margin(self) -> int:
+        """The frequencies beyond `top` that `local_power` needs."""
+        return int((len(self._reach) + self._reach[-1]) * self.density - self.top - 1)
+
+    @cached_property
+    def _reach(self) -> Ints:
+        cycles = np.arange(-(-(self.top + 1) // self.density))
+        return np.clip(NEIGHBOURHOOD * cycles + 1e-6, NARROWEST, WIDEST).astype(int)
+
+    def local_power(self, power: Floats) -> Floats:
+        """A periodogram over the mean of its neighbours, made exponential again, whatever the noise's colour."""
+        reach, cycles = self._reach, len(self._reach)
+        centre, power = np.arange(cycles), power.reshape(len(power), -1, self.density)
+        running = np.concatenate([np.zeros((len(power), 1)), power.mean(axis=2).cumsum(axis=1)], axis=1)
         ends = np.maximum([centre - reach, centre - 1, centre + 2, centre + reach + 1], 0)
         count = (ends[1] - ends[0] + ends[3] - ends[2])[:, None]
         total = running[:, ends[1]] - running[:, ends[0]] + running[:, ends[3]] - running[:, ends[2]]
         local = count * np.log1p(power[:, :cycles] / (total + 1e-9 * running[:, -1:] + 1e-200)[..., None])
-        return np.asarray(local.reshape(len(values), -1))
+        return np.asarray(local.reshape(len(power), -1))
 
     def scan(self, power: Floats, harmonics: int) -> Floats:
         """About the log Bayes factor for a cycle at each searched frequency, taking the harmonics as independent."""

@@ -34,7 +34,7 @@ def combined(tails: Floats, priors: Floats) -> Floats:
     return np.asarray(-np.expm1(tests * np.log1p(-mean)))
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath={"contract"})
 def _saddlepoints(terms: Floats, tails: Floats) -> None:
     """Lugannani and Rice's formula, with Daniels's next term. Each row's last weight has the multiplicity after it."""
     size = terms.shape[1] - 1
@@ -59,7 +59,7 @@ def _saddlepoints(terms: Floats, tails: Floats) -> None:
                     down, down2 = down - count * tilted, down2 + count * tilted * tilted
             step = (1 / up - 1 / down) / (up2 / (up * up) + down2 / (down * down))
             low, high = (s, high) if step > 0 else (low, s)
-            done = step * step * (up2 + down2) < 1e-14
+            done = step * step * (up2 + down2) < 1e-9
             s = s + step if done or low < s + step < high else (low + high) / 2
             if done:
                 break

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, remembered
 from curvetest.solve.student import upper_tail
 
 WIDTH_RATIO = 1.35  # from one width of window to the next
@@ -37,6 +37,7 @@ class Windows:
     average: Floats
 
     @classmethod
+    @remembered(2)
     def over(cls, position: Floats, weight: Floats, degree: int) -> "Windows":
         count = len(position)
         narrowest = max(degree + 1, NARROWEST * count)

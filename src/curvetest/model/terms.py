@@ -144,13 +144,13 @@ class Harmonics(Term):
     smooth: ClassVar[bool] = False
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        distinct, which = np.unique(self.frequency, return_inverse=True)
-        rates = np.outer(distinct, np.arange(1, self.size // 2 + 1))
-        columns = waves(np.outer(distinct, inputs[self.source] - 0.5), self.size // 2)
-        if order or (rates > self.fastest).any():
-            gain = np.where(rates <= self.fastest, (2j * np.pi * rates) ** order, 0)
-            columns = (columns.view(complex) * gain[:, None]).view(float)
-        return columns[0] if len(distinct) == 1 else columns[which]
+        rates = self.frequency[:, None] * np.arange(1, self.size // 2 + 1)
+        columns = waves(self.frequency[:, None] * (inputs[self.source] - 0.5), self.size // 2)
+        if order:
+            columns = (columns.view(complex) * (2j * np.pi * rates[:, None]) ** order).view(float)
+        if (aliased := rates > self.fastest).any():
+            columns.mT[aliased.repeat(2, axis=1)] = 0
+        return columns[0] if len(columns) == 1 else columns
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
         x = inputs[self.source]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -236,10 +236,16 @@ def _net_direction(posterior: Posterior) -> Floats:
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:
     """Functionals that are all negative when no fall exceeds the tolerance."""
-    identity = np.eye(len(heights))
-    earlier, later = np.triu_indices(len(heights), 1)
-    rise = identity[heights.argmax()] - identity[heights.argmin()]
-    return np.asarray(identity[earlier] - identity[later] - tolerance * rise)
+    conditions = _falls(len(heights)).copy()
+    conditions[:, heights.argmax()] -= tolerance
+    conditions[:, heights.argmin()] += tolerance
+    return conditions
+
+
+@lru_cache(2)
+def _falls(count: int) -> Floats:
+    earlier, later = np.triu_indices(count, 1)
+    return np.eye(count)[earlier] - np.eye(count)[later]
 
 
 def _largest_reversal(draws: Floats, alpha: float) -> Floats:

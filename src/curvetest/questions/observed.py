@@ -12,7 +12,8 @@ from curvetest.data.sample import Response, Sample
 from curvetest.model.basis import Warp
 from curvetest.model.families import Binomial, Family, NegativeBinomial
 from curvetest.model.model import Model
-from curvetest.model.noise import INDEPENDENT, WHITE, NoiseGrid, noise_prior
+from curvetest.model.noise import INDEPENDENT, WHITE, NoiseGrid
+from curvetest.model.noise_prior import noise_prior
 from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import Term

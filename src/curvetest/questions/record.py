@@ -14,7 +14,7 @@ from curvetest.infer.search import Peaks, Search
 from curvetest.model.basis import Warp
 from curvetest.model.families import Family
 from curvetest.model.model import Model
-from curvetest.model.noise import noise_prior
+from curvetest.model.noise_prior import noise_prior
 from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.spacing import Lattice, Spacing
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, Flat, Harmonics, Polynomial

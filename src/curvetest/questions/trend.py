@@ -13,7 +13,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
 from curvetest.model import families
 from curvetest.model.model import Model
-from curvetest.model.noise import noise_prior, with_walks
+from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term
 from curvetest.present.parts import Band, Estimate, Panel, Panels

@@ -16,7 +16,7 @@ Task = Callable[[], Columns]
 
 PIECE_VALUES = 2**18
 # Enough pieces to keep workers and a progress bar busy, each with enough series to repay its factorisations.
-PIECES, FEWEST_IN_PIECE, MOST_IN_PIECE = 16, 64, 2048
+PIECES, FEWEST_IN_PIECE, MOST_IN_PIECE = 16, 512, 2048
 
 
 @dataclass(frozen=True)

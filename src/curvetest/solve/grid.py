@@ -83,8 +83,8 @@ class Grid:
         return cls(marginal, basis, score, shrink, variance, log_mass, unit)
 
     def series(self, chosen: Ints) -> "Grid":
-        arrays = (of_series(getattr(self, part.name), chosen) for part in fields(self)[1:])
-        return Grid(self.marginal.series(chosen), *arrays)
+        arrays = (self.basis, self.score, self.shrink, self.variance, self.log_mass, self.unit)
+        return Grid(self.marginal.series(chosen), *(of_series(array, chosen) for array in arrays))
 
     def given_noise(self, allowed: Bools) -> "Grid":
         """Given that the noise model is one of those marked."""
@@ -117,11 +117,12 @@ class Grid:
     @cached_property
     def hypothesis_weight(self) -> Floats:
         """(series, hypotheses)."""
-        return np.asarray(self.weight.sum(axis=(2, 3)))
+        return np.asarray(np.einsum("sklz->sk", self.weight))
 
     def by_hypothesis(self, values: Floats) -> Floats:
         """The posterior mean of a quantity under each hypothesis, (series, hypotheses)."""
-        return np.asarray((self.weight * values).sum(axis=(2, 3)) / self.hypothesis_weight)
+        weight = self.weight.reshape(*self.weight.shape[:2], -1)
+        return np.asarray(np.vecdot(weight, values.reshape(*values.shape[:2], -1)) / self.hypothesis_weight)
 
     @cached_property
     def spent_dof(self) -> Floats:
@@ -150,9 +151,10 @@ class Grid:
         fixed = times(marginal.root, functional[..., :size])
         loading = times(self.basis.mT, (functional[..., size:] - times(marginal.overlap.mT, fixed))[:, :, None])
         centres = _contract(self.shrink, loading * self.score)
-        variances = (_contract(self.shrink, loading**2) + np.vecdot(fixed, fixed)[..., None, None]) * self.variance
+        within = _contract(self.shrink, loading**2) + np.vecdot(fixed, fixed)[..., None, None]
         centre = self.by_hypothesis(centres)
-        variance = self.by_hypothesis(variances + (centres - centre[..., None, None]) ** 2)
+        centres -= centre[..., None, None]
+        variance = self.by_hypothesis(within * self.variance + centres**2)
         centre = centre + np.vecdot(fixed, marginal.fixed_score)
         return Mixture(self.hypothesis_weight, centre, np.sqrt(np.maximum(variance, 1e-280)), self.dof)
 

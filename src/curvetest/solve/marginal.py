@@ -104,10 +104,15 @@ class Marginal:
         the likelihood at the floor takes its place.
         """
         expand = (..., *[None] * (explained.ndim - 2))
-        squares, dof = np.maximum(self.squares[expand] - explained, 0), self.dof[expand]
-        squares /= dof
-        variance = np.maximum(squares, self.floor[expand])
-        return variance, self.constant[expand] - dof / 2 * (np.log(variance) + squares / variance)
+        mass = self.squares[expand] - explained
+        mass *= 1 / self.dof[expand]
+        variance = np.maximum(mass, self.floor[expand])
+        np.maximum(mass, 0, out=mass)
+        mass /= variance
+        mass += np.log(variance)
+        mass *= -self.dof[expand] / 2
+        mass += self.constant[expand]
+        return variance, mass
 
     @cached_property
     def orthogonalised(self) -> tuple[Floats, Floats]:

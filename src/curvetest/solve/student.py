@@ -1,6 +1,7 @@
 """Student-t distributions of one number, alone and in mixtures, and of a whole curve."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -19,13 +20,20 @@ def critical_value(tail: Floats | float, dof: Floats | float) -> Floats:
 def log_sum(log_values: Floats) -> Floats:
     """Over the last axis. SciPy's logsumexp costs more in its checks than these small sums do."""
     top = log_values.max(axis=-1)
-    return np.asarray(top + np.log(np.exp(np.maximum(log_values - top[..., None], -690)).sum(axis=-1)))
+    return np.asarray(top + np.log(np.einsum("...i->...", _relative(log_values, top[..., None]))))
 
 
 def normalised(log_values: Floats) -> Floats:
     """Over the last axis."""
-    mass = np.exp(np.maximum(log_values - log_values.max(axis=-1, keepdims=True), -690))
-    return np.asarray(mass / mass.sum(axis=-1, keepdims=True))
+    mass = _relative(log_values, log_values.max(axis=-1, keepdims=True))
+    mass *= 1 / mass.sum(axis=-1, keepdims=True)
+    return mass
+
+
+def _relative(log_values: Floats, top: Floats) -> Floats:
+    """Never zero, nor so small that sums of products become subnormal and slow."""
+    mass = log_values - top
+    return np.asarray(np.exp(np.maximum(mass, -300, out=mass), out=mass))
 
 
 @dataclass(frozen=True)
@@ -111,11 +119,16 @@ class Joint:
 
     def draws(self, count: int, seed: int) -> Floats:
         """Shape (count, p). Mirrored pairs and a symmetric root keep the draws in step with a change of units."""
-        rng = np.random.default_rng(seed)
-        half = (count + 1) // 2
         values, vectors = np.linalg.eigh(self.covariance)
         root = (vectors * np.sqrt(np.maximum(values - 1e-12 * values[-1], 0))) @ vectors.T
-        deviations = rng.standard_normal((half, len(values))) @ root
-        # The inverse distribution function is smooth in dof, where a rejection sampler would jump.
-        deviations /= np.sqrt(special.gammaincinv(self.dof / 2, rng.random((half, 1))) * 2 / self.dof)
+        deviations = _normal((count + 1) // 2, len(values), seed) @ root
+        # The scale takes evenly spread quantiles in turn. They are smooth in dof, where a sampler would jump.
+        scales = min(len(deviations), count // 16 + 8)
+        chi_square = 2 * special.gammaincinv(self.dof / 2, (np.arange(scales) + 0.5) / scales)
+        deviations *= np.resize(np.sqrt(self.dof / chi_square), len(deviations))[:, None]
         return np.asarray(self.centre + np.concatenate([deviations, -deviations])[:count])
+
+
+@lru_cache(1)
+def _normal(count: int, size: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).standard_normal((count, size))

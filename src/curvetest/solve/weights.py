@@ -101,7 +101,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
     larger in some stretches than in others by chance, so it counts for fewer rows, and its innovations must agree.
     """
     columns, count = polynomials(rows.u, SPREAD_TERMS + 1), weight.sum(axis=1, keepdims=True)
-    gram = (columns.T * weight[:, None]) @ columns
+    gram = (columns.T @ columns)[None] if len(weight) == weight.min() else (columns.T * weight[:, None]) @ columns
     root = inverse_root(gram, 1e-6 * count.repeat(SPREAD_TERMS + 1, axis=1))
     sizes, series = np.sqrt(np.abs(residual)), np.arange(len(residual))
 

@@ -1,0 +1,162 @@
+"""The one prior on the noise, as a grid of models that suits the design."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from curvetest.model.noise import COMPONENTS, Noise, NoiseGrid
+from curvetest.model.spacing import Spacing
+
+Covariance = tuple[float, tuple[tuple[float, float], ...]]  # a nugget, and pairs of variance and memory
+
+# The prior of each kind of noise in a long record. "shared" is an error that the replicates at a position share.
+KINDS = {
+    "white": 0.46,
+    "shared": 0.17,
+    "AR": 0.25,
+    "AR and white": 0.05,
+    "long memory": 0.03,
+    "fast and slow": 0.003,
+    "smooth": 0.02,
+    "alternating": 0.01,
+}
+# A record much shorter than this many steps cannot show that its noise is independent, and has a third of the odds.
+# With replicates it is an experiment, in which little carries over, and the odds grow as it shortens.
+SHORT_RECORD = 50.0
+SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
+SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
+MEMORY_TILT = 0.3  # the prior grows as this power of the memory, since overlooking a long one costs the most
+EXPONENTS = (0.4, 0.6)  # of long memory's spectrum, as in rivers and climate
+ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
+COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
+
+
+@lru_cache(256)
+def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
+    """The models for this design. A memory beyond the `horizon`, a share of the record, counts as curve."""
+    if spacing.subjects:
+        return NoiseGrid(_subjects(spacing.steps), spacing.steps)
+    longest = SHORTEST_HORIZON + horizon * spacing.steps
+    least = COARSEST / (1 + (2 * spacing.steps / SHORT_RECORD) ** 2)
+    models = list(_independent(spacing))
+    for kind, ladder in _serial(longest).items():
+        memories = np.array([memory for memory, _ in ladder])
+        weights = memories**MEMORY_TILT / (1 + (memories / longest) ** 4)
+        # Where a slow part lies under a fast one, the more of it counts as curve, the less likely it is as noise.
+        slow = len(ladder[0][1]) > 1
+        weights *= KINDS[kind] / weights.sum() * (np.sqrt(horizon) if slow else 1)
+        fine = [
+            Noise(kind, float(weight / len(alike)), *covariance)
+            for weight, (_, alike) in zip(weights, ladder, strict=True)
+            for covariance in alike
+        ]
+        models += _gathered(fine, least)
+    if not spacing.even:  # an instrument may remember its last reading, not the last minute
+        short = [model for model in models if model.kind == "AR"][:5:2]
+        models = [replace(model, prior=model.prior / 2) if model in short else model for model in models]
+        models += [replace(model, prior=model.prior / 2, by_reading=True) for model in short]
+    models.append(Noise("alternating", KINDS["alternating"], ROUNDING, ((1.0, -2 * SHORTEST_MEMORY),), by_reading=True))
+    return NoiseGrid(tuple(models), spacing.steps)
+
+
+@lru_cache(256)
+def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
+    """Also random walks under white noise, whose variance over the record runs from barely visible to all there is."""
+    memory = 100 * steps
+    totals = np.geomspace(30 / steps, 30 * steps, 6)
+    walks = [Noise("walk", 1 / len(totals), 1.0, ((total * memory / steps / 2, memory),)) for total in totals]
+    return NoiseGrid((*grid.models, *walks), steps)
+
+
+def _independent(spacing: Spacing) -> Iterator[Noise]:
+    """The models with no memory. They are one, unless replicates or stated errors vouch for a variance."""
+    doubt = 1 + 2 / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
+    experiment = 1 + 1.6 * (1 - 1 / spacing.replicates) * SHORT_RECORD / spacing.steps
+    white, shared = (KINDS[kind] * experiment / doubt for kind in ("white", "shared"))
+    yield Noise("white", white if spacing.stated or spacing.replicates > 1 else white + shared)
+    if spacing.stated:  # that the stated variance falls short says nothing of memory
+        yield Noise("excess", (white + shared) / experiment)
+    if spacing.replicates > 1:
+        yield Noise("shared", shared)
+        # A large shared error outweighs any difference in the number of replicates.
+        yield Noise("excess", shared / 8, 2 * ROUNDING, ((1.0, 1e-6),))
+
+
+def _serial(longest: float) -> dict[str, list[tuple[float, list[Covariance]]]]:
+    """For each kind, a ladder of memories, each with the covariances that share its prior."""
+    # The memories draw apart as they grow, since a record holds fewer of them and so fixes them less well.
+    memories = [SHORTEST_MEMORY]
+    while (longer := memories[-1] * (1.5 + len(memories) / 10)) < np.sqrt(3) * longest:
+        memories.append(longer)
+    return {
+        "AR": [(memory, [_autoregressive(memory)]) for memory in memories],
+        "AR and white": [(memory, _under_white(memory)) for memory in memories[1::2]],
+        "long memory": [(longest, [_fractional(exponent, longest) for exponent in EXPONENTS])],
+        "fast and slow": [(longest, _fast_and_slow(longest))],
+        "smooth": [(memory, [_twice_filtered(memory)]) for memory in memories[:3] + memories[4:5]],
+    }
+
+
+def _gathered(models: list[Noise], least: float) -> list[Noise]:
+    """Neighbours merged into their middle one until each has about the `least` prior. A kind far below it is dropped."""
+    prior = np.array([model.prior for model in models])
+    if prior.sum() < least / 4:
+        return []
+    count = np.minimum(prior / least, 1)
+    group = ((count.cumsum() - count / 2) * max(round(count.sum()), 1) / count.sum()).astype(int)
+    merged = []
+    for members in (np.flatnonzero(group == index) for index in np.unique(group)):
+        middle = members[np.searchsorted(prior[members].cumsum(), 0.499 * prior[members].sum())]
+        merged.append(replace(models[middle], prior=float(prior[members].sum())))
+    return merged
+
+
+def _autoregressive(memory: float) -> Covariance:
+    return float(ROUNDING * -np.expm1(-2 / memory)), ((1.0, memory),)
+
+
+def _under_white(memory: float) -> list[Covariance]:
+    """A memory under white noise, from dominating it to just doubling its spectrum at the lowest frequencies."""
+    innovations = 3 * 5.0 ** -np.arange(7)
+    return [(1.0, ((float(step * memory / 2), memory),)) for step in innovations if step * memory**2 > 0.7]
+
+
+def _fast_and_slow(longest: float) -> list[Covariance]:
+    """A slow memory under a short one, plain or smooth, as where weather rides on climate."""
+    fast = [_autoregressive(1.5 * SHORTEST_MEMORY), _twice_filtered(0.7 * SHORTEST_MEMORY)]
+    return [
+        (nugget, (*parts, (share * sum(variance for variance, _ in parts), longest * share / 2)))
+        for (nugget, parts), share in product(fast, (0.25, 1.0))
+    ]
+
+
+def _fractional(exponent: float, longest: float) -> Covariance:
+    """Fractional Gaussian noise up to a lag of `longest`, as the sum of exponentials that has its variogram."""
+    lags, memories = np.geomspace(1, longest, 16), np.geomspace(SHORTEST_MEMORY, longest, COMPONENTS + 1)[1:]
+    power = 1 + exponent
+    variogram = 1 - ((lags + 1) ** power - 2 * lags**power + (lags - 1) ** power) / 2
+    # The spectrum of Σ v·exp(-lag / m) is f^-exponent when v ∝ m^(exponent - 1) on a geometric ladder of memories.
+    shares = memories ** (exponent - 1)
+    columns = np.column_stack([np.ones(len(lags)), -np.expm1(-lags[:, None] / memories) @ shares])
+    nugget, size = np.maximum(np.linalg.lstsq(columns, variogram)[0], ROUNDING * variogram[0]).tolist()
+    return nugget, tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
+
+
+def _twice_filtered(memory: float) -> Covariance:
+    """Noise that has passed through two first-order filters, and so is smoother than AR(1)."""
+    second = min(memory, SHORTEST_HORIZON) * 0.9
+    innovation = -np.expm1(-1 / memory) * -np.expm1(-1 / second) * (1 - second / memory)
+    return ROUNDING * innovation, ((1.0, memory), (-second / memory, second))
+
+
+def _subjects(steps: float) -> tuple[Noise, ...]:
+    """Each subject has a level and a curve of its own. These are working covariances, with no prior preference."""
+    curves = [(0.0, 1.0), *product(10.0 ** np.arange(4), steps * 5.0 ** np.arange(-2, 1))]
+    return tuple(
+        Noise("subjects", 1.0, 1.0, ((float(variance), float(memory)), (level * (1 + variance), 1e6 * steps)))
+        for variance, memory in curves
+        for level in (0.05, 0.5, 3.0, 30.0)
+    )
