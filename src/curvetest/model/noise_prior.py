@@ -16,20 +16,20 @@ Covariance = tuple[float, tuple[tuple[float, float], ...]]  # a nugget, and pair
 KINDS = {
     "white": 0.46,
     "shared": 0.17,
-    "AR": 0.25,
-    "AR and white": 0.05,
-    "long memory": 0.03,
+    "AR": 0.235,
+    "AR and white": 0.035,
+    "long memory": 0.06,
     "fast and slow": 0.003,
     "smooth": 0.02,
     "alternating": 0.01,
 }
-# A record much shorter than this many steps cannot show that its noise is independent, and has a third of the odds.
+# A record much shorter than this many steps cannot show that its noise is independent, and has 0.4 of the odds.
 # With replicates it is an experiment, in which little carries over, and the odds grow as it shortens.
 SHORT_RECORD = 50.0
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
 MEMORY_TILT = 0.3  # the prior grows as this power of the memory, since overlooking a long one costs the most
-EXPONENTS = (0.4, 0.6)  # of long memory's spectrum, as in rivers and climate
+EXPONENTS = (0.5, 0.7)  # of long memory's spectrum, as in rivers and climate
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
@@ -73,7 +73,7 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
 
 def _independent(spacing: Spacing) -> Iterator[Noise]:
     """The models with no memory. They are one, unless replicates or stated errors vouch for a variance."""
-    doubt = 1 + 2 / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
+    doubt = 1 + 1.5 / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
     experiment = 1 + 1.6 * (1 - 1 / spacing.replicates) * SHORT_RECORD / spacing.steps
     white, shared = (KINDS[kind] * experiment / doubt for kind in ("white", "shared"))
     yield Noise("white", white if spacing.stated or spacing.replicates > 1 else white + shared)
