@@ -1,13 +1,24 @@
 """A quick seeded slice of the scorecard, which catches a test that has lost its level or its power."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 from benchmarks import nulls, power
 from benchmarks.rows import stream
 from benchmarks.scorecard import matching, score
+from tests.questions.rates import RUNS, at_least, at_most
 
-RUNS = 20
+POWER_RUNS = 100
+LEAST = {"power": 0.9, "right period": 0.9, "bound holds": 0.95}
+
+
+@cache
+def counts(name, runs):
+    """Of each outcome in a scenario."""
+    (index,) = matching([name])
+    return {outcome: round(rate * runs / 100) for outcome, rate in score(index, runs, seed=0).items()}
 
 
 @pytest.mark.parametrize(
@@ -25,8 +36,7 @@ RUNS = 20
     ],
 )
 def test_false_claims_are_rare(name):
-    (index,) = matching([name])
-    assert score(index, RUNS, seed=0)["false"] <= 20
+    assert counts(name, RUNS)["false"] <= at_most(0.05)
 
 
 @pytest.mark.parametrize(
@@ -42,10 +52,24 @@ def test_false_claims_are_rare(name):
         "periodicity/sawtooth",
     ],
 )
-def test_real_effects_are_found_and_covered(name):
-    (index,) = matching([name])
-    rates = score(index, RUNS, seed=0)
-    assert min(rates["power"], rates.get("covered", 100), rates.get("right period", 100)) >= 75
+def test_real_effects_are_found(name):
+    found = counts(name, POWER_RUNS)
+    for outcome in {"power"} | (LEAST.keys() & found.keys()):
+        assert found[outcome] >= at_least(LEAST[outcome], POWER_RUNS), outcome
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "equality/vii",
+        "monotonicity/g11",
+        "trend/g6-0.1",
+        "periodicity/irregular-sine",
+        pytest.param("periodicity/sawtooth", marks=pytest.mark.xfail(strict=True, reason="the period's is too narrow")),
+    ],
+)
+def test_intervals_and_bands_cover_the_truth(name):
+    assert counts(name, POWER_RUNS)["covered"] >= at_least(0.95, POWER_RUNS)
 
 
 @pytest.mark.parametrize("row", nulls.NULLS, ids=lambda row: row.name)

@@ -8,18 +8,23 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import curvetest as ct
+from curvetest.model.rows import MOST_CELLS
+from curvetest.model.terms import CHUNK_ROWS
 
 QUESTIONS = ["equality", "monotonicity", "convexity", "trend", "periodicity", "proportionality", "proportional_hazards"]
 MEASURED = QUESTIONS[:5]
 EVIDENCE = ("pvalue", "probability", "net_probability", "drift_probability", "log10_bayes_factor")
 MIRRORED = {"increasing": "decreasing", "net increase": "net decrease", "convex": "concave"}
 MIRRORED |= {second: first for first, second in MIRRORED.items()}
+ROUNDED = 1e-5  # the tolerance where the values themselves are rounded anew
 
-quickly = settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+quickly = settings(
+    max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate]
+)
 
 
 @dataclass(frozen=True)
@@ -53,21 +58,43 @@ class Recipe:
 recipes = st.builds(
     Recipe, st.integers(0, 2**32), st.integers(24, 60), st.sampled_from(["even", "uneven", "tied"]), st.booleans()
 )
+# Long enough, even within a group, for cells, for the shortlist of noise models and for whitening in stretches.
+LONG = (
+    Recipe(1, MOST_CELLS + 40, "uneven", False),
+    Recipe(2, 10 * MOST_CELLS, "tied", True),
+    Recipe(3, CHUNK_ROWS // 2 + 9, "even", False),
+)
+
+
+def also_long(*others, recipes=LONG):
+    def decorate(test):
+        for recipe in recipes:
+            test = example(recipe, *others)(test)
+        return test
+
+    return decorate
 
 
 def ask(question, columns):
     return getattr(ct, question)(**columns)
 
 
-def assert_same(result, expected, verdict=None):
+def assert_same(result, expected, verdict=None, tolerance=1e-7):
+    """Evidence agrees on the log scale, and a probability relative to its distance from zero or one."""
     assert result.verdict == (verdict or expected.verdict)
     for name in EVIDENCE:
         if hasattr(expected, name):
-            assert getattr(result, name) == pytest.approx(getattr(expected, name), rel=1e-4, abs=1e-6), name
+            value = getattr(expected, name)
+            if name == "pvalue":
+                size = value * max(-np.log(value), 1)
+            else:
+                size = max(abs(value), 1) if name == "log10_bayes_factor" else min(value, 1 - value) + 1e-6
+            assert abs(getattr(result, name) - value) <= tolerance * size, name
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
 @quickly
+@also_long(150.5, -77.7, 333.3, recipes=[recipe for recipe in LONG if not recipe.subjects])
 @given(recipes, st.floats(-200, 200), st.floats(-200, 200), st.floats(-1e3, 1e3))
 def test_units_and_offsets_change_nothing(question, recipe, x_power, y_power, offset):
     columns = recipe.columns(question)
@@ -75,11 +102,24 @@ def test_units_and_offsets_change_nothing(question, recipe, x_power, y_power, of
     changed = columns | {x: (columns[x] + offset * (x == "x")) * 10**x_power}
     if question != "proportionality":
         changed[y] = (columns[y] + offset) * 10**y_power
-    assert_same(ask(question, changed), ask(question, columns))
+    assert_same(ask(question, changed), ask(question, columns), tolerance=ROUNDED)
+
+
+ON_AN_EDGE = pytest.mark.xfail(strict=True, reason="rounding decides the level of a cell whose mean lies on an edge")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [pytest.param(name, marks=ON_AN_EDGE if name in ("monotonicity", "convexity") else ()) for name in MEASURED],
+)
+def test_the_unit_of_x_changes_nothing_for_subjects_with_many_rows(question):
+    columns = Recipe(2, 10 * MOST_CELLS, "even", True).columns(question)
+    assert_same(ask(question, columns | {"x": 1.7 * columns["x"]}), ask(question, columns), tolerance=ROUNDED)
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
 @quickly
+@also_long(dict)
 @given(recipes, st.sampled_from([dict, pd.DataFrame, pl.DataFrame, pa.table]))
 def test_order_labels_dtype_and_frame_library_change_nothing(question, recipe, make_frame):
     columns = recipe.columns(question)
@@ -96,15 +136,17 @@ def test_order_labels_dtype_and_frame_library_change_nothing(question, recipe, m
 
 @pytest.mark.parametrize("question", MEASURED)
 @quickly
+@also_long()
 @given(recipes)
 def test_flipping_y_flips_the_direction(question, recipe):
     columns = recipe.columns(question)
     upright = ask(question, columns)
-    assert_same(ask(question, columns | {"y": -columns["y"]}), upright, MIRRORED.get(upright.verdict))
+    assert_same(ask(question, columns | {"y": -columns["y"]}), upright, MIRRORED.get(upright.verdict), ROUNDED)
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
 @quickly
+@also_long({0, 5, 40}, 1)
 @given(recipes, st.sets(st.integers(0, 47), min_size=1, max_size=4), st.integers(0, 1))
 def test_a_missing_row_equals_a_deleted_one_and_all_is_finite(question, recipe, rows, column):
     columns = recipe.columns(question)

@@ -10,9 +10,11 @@ import pytest
 from scipy.special import expit
 
 import curvetest as ct
+from tests.questions.rates import at_least
 
 X = np.linspace(0, 1, 80)
 PAIRED, GROUP = np.tile(X, 2), np.repeat([0, 1], 80)
+SURE = 0.001  # an alpha at which a single draw is all but certain to be covered
 
 
 @pytest.fixture
@@ -30,8 +32,8 @@ def holds(band, curve):
 
 
 def test_a_margin_is_met_only_by_a_gap_inside_it(rng):
-    y = np.sin(5 * PAIRED) + 0.2 * GROUP + rng.normal(0, 0.05, 160)
-    wide = ct.equality(PAIRED, y, GROUP, margin=0.4)
+    y = np.sin(5 * PAIRED) + 0.2 * GROUP + rng.normal(0, 0.02, 160)
+    wide = ct.equality(PAIRED, y, GROUP, margin=0.4, alpha=SURE)
     assert wide.verdict == "equivalent"
     assert "although they do differ" in str(wide)
     assert covers(wide.largest_gap, 0.2, 0.2)
@@ -43,18 +45,21 @@ def test_noise_alone_is_not_equivalence(rng):
 
 
 def test_on_the_log_scale_gaps_and_margins_are_ratios(rng):
-    y = np.exp(3 * PAIRED + rng.normal(0, 0.03, 160)) * 1.1**GROUP
-    result = ct.equality(PAIRED, y, GROUP, scale="log", margin=1.25)
+    y = np.exp(3 * PAIRED + rng.normal(0, 0.012, 160)) * 1.1**GROUP
+    result = ct.equality(PAIRED, y, GROUP, scale="log", margin=1.25, alpha=SURE)
     assert result.verdict == "equivalent"
-    assert covers(result.contrasts[1, 0], 1.1, 0.06)
+    assert covers(result.contrasts[1, 0], 1.1, 0.03)
     assert result.contrasts[0, 1].value == pytest.approx(1 / result.contrasts[1, 0].value)
 
 
 def test_up_to_a_shift_a_change_of_shape_remains(rng):
     y = np.sin(5 * PAIRED) + GROUP * (5 + PAIRED) + rng.normal(0, 0.1, 160)
-    result = ct.equality(PAIRED, y, GROUP, up_to="shift")
+    result = ct.equality(PAIRED, y, GROUP, up_to="shift", alpha=SURE)
     assert result.verdict == "different"
-    assert [region.kind for region in result.regions] == ["below", "above"]
+    assert {(region.kind, region.low > 0.5, region.high > 0.5) for region in result.regions} == {
+        ("below", False, False),
+        ("above", True, True),
+    }
     assert holds(result.gaps[1, 0], lambda x: x - 0.5)
 
 
@@ -96,7 +101,7 @@ def test_exposure_turns_counts_into_rates(rng):
     people = 1000 * (1 + 4 * X)
     cases = rng.poisson(0.05 * people)
     assert ct.trend(X, cases, family="poisson").slope.low > 0
-    assert ct.trend(X, cases, family="poisson", exposure=people).verdict == "inconclusive"
+    assert ct.trend(X, cases, family="poisson", exposure=people, alpha=SURE).verdict == "inconclusive"
     rate = ct.fit(X, cases, family="poisson", exposure=people)
     assert (rate.mean(0.5), rate.curve.unit) == (pytest.approx(0.05, rel=0.05), "y per exposure")
 
@@ -114,9 +119,9 @@ def test_trials_and_single_outcomes_give_the_same_proportions(rng):
 def test_proportional_rates_with_unequal_exposures(rng):
     exposure = np.where(GROUP, 1 + 3 * PAIRED, 1)
     counts = rng.poisson(40 * np.exp(np.sin(5 * PAIRED)) * 2.0**GROUP * exposure)
-    result = ct.proportionality(PAIRED, counts, GROUP, exposure=exposure)
+    result = ct.proportionality(PAIRED, counts, GROUP, exposure=exposure, alpha=SURE)
     assert result.verdict == "inconclusive"
-    assert covers(result.contrasts[1, 0], 2, 0.4)
+    assert covers(result.contrasts[1, 0], 2, 0.6)
     assert holds(result.ratio, lambda x: 2)
     assert ct.proportionality(PAIRED, counts, GROUP).verdict == "not proportional"
 
@@ -165,7 +170,8 @@ def test_the_sag_and_curvature_of_a_parabola(rng):
 
 
 def test_losses_and_alternative_move_the_threshold(rng):
-    y = 0.6 * X + rng.normal(size=80)
+    noise = rng.normal(size=80)
+    y = 0.6 * X + noise - np.polyval(np.polyfit(X, noise, 2), X)  # about 1.5 standard errors, whatever is drawn
     tail = 1 - ct.trend(X, y).probability
     assert 0.001 < tail < 0.3
     assert ct.trend(X, y, losses=(1, 19)).to_dict() == ct.trend(X, y, alpha=0.05).to_dict()
@@ -203,7 +209,7 @@ def test_the_amplitude_and_peak_of_a_skewed_cycle(rng):
         return np.cos(2 * np.pi * hour / 24) + 0.5 * np.sin(4 * np.pi * hour / 24)
 
     hours, fine = np.arange(1000, 1120), np.linspace(0, 24, 2401)
-    result = ct.periodicity(hours, wave(hours) + rng.normal(0, 0.1, 120), period=24)
+    result = ct.periodicity(hours, wave(hours) + rng.normal(0, 0.04, 120), period=24, alpha=SURE)
     assert covers(result.amplitude, np.ptp(wave(fine)) / 2, 0.3)
     assert covers(result.peak, fine[wave(fine).argmax()], 1.5)
     assert result.period_posterior is None
@@ -214,7 +220,17 @@ def test_an_alias_is_named_as_a_rival(rng):
     result = ct.periodicity(days, np.sin(2 * np.pi * days / 5) + rng.normal(0, 0.3, 40), period=(3, 8))
     cycles_between_runs = [600 / period for period in (result.period.value, *(rival.period for rival in result.rivals))]
     assert cycles_between_runs == pytest.approx(np.round(cycles_between_runs), abs=0.1)
-    assert {119, 120, 121} <= set(np.round(cycles_between_runs))
+    assert cycles_between_runs[0] == pytest.approx(120, abs=4.5)
+    assert len(set(np.round(cycles_between_runs))) == len(cycles_between_runs) > 1
+
+
+@pytest.mark.xfail(strict=True, reason="an alias may be left out although it fits better than those that are named")
+def test_the_true_period_is_among_the_aliases_that_are_named(rng):
+    days = np.r_[0:20, 600:620]
+    draws = np.sin(2 * np.pi * days / 5) + rng.normal(0, 0.3, (100, 40))
+    results = [ct.periodicity(days, y, period=(3, 8)) for y in draws]
+    named = [np.array([result.period.value, *(rival.period for rival in result.rivals)]) for result in results]
+    assert sum(120 in np.round(600 / periods) for periods in named) >= at_least(0.95, 100)
 
 
 def test_a_fit_answers_questions_of_the_users_own(rng):

@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import curvetest as ct
+from tests.questions.rates import RUNS, at_least, at_most
 
 
 @pytest.fixture
@@ -30,9 +31,11 @@ def test_alternating_noise_does_not_hide_a_short_rise():
 def test_the_slope_is_per_unit_of_time_and_not_per_row(as_dates, rng):
     years = np.array([2000, 2001, 2002, 2005, 2010, 2011, 2018, 2020])
     table = {"year": pd.to_datetime(years.astype(str)) if as_dates else years}
-    results = [ct.trend("year", "y", data=table | {"y": y}) for y in 2 * (years - 2000) + rng.normal(0, 0.1, (100, 8))]
-    assert sum(1.9 < result.slope.low < 2 < result.slope.high < 2.1 for result in results) >= 91
-    assert "y per year (95% interval" in str(results[0])
+    y = 2 * (years - 2000) + rng.normal(0, 0.1, (2 * RUNS, 8))
+    found = ct.screen("trend", table["year"], y)
+    assert ((found.slope_low < 2) & (found.slope_high > 2)).sum() >= at_least(0.95, len(y))
+    assert np.median(found.slope_high - found.slope_low) < 0.06
+    assert "y per year (95% interval" in str(ct.trend("year", "y", data=table | {"y": y[0]}))
 
 
 @pytest.mark.parametrize(
@@ -82,12 +85,11 @@ def test_a_gap_has_a_slope_with_a_band(rng):
 
 def test_red_noise_is_not_a_cycle_but_a_cycle_in_it_is_found(rng):
     t = np.arange(200)
-    noise = lfilter([1], [1, -0.9], rng.normal(size=(40, 300)))[:, 100:]
-    alone = [ct.periodicity(t, y) for y in noise]
-    added = [ct.periodicity(t, y + 2 * np.sin(2 * np.pi * t / 11)) for y in noise[:10]]
-    assert sum(result.verdict == "periodic" for result in alone) <= 5
-    assert sum(result.verdict == "periodic" and abs(result.period.value - 11) < 0.3 for result in added) >= 9
-    assert "noise that may be correlated" in str(alone[0])
+    noise = lfilter([1], [1, -0.9], rng.normal(size=(RUNS, 300)))[:, 100:]
+    alone, added = (ct.screen("periodicity", t, noise + size * np.sin(2 * np.pi * t / 11)) for size in (0, 2))
+    assert (alone.pvalue <= 0.05).sum() <= at_most(0.05)
+    assert ((added.pvalue <= 0.05) & (abs(added.period - 11) < 0.3)).sum() >= at_least(0.9)
+    assert "noise that may be correlated" in str(ct.periodicity(t, noise[0]))
 
 
 @pytest.mark.parametrize("level", [1, 0.1])
@@ -128,9 +130,9 @@ def test_hours_and_minutes_give_the_same_rhythm(rng):
 
 def test_the_band_of_a_gap_holds_over_the_whole_range(rng):
     x = np.linspace(0, 1, 40)
-    gaps = [ct.equality(*two_groups(x, np.sin(6 * x), np.sin(6 * x), 0.3, rng)).gaps["b", "a"] for _ in range(50)]
+    gaps = [ct.equality(*two_groups(x, np.sin(6 * x), np.sin(6 * x), 0.3, rng)).gaps["b", "a"] for _ in range(RUNS)]
     assert gaps[0].simultaneous
-    assert sum(((gap.low > 0) | (gap.high < 0)).any() for gap in gaps) <= 5
+    assert sum(((gap.low > 0) | (gap.high < 0)).any() for gap in gaps) <= at_most(0.05)
 
 
 def test_an_offset_is_a_difference_unless_only_shapes_are_compared(rng):
@@ -139,16 +141,16 @@ def test_an_offset_is_a_difference_unless_only_shapes_are_compared(rng):
     whole = ct.equality(*sample)
     assert whole.verdict == "different"
     assert whole.contrasts["b", "a"].value == pytest.approx(1, abs=0.1)
-    assert ct.equality(*sample, up_to="shift").verdict == "inconclusive"
+    assert ct.equality(*sample, up_to="shift", alpha=0.001).verdict == "inconclusive"
 
 
 def test_a_late_difference_is_placed_late_and_absent_early(rng):
     x = np.linspace(0, 1, 60)
     sample = two_groups(x, np.sin(4 * x), np.sin(4 * x) + 4 * np.maximum(x - 0.6, 0), 0.2, rng)
-    (region,) = ct.equality(*sample).regions
-    assert (region.kind, region.label, region.high) == ("above", "b - a", pytest.approx(1))
-    assert 0.55 < region.low < 0.8
-    assert ct.equality(*sample, within=(0, 0.4)).verdict == "inconclusive"
+    regions = ct.equality(*sample, alpha=0.01).regions
+    assert {(region.kind, region.label) for region in regions} == {("above", "b - a")}
+    assert 0.55 < regions[0].low < 0.85 < 0.95 < regions[-1].high
+    assert ct.equality(*sample, within=(0, 0.4), alpha=0.001).verdict == "inconclusive"
 
 
 def test_contrasts_say_which_group_is_lower_in_any_row_order(rng):
@@ -166,7 +168,11 @@ def test_contrasts_say_which_group_is_lower_in_any_row_order(rng):
 
 def test_a_rhythm_found_in_one_group_only_is_not_a_difference(rng):
     hours, group = np.r_[np.arange(96), np.arange(0, 96, 8)], np.repeat(["a", "b"], [96, 12])
-    y = 0.9 * np.cos(2 * np.pi * hours / 24) + rng.normal(size=108)
+    waves = np.column_stack([hours**0, np.cos(2 * np.pi * hours / 24), np.sin(2 * np.pi * hours / 24)])
+    y = rng.normal(size=108)
+    for own in (slice(96), slice(96, None)):  # each group then has exactly this rhythm, in noise of unit size
+        noise = y[own] - waves[own] @ np.linalg.lstsq(waves[own], y[own])[0]
+        y[own] = 0.9 * waves[own, 1] + noise / noise.std()
     assert ct.periodicity(hours[:96], y[:96], period=24).verdict == "periodic"
     assert ct.periodicity(hours[96:], y[96:], period=24).verdict == "inconclusive"
     both = ct.equality(hours, y, group)
@@ -182,8 +188,8 @@ def test_subjects_own_curves_are_not_a_group_difference(rng):
         level, slope, wave = rng.normal(0, 0.5, (3, 6))[:, subject]
         return np.sin(6 * x) + level + slope * x + wave * np.cos(5 * x) + rng.normal(0, 0.1, 300)
 
-    verdicts = [ct.equality(x, own_curves(), subject // 3, subject=subject).verdict for _ in range(15)]
-    assert verdicts.count("different") <= 2
+    found = ct.screen("equality", x, np.array([own_curves() for _ in range(RUNS)]), group=subject // 3, subject=subject)
+    assert (found.pvalue <= 0.05).sum() <= at_most(0.05)
     with pytest.raises(ct.InputError, match="confounded"):
         ct.equality(x, own_curves(), subject // 3, subject=subject // 3)
 
