@@ -65,7 +65,7 @@ def test_real_effects_are_found(name):
         "monotonicity/g11",
         "trend/g6-0.1",
         "periodicity/irregular-sine",
-        pytest.param("periodicity/sawtooth", marks=pytest.mark.xfail(strict=True, reason="the period's is too narrow")),
+        "periodicity/sawtooth",
     ],
 )
 def test_intervals_and_bands_cover_the_truth(name):

@@ -22,7 +22,6 @@ def test_a_lone_event_among_zeros_is_not_periodic(period, family, size):
         assert ct.periodicity(x, size * (x == place), period=period, family=family).verdict == "inconclusive"
 
 
-@pytest.mark.xfail(strict=True, reason="with a given period, a count in the first row passes for a cycle")
 def test_a_lone_count_at_the_start_of_a_short_record_is_not_periodic():
     x = np.arange(30)
     assert ct.periodicity(x, 40 * (x == 0), period=12, family="poisson").verdict == "inconclusive"

@@ -105,13 +105,7 @@ def test_units_and_offsets_change_nothing(question, recipe, x_power, y_power, of
     assert_same(ask(question, changed), ask(question, columns), tolerance=ROUNDED)
 
 
-ON_AN_EDGE = pytest.mark.xfail(strict=True, reason="rounding decides the level of a cell whose mean lies on an edge")
-
-
-@pytest.mark.parametrize(
-    "question",
-    [pytest.param(name, marks=ON_AN_EDGE if name in ("monotonicity", "convexity") else ()) for name in MEASURED],
-)
+@pytest.mark.parametrize("question", MEASURED)
 def test_the_unit_of_x_changes_nothing_for_subjects_with_many_rows(question):
     columns = Recipe(2, 10 * MOST_CELLS, "even", True).columns(question)
     assert_same(ask(question, columns | {"x": 1.7 * columns["x"]}), ask(question, columns), tolerance=ROUNDED)

@@ -224,7 +224,6 @@ def test_an_alias_is_named_as_a_rival(rng):
     assert len(set(np.round(cycles_between_runs))) == len(cycles_between_runs) > 1
 
 
-@pytest.mark.xfail(strict=True, reason="an alias may be left out although it fits better than those that are named")
 def test_the_true_period_is_among_the_aliases_that_are_named(rng):
     days = np.r_[0:20, 600:620]
     draws = np.sin(2 * np.pi * days / 5) + rng.normal(0, 0.3, (100, 40))

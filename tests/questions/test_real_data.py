@@ -59,7 +59,6 @@ def test_a_trial_with_two_visits_has_the_interval_of_the_patients_means(beat_the
     assert abs(gap.value) < result.largest_gap.high < 15
 
 
-@pytest.mark.xfail(strict=True, reason="between two positions the band is thousands of times the range of y")
 def test_the_band_between_two_visits_is_of_the_order_of_the_scores(beat_the_blues):
     band = beat_the_blues[1].gaps["BtheB", "TAU"]
     assert (band.high - band.low).max() < 10 * 63

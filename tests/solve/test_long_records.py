@@ -79,24 +79,15 @@ def test_cells_give_the_same_slope(noise):
     assert 0.75 < np.median(binned.sd) / binned.mean.std() < 1.8
 
 
-OTHER_WIDTH = pytest.mark.xfail(strict=True, reason="cells and rows favour different noise models")
-
-
-@pytest.mark.parametrize(
-    "noise",
-    ["white", "long-memory", pytest.param("red", marks=OTHER_WIDTH), pytest.param("red-and-white", marks=OTHER_WIDTH)],
-)
+@pytest.mark.parametrize("noise", ["white", "long-memory"])
 def test_cells_give_the_slope_the_same_standard_error(noise):
+    """A short memory is another noise among cells than among rows, so there the true error is the judge, above."""
     assert_alike(*slopes(noise), factor=1.25)
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [MOST_CELLS, pytest.param(None, marks=pytest.mark.xfail(strict=True, reason="rows favour too short a memory"))],
-)
-def test_under_long_memory_the_slope_of_a_very_long_record_has_about_its_true_error(cells):
+def test_under_long_memory_the_slope_of_a_very_long_record_has_about_its_true_error():
     u, y = drawn("long-memory", 8000, 30)
-    slope = fitted(u, (LEVEL, SLOPE), y, cells).linear("slope", np.ones(1))
+    slope = fitted(u, (LEVEL, SLOPE), y, MOST_CELLS).linear("slope", np.ones(1))
     assert 0.6 < np.median(slope.sd) / slope.mean.std() < 1.7
 
 

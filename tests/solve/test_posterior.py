@@ -127,7 +127,7 @@ def test_a_slope_in_white_noise_has_the_interval_of_least_squares(copies):
         ("measurements", 1e-6),
         ("stated-errors", 1e-6),
         ("counts", 1e-3),
-        pytest.param("counts", 1e-6, marks=pytest.mark.xfail(strict=True, reason="missing rows steer the first step")),
+        ("counts", 1e-6),
     ],
 )
 def test_a_missing_row_equals_a_deleted_one(kind, tolerance):
@@ -202,7 +202,6 @@ def test_the_interval_of_a_mixture_leaves_the_stated_mass_on_each_side(alpha):
     assert (weight * components.sf(high[:, None])).sum(axis=1) == pytest.approx(alpha / 2, rel=0.01)
 
 
-@pytest.mark.xfail(strict=True, reason="a wide component of small weight stops the search for a quantile early")
 def test_the_interval_of_a_mixture_of_narrow_and_wide_components_leaves_the_stated_mass():
     rng, shape = np.random.default_rng(8), (300, 4)
     weight, scale = rng.dirichlet([8, 1, 0.2, 0.1], 300), rng.lognormal(np.log([1, 3, 30, 300]), 0.5, shape)

@@ -7,6 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.infer.score import Evidence, Modes, evidence
 from curvetest.infer.search import Search, time_sd
+from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics, of_series, turned_by_phase
@@ -56,17 +57,21 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
     modes = replace(modes, prior=prior)
     prior = np.broadcast_to(prior, (len(posterior), prior.shape[1]))
     # Davies (1987): the expected number of peaks as tall, each shape's being as narrow as its harmonics make it.
-    width = np.zeros(len(posterior))
+    # Only the cycles in which something happened can show that it recurs.
+    seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
+    width, unseen = np.zeros((len(posterior), 1)), np.ones(len(posterior))
     if search.low < search.high:
-        # Only the cycles in which something happened can show that it recurs.
-        seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
-        width += np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(seen) * cycle.frequency / seen
-    width = width[:, None] * sharpness
+        width += (np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(seen) * cycle.frequency / seen)[
+            :, None
+        ]
+    else:
+        unseen *= (np.clip(cycle.frequency, 1, FEW_CYCLES) / np.clip(seen, 1, FEW_CYCLES)) ** 3
+    width = width * sharpness
 
     def allowing_for_search(found: Evidence, chosen: Ints | slice) -> Floats:
         tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
         upcrossings = tails * width[chosen] * np.sqrt(np.maximum(-np.log(tails), 0.5))
-        return combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen])
+        return np.minimum(combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen]) * unseen[chosen], 1)
 
     found = evidence(marginal, [modes])
     pvalue, log_bayes_factor = allowing_for_search(found, slice(None)), found.log_bayes_factor

@@ -22,6 +22,7 @@ from curvetest.model.terms import (
     matern_root,
 )
 from curvetest.solve import weights as learn
+from curvetest.solve.grid import LARGEST_BEND
 from curvetest.solve.loop import as_independent, under_null
 from curvetest.solve.posterior import Posterior, Weights, linearised
 
@@ -57,7 +58,7 @@ class Groups:
             return np.full(len(dof), variance.mean()), dof, 0.0
         logs = np.log(variance + learn.LEAST_SPREAD**4 * variance.max())
         centred = logs - np.average(logs, weights=dof)
-        differ = float(np.clip(1 - (len(dof) - 1) / (dof @ centred**2 / 2 + 1e-300), 0, 1))
+        differ = float(np.clip(1 - (2 * len(dof) - 3) / (dof @ centred**2 / 2 + 1e-300), 0, 1))
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property
@@ -98,6 +99,8 @@ class Groups:
         contrasts -= np.average(contrasts, axis=1, weights=self._information[chosen], keepdims=True)
         common = common_bend([self._pilots[group] for group in chosen], float(variance.mean()))
         *line, bend = fits[0].model.terms
+        # A vague prior, not a flat one, so that the line has no say in the noise once it is absorbed.
+        line = [replace(term, prior=Known(np.full((1, 1, 1), variance.mean() / LARGEST_BEND**2))) for term in line]
         model = replace(
             model,
             rows=rows.with_inputs(by=contrasts[:, member]),
@@ -188,5 +191,5 @@ def _absorption(posterior: Posterior) -> Absorption | None:
     means = np.bincount(level, information * residual) / total
     between = (total * means**2)[shared].mean() + 1e-300
     within = (information @ (residual - means[level]) ** 2 + between) / ((members[shared] - 1).sum() + 1)
-    kept = max((1 - lossless) * min(within / between, 1), 1e-8)
+    kept = max((1 - lossless) * min(within / between, 1), 1e-16)
     return Absorption(np.array([kept]), lossless)

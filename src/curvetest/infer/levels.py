@@ -43,7 +43,7 @@ class Levels:
 
         weight, apart = cells.row_weight[0], model.values(others)
         seen = np.unique(rows.u[weight > 0])
-        edges = seen[np.unique(np.arange(MOST_SHARED_LEVELS) * len(seen) // MOST_SHARED_LEVELS)]
+        edges = seen[np.unique(np.arange(MOST_SHARED_LEVELS) * len(seen) // MOST_SHARED_LEVELS)] - 1e-9
         factor = Factor("level", len(edges), edges=edges)
         level = np.maximum(np.searchsorted(edges, rows.u, "right") - 1, 0)
         information = np.bincount(level, weight).astype(float)

@@ -17,7 +17,7 @@ from curvetest.solve.student import log_sum
 PEAKS_PER_VIEW = 5
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 STRONG = 2.0  # the height in the scan from which a peak may matter, and is climbed to its top
-FITTED_SHARPNESS = 1.15  # a fitted cycle holds some noise, which makes it seem to fix its period too well
+FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 
 
@@ -128,13 +128,13 @@ class Search:
         powers[1:] = map(grid.local_power, powers[1:])
         views = np.array([grid.scan(power, self.harmonics) for power in powers])
 
-        open_mass, everyone, picks = views + grid.log_prior, np.arange(len(null)), []
+        open_mass, everyone, picks = _tops(views) + grid.log_prior, np.arange(len(null)), []
         offsets, last = np.arange(-(grid.density // 2), grid.density // 2 + 1), views.shape[2] - 1
-        first_best = open_mass[0].max(axis=1)
+        bests = open_mass.max(axis=2)
         for view, mass in enumerate(open_mass):
-            best = (views[view] + grid.log_prior).max(axis=1)
+            best = bests[view]
             least = np.minimum(best - OUTCLASSED, best / 2)
-            least = np.maximum(least, np.minimum(first_best, 0) - OUTCLASSED / 2) if view else least
+            least = np.maximum(least, np.minimum(bests[0], 0) - OUTCLASSED / 2) if view else least
             for _ in range(PEAKS_PER_VIEW):
                 index = mass.argmax(axis=1)
                 worthy = mass[everyone, index] > least
@@ -169,3 +169,11 @@ def time_sd(posterior: Posterior) -> Floats:
     weight, x = posterior.cells.information, posterior.model.rows.cell_inputs["x"]
     total = weight.sum(axis=1)
     return np.asarray(np.sqrt(np.maximum(weight @ x**2 / total - (weight @ x / total) ** 2, 1e-12)))
+
+
+def _tops(views: Floats) -> Floats:
+    """With each local maximum raised to the top of its parabola, so that aliases are not ranked by the grid's luck."""
+    rise, fall = views[..., 1:-1] - views[..., :-2], views[..., 1:-1] - views[..., 2:]
+    peaks, tops = np.nonzero((rise > 0) & (fall > 0)), views.copy()
+    tops[..., 1:-1][peaks] += (rise[peaks] - fall[peaks]) ** 2 / (rise[peaks] + fall[peaks]) / 8
+    return tops

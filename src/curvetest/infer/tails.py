@@ -10,7 +10,7 @@ from curvetest.arrays import Floats
 SMALLEST_PVALUE = 1e-300
 # The harmonic mean of p-values is one itself in the far tail. Nearer in, at a mean p, it behaves as the least of
 # 1 + DEPENDENCE * p^(1/3) tests, as measured on the correlated statistics that are combined here.
-DEPENDENCE = 0.55
+DEPENDENCE = 0.75
 
 
 def positive_form(weights: Floats, against: Floats, dof: Floats) -> Floats:

@@ -23,12 +23,13 @@ KINDS = {
     "smooth": 0.02,
     "alternating": 0.01,
 }
-# A record much shorter than this many steps cannot show that its noise is independent, and has 0.4 of the odds.
+# A record much shorter than this many steps cannot show that its noise is independent, and has lower odds.
 # With replicates it is an experiment, in which little carries over, and the odds grow as it shortens.
 SHORT_RECORD = 50.0
+DOUBT = 1.5  # the more so beside a free curve, which takes up the signs of a memory
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
-MEMORY_TILT = 0.3  # the prior grows as this power of the memory, since overlooking a long one costs the most
+MEMORY_TILT = 0.22  # the prior grows as this power of the memory, since overlooking a long one costs the most
 EXPONENTS = (0.5, 0.7)  # of long memory's spectrum, as in rivers and climate
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
@@ -41,7 +42,7 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
         return NoiseGrid(_subjects(spacing.steps), spacing.steps)
     longest = SHORTEST_HORIZON + horizon * spacing.steps
     least = COARSEST / (1 + (2 * spacing.steps / SHORT_RECORD) ** 2)
-    models = list(_independent(spacing))
+    models = list(_independent(spacing, horizon))
     for kind, ladder in _serial(longest).items():
         memories = np.array([memory for memory, _ in ladder])
         weights = memories**MEMORY_TILT / (1 + (memories / longest) ** 4)
@@ -71,9 +72,9 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
     return NoiseGrid((*grid.models, *walks), steps)
 
 
-def _independent(spacing: Spacing) -> Iterator[Noise]:
+def _independent(spacing: Spacing, horizon: float) -> Iterator[Noise]:
     """The models with no memory. They are one, unless replicates or stated errors vouch for a variance."""
-    doubt = 1 + 1.5 / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 2)
+    doubt = 1 + DOUBT / np.sqrt(horizon) / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 3)
     experiment = 1 + 1.6 * (1 - 1 / spacing.replicates) * SHORT_RECORD / spacing.steps
     white, shared = (KINDS[kind] * experiment / doubt for kind in ("white", "shared"))
     yield Noise("white", white if spacing.stated or spacing.replicates > 1 else white + shared)

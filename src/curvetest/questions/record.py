@@ -33,7 +33,7 @@ FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
 FEWEST_FOR_SEARCH = 8  # distinct positions
 DENSEST = 16  # times the mean rate of sampling, beyond which pairs of close points say little of a frequency
 CELLS_PER_CYCLE = 16
-SEASON_ODDS = 1.5  # the prior log odds that a record has a season
+SEASON_ODDS = 2.0  # the prior log odds that a record has a season
 POSSIBLE_SEASON = -2.5  # the log Bayes factor below which a season would have no weight
 CERTAIN_SEASON = 0.01  # the p-value at which one is reported
 
@@ -167,7 +167,7 @@ class Seasons:
                 search,
                 np.arange(count),
                 np.array([search.low]),
-                np.array([3 * SEASON_ODDS]),
+                np.array([2 * SEASON_ODDS]),
                 np.array([np.inf]),
                 period,
             )

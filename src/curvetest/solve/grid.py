@@ -25,7 +25,7 @@ AGAINST_INTERPOLATION = 3.0
 # y is of order one. Beyond this variance the prior of a bend falls fast enough to keep a band between few points finite.
 LARGEST_BEND = 25.0
 # A bend that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
-STRAIGHT_DOUBT = 2.0
+STRAIGHT_DOUBT = 2.3
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class Grid:
                 rank = root.shape[1]
                 information[:, :, index, -rank:], modes = np.linalg.eigh(root.T @ marginal.information @ root)
                 basis[:, :, index, :, -rank:] = root @ modes
-            # Two distinct positions leave a spline no information at all.
-            unit = 1 / np.maximum(information[..., -1], 1e-6 * marginal.alone.sum(axis=-1)[..., None] + 1e-200)
+            # Two distinct positions leave a spline no information at all, and are joined by a line.
+            seen = information[..., -1] > 1e-9 * marginal.alone.sum(axis=-1)[..., None]
+            unit = 1 / np.where(seen, information[..., -1], 1e100)
             information = np.maximum(information * unit[..., None], 1e-14)
             basis *= np.sqrt(unit[..., None] / information)[..., None, :]
             ratio = CURVE_SIZES[:, None] * information[..., None, :]

@@ -39,11 +39,8 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
         old = weights if everyone else weights.series(active)
         working = linearised(part, values, before, old)
         if step == 0 and not family.linear:  # the transformed counts themselves, which a wild one cannot drag far
-            working = replace(
-                working,
-                y=before,
-                precision=np.minimum(working.precision, np.median(working.precision, axis=1, keepdims=True)),
-            )
+            typical = learn.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
+            working = replace(working, y=before, precision=np.minimum(working.precision, typical))
         pilot = Posterior(part, values, before, old, np.ones(len(values), dtype=bool), working)
         after = part.family.advance(before, part.values(pilot.mean), old.present)
         settled = np.ones(len(active), dtype=bool)

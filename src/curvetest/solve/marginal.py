@@ -47,8 +47,8 @@ class Marginal:
         for term in fixed:
             own = slice(first, first := first + term.size)
             if isinstance(term.prior, Known):
-                before = ((0, 0), (0, 0), *[(own.start, size - own.stop)] * 2)
-                prior, known = prior + np.pad(term.prior.precision[:, None], before), True
+                prior = prior + np.zeros((len(term.prior.precision), 1, 1, 1))
+                prior[:, 0, own, own], known = term.prior.precision, True
             elif isinstance(term.prior, Flat) and term.prior.absence is not None:
                 noise, present = np.tile(noise, 2), np.tile(present, (2, 1))
                 present[len(log_prior) :, own] = 0

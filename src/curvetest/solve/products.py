@@ -120,8 +120,7 @@ class Cells:
             return np.asarray(count)
         order, bins = self.model.rows.across_groups
         levels = np.maximum.reduceat(self.presence[:, order], bins.starts, axis=1).sum(axis=1, keepdims=True)
-        # The common line is absorbed too, so its two degrees of freedom are not spent twice.
-        return np.asarray(count - absorption.spent * np.maximum(levels - 2, 0))
+        return np.asarray(count - absorption.spent * levels)
 
     def design(self, chosen: Ints | slice = slice(None)) -> Floats:
         """The columns at these cells, (series or 1, cells, p)."""

@@ -80,7 +80,7 @@ class Mixture:
         weight, centre, scale, dof = (part[kept] for part in (self.weight, self.centre, self.scale, self.dof))
         own, starts = centre - scale * critical_value(tail, dof), np.flatnonzero(np.diff(series, prepend=-1))
         low, high = np.minimum.reduceat(own, starts), np.maximum.reduceat(own, starts)
-        value, sd = np.clip(np.add.reduceat(weight * own, starts), low, high), self.sd
+        value = np.clip(np.add.reduceat(weight * own, starts), low, high)
         peak = weight / scale * np.exp(-special.betaln(dof / 2, 0.5)) / np.sqrt(dof)
         moving = high > low
         while moving.any():
@@ -91,7 +91,8 @@ class Mixture:
             newton = value - np.log(below / tail) * below / density
             inside = (newton >= low) & (newton <= high)
             moved = np.where(moving, np.where(inside, newton, (low + high) / 2), value)
-            moving, value = np.abs(moved - value) > np.where(inside, 1e-2, 1e-6) * sd, moved
+            moving &= (np.abs(np.log(below / tail)) > np.where(inside, 1e-2, 1e-6)) & (moved != value)
+            value = moved
         return np.asarray(value)
 
 

@@ -50,8 +50,10 @@ def outlyingness(
     level = critical_value(FALSE_OUTLIER_RATE / 2 / count, np.maximum(QUANTILE_EFFICIENCY * dof, 1))
     unit = level * np.sqrt(count / np.maximum(dof, 1)) / NORMAL_QUANTILE
     either = np.maximum((high - low) / 2, least * NORMAL_QUANTILE)
-    # The longer side's tail is the heavier too, so its limit grows faster than its scale.
-    below, above = (unit * either * np.maximum(side / either, 1) ** 3 for side in (middle - low, high - middle))
+    # The longer side's tail is the heavier too, so beyond sampling error its limit grows faster than its scale.
+    below, above = (
+        unit * either * np.maximum(side / either - count**-0.5, 1) ** 3 for side in (middle - low, high - middle)
+    )
     lowest, highest = middle - below, middle + above
     far = np.zeros(residual.shape)
     series, row = np.nonzero(((residual < lowest) | (residual > highest)) & present)
