@@ -11,7 +11,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
-Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
+Array = TypeVar("Array", bound=NDArray[Any])
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 
 
 class _Call:

@@ -9,10 +9,11 @@ from curvetest.model.families import Family
 from curvetest.model.model import Absorption, Model
 from curvetest.model.noise import WHITE
 from curvetest.model.terms import CHUNK_ROWS, LEVEL, SLOPE, By, Harmonics, Polynomial
-from curvetest.solve import products as products_module
+from curvetest.solve import cells as cells_module
+from curvetest.solve.cells import Cells
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.kalman import Whitener
-from curvetest.solve.products import Cells, Working
+from curvetest.solve.products import Working
 from tests.solve.dense import assert_close, every_noise, rows_at, serial_covariance, uneven
 
 NOISE = every_noise(32.0)
@@ -87,8 +88,8 @@ def test_whitening_is_by_the_cholesky_factor_of_the_covariance():
 @pytest.mark.parametrize("design", DESIGNS)
 def test_products_are_those_of_the_dense_covariance(design, weighting, in_pieces, monkeypatch):
     if in_pieces:
-        monkeypatch.setattr(products_module, "CHUNK_ROWS", 7)
-        monkeypatch.setattr(products_module, "CACHED_VALUES", 500)
+        monkeypatch.setattr(cells_module, "CHUNK_ROWS", 7)
+        monkeypatch.setattr(cells_module, "CACHED_VALUES", 500)
     rng = np.random.default_rng(1)
     rows = DESIGNS[design](rng)
     model, working = Model(rows, TERMS, Family(), NOISE), working_of(rng, len(rows), weighting)
@@ -115,7 +116,7 @@ def test_a_long_record_in_stretches_equals_one_pass(monkeypatch):
     model = Model(rows_at(uneven(rng, count), most_cells=None), TERMS, Family(), every_noise(float(count)))
     working = working_of(rng, count, "everything")
     stretched = Cells(model, working).products(model.noise)
-    monkeypatch.setattr(products_module, "CHUNK_ROWS", count)
+    monkeypatch.setattr(cells_module, "CHUNK_ROWS", count)
     whole = Cells(model, working).products(model.noise)
     assert np.isfinite(whole.total).all()
     for found, expected in zip(bordered(stretched, 1), bordered(whole, 1), strict=True):

@@ -72,7 +72,7 @@ class Curves:
         rougher = np.clip(np.arange(len(CURVE_SIZES)) + 2, 4, len(CURVE_SIZES) - 1)
         log_mass = np.full(grid.log_mass.shape, -np.inf)
         log_mass[:, :, 0] = np.log(weight @ np.eye(len(rougher))[rougher] + 1e-300)
-        return BIAS_ALLOWANCE * (replace(grid, log_mass=log_mass).mean()[0] - self.centre)
+        return np.asarray(BIAS_ALLOWANCE * (replace(grid, log_mass=log_mass).mean()[0] - self.centre))
 
     @cached_property
     def _sandwich(self) -> Sandwich | None:

@@ -11,10 +11,10 @@ from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics, of_series, turned_by_phase
+from curvetest.solve.cells import Cells
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import under_null
 from curvetest.solve.posterior import Posterior, linearised
-from curvetest.solve.products import Cells
 
 ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
@@ -88,10 +88,8 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
 def _eventful_span(posterior: Posterior) -> Floats:
     """The length of an even record whose times scatter as much as those of the events, or of the measurements."""
     family, x = posterior.model.family, posterior.model.rows.inputs["x"]
-    weight = (
-        family.variance(posterior.y) * posterior.weights.present * (1 if family.linear else family.size)
-        + 1e-9 * posterior.weights.present
-    )
+    events = family.variance(posterior.y) * (1 if family.linear or family.size is None else family.size)
+    weight = (events + 1e-9) * posterior.weights.present
     weight = weight / weight.sum(axis=1, keepdims=True)
     return np.asarray(np.sqrt(12 * np.maximum(weight @ x**2 - (weight @ x) ** 2, 1e-12)))
 
@@ -130,7 +128,7 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
         total = information.sum(axis=1)
         effective = total**2 / np.vecdot(information, information)
         misfit.append((MODEL_DOF + 2 * effective * scatter / total / variance) / (MODEL_DOF + 2 * (effective - 1)))
-    return np.maximum(np.transpose(misfit), 1).repeat(2, axis=1)
+    return np.asarray(np.maximum(np.transpose(misfit), 1).repeat(2, axis=1))
 
 
 def cycle_shape(posterior: Posterior) -> Floats:

@@ -8,6 +8,7 @@ from curvetest.arrays import Floats, Ints, remembered
 from curvetest.infer.windows import Turns, Windows
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import Factor
+from curvetest.solve.cells import LEAST_VARIANCE
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
 from curvetest.solve.sandwich import Sandwich
 
@@ -68,7 +69,7 @@ class Levels:
     def rises(self) -> Turns:
         """A rise is one on any scale, and on that of the mean an empty cell is as informative as any other."""
         family = self.posterior.model.family
-        if family.linear:
+        if family.linear or family.size is None:
             return self.turns(self.position, 1)
         fitted = family.mean(self.fitted)
         slope = family.variance(fitted)
@@ -86,10 +87,8 @@ class Levels:
         if self.sandwich is not None:
             gram = self.sandwich.columns.T @ self.sandwich.columns
             parts, dof = self.sandwich.scores(np.linalg.solve(gram, contrast.T), self.value - self.fitted)
-            variances = (
-                np.vecdot(parts, parts)
-                + grid.marginal.floor[0, 0] * (contrast**2 @ (1 / np.diag(gram))) * posterior.model.family.linear
-            ) * inflation
+            rounding = LEAST_VARIANCE * contrast**2 @ (1 / np.diag(gram))
+            variances = (np.vecdot(parts, parts) + rounding) * inflation
             return Turns.measure(windows, value, variances[None], dof[None], np.ones(1))
 
         cells, noise = posterior.cells, posterior.noise

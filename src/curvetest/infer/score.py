@@ -13,9 +13,9 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.infer.tails import combined, positive_form
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
+from curvetest.solve.cells import KNOWN_DOF
 from curvetest.solve.marginal import RIDGE, Marginal, times
 from curvetest.solve.posterior import Posterior
-from curvetest.solve.products import KNOWN_DOF
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
@@ -130,7 +130,8 @@ def log_masses(marginal: Marginal, modes: Modes) -> Floats:
         explained = explained.reshape(*squares.shape[:2], *shrink.shape[2:4])
     else:
         explained = times(shrink, squares)
-    return marginal.weigh(explained)[1] + (np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2)
+    occam = np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2
+    return np.asarray(marginal.weigh(explained)[1] + occam)
 
 
 def _modes(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:

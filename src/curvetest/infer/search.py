@@ -8,10 +8,10 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.infer.spectrum import Frequencies, frequency_prior
 from curvetest.model.terms import Detuning, Harmonics, Spectrum, of_series
+from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
-from curvetest.solve.products import CACHED_VALUES
 from curvetest.solve.student import log_sum
 
 PEAKS_PER_VIEW = 5

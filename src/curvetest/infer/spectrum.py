@@ -7,7 +7,7 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints
 
-FINEST, COARSEST = 8, 2  # grid points per cycle of the record
+DENSEST_GRID, SPARSEST_GRID = 8, 2  # grid points per cycle of the record
 FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
 FULL_SCAN = 2**20  # frequencies, beyond which the grid coarsens and harmonics past the search are dropped
 DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product beats the fast transform
@@ -15,7 +15,7 @@ DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product bea
 # strength, and the prior.
 TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
 # The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
-NEIGHBOURHOOD, NARROWEST, WIDEST = 0.15, 12, 200
+NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
 
 
 def frequency_prior(frequency: Floats) -> Floats:
@@ -35,7 +35,7 @@ class Frequencies:
     @classmethod
     def spanning(cls, low: float, high: float, nyquist: float, harmonics: int) -> "Frequencies":
         """The middle of the range is on the grid, so that the range may be a single frequency."""
-        density = int(np.clip(FULL_SCAN // (high * harmonics), COARSEST, FINEST))
+        density = int(np.clip(FULL_SCAN // (high * harmonics), SPARSEST_GRID, DENSEST_GRID))
         middle = (low + high) / 2
         step = middle / round(middle * density + 1e-6)
         last = int(high / step + 1e-6)
@@ -77,7 +77,7 @@ class Frequencies:
     @cached_property
     def _reach(self) -> Ints:
         cycles = np.arange(-(-(self.top + 1) // self.density))
-        return np.clip(NEIGHBOURHOOD * cycles + 1e-6, NARROWEST, WIDEST).astype(int)
+        return np.clip(NEIGHBOURHOOD * cycles + 1e-6, NEAREST, FARTHEST).astype(int)
 
     def local_power(self, power: Floats) -> Floats:
         """A periodogram over the mean of its neighbours, made exponential again, whatever the noise's colour."""

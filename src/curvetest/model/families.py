@@ -75,11 +75,11 @@ class _Counts(Family):
 
     def working(self, y: Floats, predictor: Floats, present: Floats) -> Floats:
         mean = self.mean(predictor)
-        return predictor + (self._nudged(y, present) - mean) / self.variance(mean)
+        return np.asarray(predictor + (self._nudged(y, present) - mean) / self.variance(mean))
 
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         moved = np.clip(after, before - LONGEST_STEP, before + LONGEST_STEP)
-        return np.maximum(moved, np.log(self._least_rate(present)) - 1)
+        return np.asarray(np.maximum(moved, np.log(self._least_rate(present)) - 1))
 
     def deviate_unit(self, excess: Floats) -> Floats | float:
         return np.asarray(self.size**-0.5)

@@ -102,7 +102,7 @@ def _serial(longest: float) -> dict[str, list[tuple[float, list[Covariance]]]]:
 
 
 def _gathered(models: list[Noise], least: float) -> list[Noise]:
-    """Neighbours merged into their middle one until each has about the `least` prior. A kind far below it is dropped."""
+    """Neighbours merged into their middle one until each has about the `least` prior. A kind far below has none."""
     prior = np.array([model.prior for model in models])
     if prior.sum() < least / 4:
         return []

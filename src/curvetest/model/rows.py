@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Array, Bools, Floats, Ints
 
 Inputs = Mapping[str, Floats]
 
@@ -57,8 +58,8 @@ class Runs:
         """Zero where there is no weight."""
         return self.sum(values * weight) / np.maximum(self.sum(weight), 1e-300)
 
-    def repeat(self, values: Floats) -> Floats:
-        return values if len(self) == self.length else np.repeat(values, self.sizes, axis=-1)
+    def repeat(self, values: Array) -> Array:
+        return values if len(self) == self.length else cast(Array, np.repeat(values, self.sizes, axis=-1))
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ def octaves(length: Floats | float) -> Floats:
 class Spacing:
     """All that the prior on the noise knows of a design.
 
-    `steps` is the span of x in typical steps, `even` whether all the steps are alike, and `replicates` the rows or trials at a
-    typical position. With `stated`, the least variance of a row is known, as for counts.
+    `steps` is the span of x in typical steps, `even` whether they are all alike, and `replicates` the rows or trials
+    at a typical position. With `stated`, the least variance of a row is known, as for counts.
     """
 
     steps: float

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Array, Floats, Ints
 from curvetest.model.basis import polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
-
-Array = TypeVar("Array", Floats, Ints)
 
 CHUNK_ROWS = 2**12  # of columns, which then fit in a processor's cache
 MOST_SPLINES = 96
@@ -94,7 +92,7 @@ class Term:
 
 def of_series(values: Array, chosen: Ints | slice) -> Array:
     """An array whose first axis has length one serves every series."""
-    return values if len(values) == 1 else values[chosen]
+    return values if len(values) == 1 else cast(Array, values[chosen])
 
 
 @dataclass(frozen=True)

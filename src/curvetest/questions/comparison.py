@@ -11,7 +11,8 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.infer.gaps import GAP_TERMS, Groups, gap_test
+from curvetest.infer.gaps import GAP_TERMS, gap_test
+from curvetest.infer.groups import Groups
 from curvetest.infer.score import Evidence
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import LEVEL, SLOPE

@@ -20,7 +20,7 @@ from curvetest.questions.findings import Findings
 from curvetest.questions.notes import common_fields
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
-DRAWS = 2000
+CURVES = 2000
 MOST_DRAWN_VALUES = 10**8
 
 
@@ -41,7 +41,7 @@ class Fit(Presentable):
 
     def mean(self, x: Any = None) -> Floats:
         """The fitted curve."""
-        return self._values(self._fitted.distribution.centre[None], self._warped(x))[0]
+        return self._values(self._fitted.distribution.centre[None], self._warped(x)).ravel()
 
     def band(self, x: Any = None) -> Band:
         """The curve with a band that holds over the whole range at once."""
@@ -53,7 +53,7 @@ class Fit(Presentable):
             one_of(order, (1, 2), "order")
         return self._fitted.slope_band(self._positions(x), self.alpha, order)
 
-    def draws(self, count: int = DRAWS, x: Any = None) -> Floats:
+    def draws(self, count: int = CURVES, x: Any = None) -> Floats:
         """Curves drawn from the posterior, one per row."""
         fitted, u = self._fitted, self._warped(x)
         count = int(between(count, 0, MOST_DRAWN_VALUES / len(u), "count"))

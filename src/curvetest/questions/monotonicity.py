@@ -220,7 +220,7 @@ def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[t
 
 
 def _net_direction(posterior: Posterior) -> Floats:
-    """Half the p-value of a flat curve against steady rises, for which any other bend is noise, with the slope's sign."""
+    """Half the p-value of a flat curve against steady rises, where any other bend is noise, signed as the slope."""
     flat = settled(under_null(posterior, "slope", "bend"))
     centres, places = spline_centres(posterior.model["bend"].size), np.linspace(0, 1, 7)
     rises = [centres, *special.expit((centres - places[:, None]) / RISE_WIDTH)]

@@ -55,12 +55,11 @@ def _scale(sample: Sample, posterior: Posterior) -> list[str]:
         weight = posterior.working.weight[0]
         dispersion = float(weight @ posterior.residuals[0] ** 2 / weight.sum() / posterior.working.least[0, 0])
         source = {"gaussian": "the stated errors", "poisson": "Poisson noise", "binomial": "binomial noise"}
+        noise = source[response.family]
         if dispersion > NOTICEABLE:
-            sentences.append(
-                f"The variance is about {dispersion:.1f} times that of {source[response.family]}, which was allowed for."
-            )
+            sentences.append(f"The variance is about {dispersion:.1f} times that of {noise}, which was allowed for.")
         else:
-            sentences.append(f"The scatter agrees with {source[response.family]}.")
+            sentences.append(f"The scatter agrees with {noise}.")
     if (ratio := float(weights.spread.max() / weights.spread.min())) > NOTICEABLE:
         where = f"along {sample.axis.name}" + (" or between the groups" if sample.group is not None else "")
         sentences.append(f"The spread changes {number(ratio)}-fold {where}, which was allowed for.")

@@ -18,8 +18,8 @@ from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import Term
 from curvetest.present.parts import Points
+from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
-from curvetest.solve.weights import quantiles
 
 
 @dataclass(frozen=True)

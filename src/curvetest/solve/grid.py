@@ -22,7 +22,7 @@ from curvetest.solve.student import Joint, Mixture, log_sum, normalised
 # A curve through every point fits a short series as well as noise does, so the prior of a size falls as this power of
 # the share of the degrees of freedom that it leaves to the noise.
 AGAINST_INTERPOLATION = 3.0
-# y is of order one. Beyond this variance the prior of a bend falls fast enough to keep a band between few points finite.
+# y is of order one. Beyond this variance a bend's prior falls fast enough to keep a band between few points finite.
 LARGEST_BEND = 25.0
 # A bend that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
 STRAIGHT_DOUBT = 2.3
@@ -48,7 +48,8 @@ class Grid:
 
     @classmethod
     def of(cls, marginal: Marginal, learnt: Term | None) -> "Grid":
-        unit = np.ones((1, 1, 1))
+        unit: Floats = np.ones((1, 1, 1))
+        basis: Floats
         prior = learnt and learnt.prior
         if isinstance(prior, Smoothness):
             shape = (*marginal.information.shape[:2], len(prior.roots), marginal.information.shape[-1])
@@ -100,12 +101,8 @@ class Grid:
 
     def given_present(self) -> "Grid":
         """Given that the learnt term's size is not zero."""
-        sized = {
-            "shrink": self.shrink[..., 1:, :],
-            "variance": self.variance[..., 1:],
-            "log_mass": self.log_mass[..., 1:],
-        }
-        return replace(self, **sized)
+        shrink, variance, log_mass = self.shrink[..., 1:, :], self.variance[..., 1:], self.log_mass[..., 1:]
+        return replace(self, shrink=shrink, variance=variance, log_mass=log_mass)
 
     @cached_property
     def weight(self) -> Floats:

@@ -29,8 +29,9 @@ class Whitener:
         passed over. `steps` index `noise.decays`.
         """
         whitened = np.empty((*self.log_det.shape, *columns.shape[1:]))
-        arrays = map(np.ascontiguousarray, (columns, weight, absence, steps))
-        _filter(*arrays, *self._noise, self._state, self._covariance, whitened, self.log_det)
+        dense = np.ascontiguousarray
+        cells = dense(columns), dense(weight), dense(absence), dense(steps)
+        _filter(*cells, *self._noise, self._state, self._covariance, whitened, self.log_det)
         return whitened
 
 

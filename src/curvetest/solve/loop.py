@@ -8,10 +8,10 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
 from curvetest.model.terms import Flat, of_series
-from curvetest.solve import weights as learn
+from curvetest.solve import outliers, variance
 from curvetest.solve.posterior import Posterior, Weights, linearised
 
-MOST_STEPS = 60
+MOST_STEPS = 100
 # After this many steps the weights are frozen, and later steps shorten, since smoothing and weights can chase each
 # other for ever.
 FREE_STEPS = 6
@@ -28,7 +28,7 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
     present = 1.0 - (missing if missing.any() else missing[:1])
     y = np.where(missing, 0, y) if missing.any() else y
     weights = weights or Weights(present, 0 * present[:1], present, np.ones((1, y.shape[1])), np.zeros((count, 1)))
-    tied = learn.tied_share(y, present > 0) if learning and model.robust else np.zeros((count, 1))
+    tied = outliers.tied_share(y, present > 0) if learning and model.robust else np.zeros((count, 1))
     predictor, active = family.start(y, present).copy(), np.arange(count)
     pilot_model = as_independent(model)
     for step in range(MOST_STEPS):
@@ -39,14 +39,14 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
         old = weights if everyone else weights.series(active)
         working = linearised(part, values, before, old)
         if step == 0 and not family.linear:  # the transformed counts themselves, which a wild one cannot drag far
-            typical = learn.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
+            typical = outliers.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
             working = replace(working, y=before, precision=np.minimum(working.precision, typical))
         pilot = Posterior(part, values, before, old, np.ones(len(values), dtype=bool), working)
         after = part.family.advance(before, part.values(pilot.mean), old.present)
         settled = np.ones(len(active), dtype=bool)
         if not family.linear:
-            after = before + (after - before) / max(1, (step / FREE_STEPS - 1) ** 2)
             settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 1)
+            after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
         if learning and step < FREE_STEPS:
             new = _reweighted(pilot, after, tied[active])
@@ -85,10 +85,10 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
     if known is not None:
-        excess = learn.excess(residual, known, family.dispersed, old.trust, dof, excess)
+        excess = variance.excess(residual, known, family.dispersed, old.trust, dof, excess)
     unit = family.deviate_unit(excess)
     if family.linear:
-        spread = learn.spread(model.rows, residual / unit, old.trust)
+        spread = variance.spread(model.rows, residual / unit, old.trust)
     if model.robust:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.
@@ -96,10 +96,10 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         if known is not None:
             share = known / (known + excess * family.dispersed)
             least = np.sqrt(np.vecdot(share, old.trust)[:, None] / old.trust.sum(axis=1, keepdims=True))
-        far = learn.outlyingness(model.rows, values, fitted, unit * spread, old.present > 0, tied, dof, least)
+        far = outliers.outlyingness(model.rows, values, fitted, unit * spread, old.present > 0, tied, dof, least)
     if not far.any():
         return Weights(old.present, far[:1], old.present, spread, excess)
-    return Weights(old.present, far, old.present * learn.outlier_weight(far), spread, excess)
+    return Weights(old.present, far, old.present * outliers.outlier_weight(far), spread, excess)
 
 
 def _alike(old: Weights, new: Weights, known: Floats | None) -> Bools:

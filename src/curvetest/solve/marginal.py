@@ -1,6 +1,6 @@
 """The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +22,8 @@ class Marginal:
     With A = LL' the posterior precision of the f fixed coefficients, `root` is the inverse of L, (series or 1,
     hypotheses, f, f), and `overlap` and `fixed_score` are root @ X'P[Z, y]. `information` and `score` are the Schur
     complements Z'PZ and Z'Py, and `alone` is the diagonal of Z'PZ before that. The rest are (series, hypotheses):
-    the residual sum of `squares` and its `dof`, both with the prior's, and the other terms of the log mass.
+    the residual sum of `squares` and its `dof`, both with the prior's, the `floor` under the variance, the other
+    terms of the log mass, and the columns of optional terms that are present. `noise` is each hypothesis' model.
     """
 
     root: Floats
@@ -92,10 +93,11 @@ class Marginal:
         )
 
     def series(self, chosen: Ints) -> "Marginal":
-        return Marginal(*(of_series(getattr(self, part.name), chosen) for part in fields(self)[:-1]), self.noise)
+        return replace(self, **{part.name: of_series(getattr(self, part.name), chosen) for part in fields(self)[:-1]})
 
     def hypotheses(self, chosen: Ints) -> "Marginal":
-        return Marginal(*(getattr(self, part.name)[:, chosen] for part in fields(self)[:-1]), self.noise[chosen])
+        arrays = {part.name: getattr(self, part.name)[:, chosen] for part in fields(self)[:-1]}
+        return Marginal(**arrays, noise=self.noise[chosen])
 
     def weigh(self, explained: Floats) -> tuple[Floats, Floats]:
         """The noise variance and the log mass, once a further sum of squares, (series, hypotheses, ...), is explained.

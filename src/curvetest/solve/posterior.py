@@ -11,9 +11,10 @@ from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.terms import CHUNK_ROWS, LEVEL, of_series
+from curvetest.solve.cells import Cells
 from curvetest.solve.grid import Grid
 from curvetest.solve.marginal import Marginal
-from curvetest.solve.products import Cells, Products, Working
+from curvetest.solve.products import Products, Working
 from curvetest.solve.student import Mixture
 
 # Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
@@ -79,10 +80,9 @@ class Posterior:
             return self
         arrays = (self.y[chosen], self.predictor[chosen], self.weights.series(chosen), self.converged[chosen])
         part = Posterior(self.model.series(chosen), *arrays, self.working.series(chosen))
-        part.__dict__.update(
-            {name: vars(self)[name].series(chosen) for name in ("products", "grid") if name in vars(self)}
-        )
-        part.__dict__.update({name: vars(self)[name] for name in ("noise",) if name in vars(self)})
+        known = vars(self)  # what has been worked out for the batch need not be again
+        vars(part).update({name: known[name].series(chosen) for name in known.keys() & {"products", "grid"}})
+        vars(part).update({name: known[name] for name in known.keys() & {"noise"}})
         return part
 
     def alike(self, most_own: int) -> Iterator[tuple[Ints, "Posterior"]]:
@@ -111,7 +111,7 @@ class Posterior:
 
     def solved(self) -> "Posterior":
         """Weigh the noise models now, so that parts of the batch inherit the work."""
-        assert self.grid is not None
+        _ = self.grid
         return self
 
     def likely_noise(self, weight: Floats) -> NoiseGrid:
@@ -133,7 +133,7 @@ class Posterior:
         With subjects it is the one that suits them best, as a working covariance.
         """
         grid, rows = self.model.noise, self.model.rows
-        if len(grid) == 1 or grid.independent or (rows.subject is None and len(rows.cells) <= 2 * MOST_CELLS):
+        if len(grid) == 1 or grid.independent or (rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS):
             return grid
         # The middle of a very long record speaks for it.
         share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1

@@ -1,0 +1,234 @@
+"""From a working response to its cell means, and to their GLS cross-products under every noise model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.model import Model
+from curvetest.model.noise import NoiseGrid
+from curvetest.model.rows import last_before
+from curvetest.model.terms import CHUNK_ROWS, of_series
+from curvetest.solve.kalman import Whitener
+from curvetest.solve.products import Products, Working
+
+CACHED_VALUES = 2**16
+LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
+KNOWN_DOF = 1e6
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The weighted means of a working response over the cells of a model."""
+
+    model: Model
+    working: Working
+
+    @cached_property
+    def row_weight(self) -> Floats:
+        return self.working.precision * self.working.weight
+
+    @cached_property
+    def information(self) -> Floats:
+        """Of each mean under independent noise, (series or 1, cells)."""
+        return self.model.rows.cells.sum(self.row_weight)
+
+    @cached_property
+    def mean(self) -> Floats:
+        cells = self.model.rows.cells
+        return self.working.y if len(cells) == cells.length else cells.mean(self.working.y, self.row_weight)
+
+    @cached_property
+    def presence(self) -> Floats:
+        """How much each cell counts, from zero to one."""
+        return np.minimum(self.model.rows.cells.sum(self.working.weight), 1)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The factor that gives every cell's serial noise the same variance.
+
+        It follows the spread. Replicates, stated errors and a count's own variance bear on the nugget alone.
+        """
+        cells = self.model.rows.cells
+        local = cells.sum(self.working.spread**-2.0) / cells.sizes
+        typical = (self.information / local).sum(axis=1, keepdims=True) / self.presence.sum(axis=1, keepdims=True)
+        return np.asarray(np.sqrt(local * typical))
+
+    @cached_property
+    def relative_size(self) -> Floats:
+        """The inverse of each cell's nugget, where a typical one's is one."""
+        return self.information / self.scale**2
+
+    @cached_property
+    def count(self) -> Floats:
+        count = self.presence.sum(axis=1, keepdims=True)
+        if not (absorption := self.model.absorption):
+            return np.asarray(count)
+        order, bins = self.model.rows.across_groups
+        levels = np.maximum.reduceat(self.presence[:, order], bins.starts, axis=1).sum(axis=1, keepdims=True)
+        return np.asarray(count - absorption.spent * levels)
+
+    def design(self, chosen: Ints | slice = slice(None)) -> Floats:
+        """The columns at these cells, (series or 1, cells, p)."""
+        inputs = {name: values[..., chosen] for name, values in self.model.rows.cell_inputs.items()}
+        blocks = [
+            self._inside[term.name][0][:, chosen] if term.name in self._inside else term.columns(inputs)
+            for term in self.model.terms
+        ]
+        batch = max(len(block) if block.ndim == 3 else 1 for block in blocks)
+        columns = np.empty((batch, len(inputs["u"]), self.model.size))
+        for block, place in zip(blocks, self.model.slices.values(), strict=True):
+            columns[..., place] = block
+        return self._absorbed(columns)
+
+    @cached_property
+    def _inside(self) -> dict[str, tuple[Floats, Floats]]:
+        rough = [term.name for term in self.model.terms if not term.smooth and self.model.rows.binned]
+        return {name: self._split(name) for name in rough}
+
+    @cached_property
+    def steps(self) -> Ints:
+        """The kind of step from the last cell of the unit that has any weight."""
+        rows = self.model.rows
+        last = last_before(self.presence[:, rows.in_time] > 0, rows.units.repeat(rows.units.starts))
+        return self.model.noise.step_kinds(np.where(last < 0, np.inf, rows.clock - rows.clock[last]))
+
+    def whitened(self, noise: NoiseGrid) -> tuple[Floats, Floats]:
+        """The columns, (series or 1, cells, p), and y, (series, cells), as independent values under one noise model.
+
+        They are in the order of `in_time`, and scaled as `Products` are.
+        """
+        values, innovation = self._reduced(noise, lambda values: values, partial(np.concatenate, axis=2))
+        values = values[:, 0] * np.sqrt(innovation)[..., None]
+        return values[..., : self.model.size], values[..., self.model.size :].mT.reshape(len(self.mean), -1)
+
+    def _reduced(
+        self, noise: NoiseGrid, reduce: Callable[[Floats], Floats], join: Callable[[list[Floats]], Floats]
+    ) -> tuple[Floats, Floats]:
+        """Whiten [X, y] in pieces that fit in the cache, `reduce` each, and `join` those of successive cells.
+
+        Series that share X and their weights are further columns of a batch of one. Also returns the geometric mean of
+        the innovations' variances, (batch, models).
+        """
+        rows, count = self.model.rows, len(self.mean)
+        mean, order = self._absorbed(self.mean[..., None]), rows.in_time
+        length = len(rows.cells) if self.model.absorption else CHUNK_ROWS
+        whiteners: dict[tuple[int, int], Whitener] = {}
+        stretches = []
+        for start in range(0, len(rows.cells), length):
+            stretch = slice(start, start + length)
+            chosen = stretch if isinstance(order, slice) else order[stretch]
+            design = self.design(chosen)
+            shared = len(design) == len(self.information) == 1
+            y = mean[:, chosen].T if shared else mean[:, chosen]
+            columns = np.empty((len(y), design.shape[1], design.shape[2] + y.shape[2]))
+            factor = np.sqrt(self.information[:, chosen]) if noise.independent else self.scale[:, chosen]
+            np.multiply(design, factor[..., None], out=columns[..., : design.shape[2]])
+            np.multiply(y, factor[..., None], out=columns[..., design.shape[2] :])
+            if noise.independent:
+                stretches.append(reduce(columns[:, None]))
+                continue
+            if not whiteners:
+                models = max(CACHED_VALUES // columns[0].size, 1)
+                series = max(models // len(noise), 1)
+            size, absence, steps = self.relative_size[:, chosen], 1 - self.presence[:, chosen], self.steps[:, stretch]
+            batches = []
+            for first in range(0, len(columns), series):
+                batch, pieces = slice(first, first + series), []
+                for model in range(0, len(noise), models):
+                    if (first, model) not in whiteners:
+                        whiteners[first, model] = Whitener(
+                            noise, slice(model, model + models), *columns[batch].shape[::2]
+                        )
+                    own = of_series(size, batch), of_series(absence, batch), of_series(steps, batch)
+                    pieces.append(reduce(whiteners[first, model](columns[batch], *own)))
+                batches.append(np.concatenate(pieces, axis=1))
+            stretches.append(np.concatenate(batches))
+        log_det = np.zeros((1 if shared else count, len(noise)))
+        for (first, model), whitener in whiteners.items():
+            log_det[first : first + series, model : model + models] = whitener.log_det
+        return join(stretches), np.exp(log_det / self.presence.sum(axis=1, keepdims=True))
+
+    def products(self, noise: NoiseGrid) -> Products:
+        count, size = len(self.mean), self.model.size
+
+        def cross_products(values: Floats) -> Floats:
+            """X'[X, y], and below that each y'y."""
+            if values.shape[-1] == size + 1:
+                return values.mT @ values
+            squares = np.einsum("...ij,...ij->...j", values, values)[..., None, :]
+            return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
+
+        sums, innovation = self._reduced(noise, cross_products, lambda parts: sum(parts[1:], parts[0]))
+        sums = sums * innovation[..., None, None]
+        left, total = sums[..., :-1, :], sums[..., -1, size:]
+        gram = left[..., :size]
+        cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, len(noise), size)
+        total = total.transpose(0, 2, 1).reshape(count, len(noise))
+        for _, within in self._inside.values():
+            gram = gram + within[: len(gram), None, :-1, :-1]
+            cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
+        cells = np.broadcast_to(self.count, total.shape)
+        return Products(gram, cross, total, cells, *self._variance_prior(noise), noise.log_prior[None], innovation)
+
+    @cached_property
+    def reference(self) -> tuple[Floats, Floats]:
+        """The variance that replicates or stated errors vouch for, and its degrees of freedom, (series, 1) each."""
+        positions, working = self.model.rows.positions, self.working
+        scatter = dof = np.zeros((len(working.y), 1))
+        if len(positions) < positions.length and self.model.rows.subject is None:
+            centred = working.y - positions.repeat(positions.mean(working.y, self.row_weight))
+            dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
+            scatter = np.vecdot(centred**2, self.row_weight)[:, None] / np.maximum(dof, 1e-300)
+        # Only the scatter beyond the stated errors is an estimate (Satterthwaite).
+        variance = np.maximum(scatter, working.least)
+        estimated = 1 - working.least / np.maximum(variance, 1e-300)
+        return variance, np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
+
+    def _variance_prior(self, noise: NoiseGrid) -> tuple[Floats, Floats, Floats]:
+        variance, dof = self.reference
+        least = LEAST_VARIANCE * np.vecdot(self.working.y**2, self.row_weight)[:, None] / self.count + 1e-200
+        variance = np.maximum(variance, least)
+        factor, trust = np.array([model.excess for model in noise.models]).T
+        dof = dof / (1 + dof / trust)
+        return dof, dof * variance * factor, np.where(factor > 1, variance, np.maximum(least, self.working.least))
+
+    def _absorbed(self, columns: Floats) -> Floats:
+        """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""
+        if not self.model.absorption:
+            return columns
+        order, bins = self.model.rows.across_groups
+        means = bins.repeat(bins.mean(columns.mT[..., order], self.information[:, None, order]))[..., np.argsort(order)]
+        return np.asarray(columns - (1 - np.sqrt(self.model.absorption.kept))[:, None, None] * means.mT)
+
+    def _split(self, name: str) -> tuple[Floats, Floats]:
+        """The cell means of a term that varies inside the cells, and what that variation says of its coefficients.
+
+        The scatter that it leaves unexplained belongs to another scale of the noise, so it is left out of y'Py.
+        """
+        rows, term = self.model.rows, self.model[name]
+        count, size = len(self.mean), term.size
+        sums, raw = np.empty((count, len(rows.cells), size + 1)), np.zeros((count, size + 1, size + 1))
+        firsts = np.unique(np.searchsorted(rows.cells.starts, np.arange(0, len(rows), CHUNK_ROWS), "right") - 1)
+        bounds = np.append(rows.cells.starts, len(rows))
+        for first, end in pairwise([*firsts, len(rows.cells)]):
+            chunk = slice(bounds[first], bounds[end])
+            columns = np.empty((count, chunk.stop - chunk.start, size + 1))
+            columns[..., :-1] = term.columns({key: values[..., chunk] for key, values in rows.inputs.items()})
+            columns[..., -1] = self.working.y[:, chunk]
+            weighted = columns * self.row_weight[:, chunk, None]
+            sums[:, first:end] = np.add.reduceat(weighted, bounds[first:end] - chunk.start, axis=1)
+            raw += weighted.mT @ columns
+        means = sums / np.maximum(self.information, 1e-300)[..., None]
+        inside = raw - sums.mT @ means
+        gram, cross = inside[:, :-1, :-1], inside[:, :-1, -1:]
+        ridge = 1e-10 * np.trace(raw[:, :-1, :-1], axis1=1, axis2=2)[:, None, None] * np.eye(size)
+        gram += ridge
+        inside[:, -1:, -1:] = cross.mT @ np.linalg.solve(gram, cross)
+        place = np.r_[self.model.slices[name], self.model.size]
+        within = np.zeros((count, self.model.size + 1, self.model.size + 1))
+        within[:, place[:, None], place] = inside
+        return means[..., :-1], within

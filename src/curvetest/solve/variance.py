@@ -1,0 +1,90 @@
+"""What residuals say of the rows' variances: a spread that changes along the axis, and an excess over a known one.
+
+Arrays have shape (series, n), and `weight` is zero where a row takes no part.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.model.basis import polynomials
+from curvetest.model.rows import Rows
+from curvetest.model.terms import of_series
+from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.student import normalised
+
+SPREAD_DEGREE = 6  # of the polynomial along which the spread may change
+SPREAD_EVIDENCE = 7.0  # the chi-square that a changing spread needs before it counts at all
+DEGREE_PRICE = 3.0  # and what each further degree adds to that
+LEAST_SPREAD = 0.1  # relative to the typical one, so that a run of identical values gets no infinite weight
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """On polynomials. `root` makes them orthonormal under each series' weights."""
+
+    columns: Floats
+    weight: Floats
+    root: Floats
+
+    @classmethod
+    def along(cls, u: Floats, weight: Floats) -> "_Regression":
+        columns = polynomials(u, SPREAD_DEGREE + 1)
+        plain = len(weight) == 1 and weight.min() == 1
+        gram = (columns.T @ columns)[None] if plain else (columns.T * weight[:, None]) @ columns
+        return cls(columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1].repeat(SPREAD_DEGREE + 1, axis=1)))
+
+    def series(self, chosen: Ints) -> "_Regression":
+        return _Regression(self.columns, of_series(self.weight, chosen), of_series(self.root, chosen))
+
+    def scores(self, residual: Floats) -> tuple[Floats, Floats]:
+        """Of the root of each residual's size, which is nearly normal, and the chi-square up to each degree."""
+        count, sizes = self.weight.sum(axis=1, keepdims=True), np.sqrt(np.abs(residual))
+        sizes = np.minimum(sizes, 3 * np.vecdot(sizes, self.weight)[:, None] / count)
+        sizes = (sizes / (np.vecdot(sizes, self.weight)[:, None] / count + 1e-150) - 1) * self.weight
+        score = np.matvec(self.root, sizes @ self.columns)[:, 1:]
+        explained = np.cumsum(score**2, axis=1) / (np.vecdot(sizes, sizes)[:, None] + 1e-150)
+        return score, -np.maximum(count - 4 - np.arange(SPREAD_DEGREE), 0) * np.log1p(-np.minimum(explained, 0.999))
+
+    def sd(self, score: Floats) -> Floats:
+        """The standard deviation that these scores stand for, through a log link."""
+        return np.asarray(np.exp(2 * np.vecmat(score, self.root[:, 1:]) @ self.columns.T))
+
+
+def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
+    """The relative standard deviation along the axis, which is exactly one until the residuals show that it changes.
+
+    Slow noise is larger in some stretches than in others by chance, so it counts for fewer rows (Bartlett), and its
+    innovations must show the change too.
+    """
+    regression, price = _Regression.along(rows.u, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
+    score, evidence = regression.scores(residual)
+    if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
+        innovations, carried = rows.innovations(residual[series], of_series(weight, series))
+        discounted = evidence[series] * (1 - carried**2) / (1 + carried**2)
+        evidence = np.minimum(discounted, regression.series(series).scores(innovations)[1]) - price
+        changing = evidence.max(axis=1) > SPREAD_EVIDENCE
+        series, evidence = series[changing], evidence[changing]
+    if not series.size:
+        return np.ones((1, len(rows)))
+    # Fisher scoring, in which each term counts by the chance that the degree reaches it.
+    reach = normalised(evidence / 2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    regression, score = regression.series(series), score[series] * reach
+    for _ in range(2):
+        score = (score + regression.scores(residual[series] / regression.sd(score))[0]) * reach
+    shrunk = regression.sd(score * (1 - (SPREAD_EVIDENCE / evidence.max(axis=1, keepdims=True)) ** 2))
+    result = np.ones(residual.shape)
+    result[series] = np.sqrt((shrunk**2 + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2))
+    return result
+
+
+def excess(
+    residual: Floats, known: Floats, dispersed: Floats | float, weight: Floats, dof: Floats, start: Floats
+) -> Floats:
+    """The variance beyond the known one, (series, 1), by Fisher scoring of its Gaussian pseudo-likelihood."""
+    squares = residual**2 * weight.sum(axis=1, keepdims=True) / np.maximum(dof, 1) - known
+    for _ in range(3):
+        leverage = weight * dispersed / (known + start * dispersed) ** 2
+        start = np.maximum(np.vecdot(leverage, squares) / ((leverage * dispersed).sum(axis=1) + 1e-300), 0)[:, None]
+    return start
