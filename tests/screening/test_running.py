@@ -66,7 +66,8 @@ class Killer(SchedulerPlugin):
                 os.kill(self.pids[worker], signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
 
 
-def test_nothing_is_lost_when_a_worker_is_killed():
+def test_nothing_is_lost_when_a_worker_is_killed(monkeypatch):
+    monkeypatch.setattr("curvetest.screening.work.FEWEST_IN_PIECE", 64)
     y = xr.DataArray(np.random.default_rng(0).normal(size=(600, 24)), dims=("cell", "time"), name="y")
     y[:60] += np.arange(24) / 3
     expected = ct.screen("trend", "time", y, period=6)

@@ -17,8 +17,8 @@ GAP_TERMS = ("offset", "tilt", "gap")
 UNDERSMOOTHING = 16.0
 # The prior over how curves differ: by a Matérn curve of each length, the shortest of which is also the width of a lone
 # bump; or as the common curve raised, scaled, or moved along x.
-GAP_LENGTHS = {0.6: 0.36, 0.12: 0.15, 0.045: 0.05}
-OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.08}
+GAP_LENGTHS = {0.6: 0.42, 0.12: 0.14, 0.045: 0.03}
+OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06}
 MOST_TESTED = 72  # coefficients, over all the contrasts
 
 
@@ -68,6 +68,7 @@ def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) 
     lines = contrasts * (len(tested) - 1)
     blocks = [(np.kron(np.eye(contrasts), root) if contrasts > 1 else root, prior) for root, prior in roots]
     shapes = [Shape(np.vstack([np.zeros((lines, root.shape[1])), root]), prior) for root, prior in blocks]
+    shapes[1 : len(GAP_LENGTHS)] = [replace(shape, simple=False) for shape in shapes[1 : len(GAP_LENGTHS)]]
     # A huge gap need not lie along the strongest modes, and in few rows it would be its own noise.
     shapes.insert(1, Shape(shapes[0].root, min(GAP_LENGTHS.values()), TESTED_SIZE**2.5))
     return null, score_test(null, tested[0], shapes, most_dof)

@@ -14,6 +14,7 @@ from curvetest.model.terms import (
 )
 from curvetest.solve.grid import LARGEST_BEND
 from curvetest.solve.loop import as_independent
+from curvetest.solve.outliers import tied_share
 from curvetest.solve.posterior import Posterior, Weights, linearised
 from curvetest.solve.variance import LEAST_SPREAD, spread
 
@@ -75,7 +76,7 @@ class Groups:
             weights = replace(weights, spread=weights.spread * np.sqrt(variance / variance.mean())[member])
         elif model.family.linear:  # what a subject has in every group cancels only if it is weighted alike in each
             residual = (y - predictor) / model.family.deviate_unit(weights.excess)
-            weights = replace(weights, spread=spread(rows, residual, weights.trust))
+            weights = replace(weights, spread=spread(rows, residual, weights.trust, tied_share(y, weights.present > 0)))
 
         # Measured from the best known groups, so that the common curve is as well known as can be.
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Bools, Floats
 from curvetest.infer.tails import combined, positive_form
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
 from curvetest.solve.cells import KNOWN_DOF
@@ -29,6 +29,7 @@ class Shape:
     root: Floats
     prior: float
     size: float = TESTED_SIZE
+    simple: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Modes:
     prior: Floats
     size: Floats
     directions: Floats | None = None
+    simple: Bools | bool = True
     most_dof: Floats | float = np.inf
 
     @classmethod
@@ -57,8 +59,8 @@ class Modes:
         values = values * visible
         total = values.sum(axis=-1, keepdims=True)
         prior = np.array([shape.prior for shape in shapes]) * (total[:, 0, :, 0] > 0) + 1e-300
-        sizes = np.array([shape.size for shape in shapes])
-        return cls(times(directions.mT, score[:, :, None]), values / (total + 1e-300), prior, sizes, directions)
+        sizes, simple = np.array([shape.size for shape in shapes]), np.array([shape.simple for shape in shapes])
+        return cls(times(directions.mT, score[:, :, None]), values / (total + 1e-300), prior, sizes, directions, simple)
 
     @classmethod
     def of_cycle(cls, marginal: Marginal) -> "Modes":
@@ -112,8 +114,9 @@ def evidence(marginal: Marginal, modes: Sequence[Modes]) -> Evidence:
     top = masses.max(axis=(1, 2, 3))
     masses = np.exp(np.maximum(masses - top[:, None, None, None], -300))
     by_size = (prior[:, None, None] @ masses)[:, :, 0] + 1e-300
-    # A small effect looks like noise, so the noise is weighed as if the effect were larger than the test aims at.
-    weight = by_size @ (np.array([*EFFECT_SIZES]) > 2 * TESTED_SIZE)
+    # A small effect looks like noise, and a wiggly one hides it. So the noise is weighed beside a large, simple one.
+    simple = np.concatenate([np.broadcast_to(part.simple, part.size.shape) for part in modes])
+    weight = ((prior * simple)[:, None, None] @ masses)[:, :, 0] @ (np.array([*EFFECT_SIZES]) > TESTED_SIZE) + 1e-300
     weight /= weight.sum(axis=1, keepdims=True)
     tails = np.concatenate([_tails(marginal, part) for part in modes], axis=-1)
     pvalue = np.vecdot(weight, combined(tails, prior[:, None]))
@@ -182,7 +185,11 @@ def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich)
         own = own.swapaxes(0, 1).reshape(-1, count * rank)
         parts, dof = sandwich.scores(np.vstack([-root.T @ overlap @ own, own]), null)
         parts = parts.reshape(count, rank, -1)
-        variances = np.maximum(np.linalg.eigvalsh(parts @ parts.mT), 0)
+        # Subjects whose counts all agree show no scatter, so the model's variance counts as one more (Morel et al. 2003).
+        modelled = (
+            sandwich.counted * marginal.squares[0, 0] / marginal.dof[0, 0] / len(sandwich.subjects) * part.shrink[0, 0]
+        )
+        variances = np.maximum(np.linalg.eigvalsh(parts @ parts.mT + modelled[..., None] * np.eye(rank)), 0)
         sizes, total = (parts**2).sum(axis=-1) + 1e-300, variances.sum(axis=-1) + marginal.floor[0, 0] * RIDGE
         dof = sizes.sum(axis=-1) / (sizes / dof.reshape(count, rank)).sum(axis=-1)
         dof *= np.maximum(1 / (((variances / total[:, None]) ** 2).sum(axis=-1) + 1e-300), 1).clip(max=rank)

@@ -14,7 +14,7 @@ from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
-PEAKS_PER_VIEW = 5
+PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 STRONG = 2.0  # the height in the scan from which a peak may matter, and is climbed to its top
 FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well

@@ -110,7 +110,7 @@ class Turns:
         prior = self._prior(sign)
         unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
         share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (prior @ unopposed)
-        return float(self.weight @ (1 / np.maximum(_odds(sign * self.scores) @ prior / share, 1)))
+        return min(float(self.weight @ (1 / np.maximum(_odds(sign * self.scores) @ prior / share, 1))), 1.0)
 
     def _prior(self, sign: int) -> Floats:
         """A window's neighbours share no data with it, so they may steer its weight."""

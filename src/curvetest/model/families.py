@@ -141,6 +141,10 @@ class Binomial(_Counts):
     def dispersed(self) -> Floats:
         return 1 - 1 / self.size
 
+    def deviate_unit(self, excess: Floats) -> Floats:
+        """The excess is at most a quarter as large on the arcsine's scale."""
+        return np.asarray(np.sqrt(1 / self.size + excess * self.dispersed / 4))
+
     def stabilised(self, values: Floats, excess: Floats) -> Floats:
         return np.asarray(2 * np.arcsin(np.sqrt((values * self.size + 3 / 8) / (self.size + 3 / 4))))
 

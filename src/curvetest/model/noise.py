@@ -10,9 +10,9 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.spacing import PER_OCTAVE, octaves
 
 COMPONENTS = 3
-# The variance over that of the replicates or the stated errors, as a conjugate prior: its centre, and its degrees of
-# freedom. Noise with a memory has that of "excess".
-EXCESS = {"white": (1.0, np.inf), "shared": (2.5, 6.0), "excess": (4.0, 1.0)}
+# The variance of an innovation over that of the replicates or the stated errors: the centre of its conjugate prior, the
+# degrees of freedom of that, and its least value. A memory adds to the known variance, so it cannot leave it at one.
+EXCESS = {"white": (1.0, np.inf, 1.0), "shared": (2.5, 6.0, 1.0), "excess": (4.0, 2.0, 1.0), "memory": (2.0, 2.0, 1.25)}
 
 _SHORTEST_STEP, _LONGEST_STEP = -12 * PER_OCTAVE, 24 * PER_OCTAVE
 
@@ -32,8 +32,8 @@ class Noise:
     by_reading: bool = False
 
     @property
-    def excess(self) -> tuple[float, float]:
-        return EXCESS.get(self.kind, EXCESS["excess"])
+    def excess(self) -> tuple[float, float, float]:
+        return EXCESS.get(self.kind, EXCESS["memory"])
 
 
 @dataclass(frozen=True)

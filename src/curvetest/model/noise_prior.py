@@ -14,8 +14,8 @@ Covariance = tuple[float, tuple[tuple[float, float], ...]]  # a nugget, and pair
 
 # The prior of each kind of noise in a long record. "shared" is an error that the replicates at a position share.
 KINDS = {
-    "white": 0.46,
-    "shared": 0.17,
+    "white": 0.38,
+    "shared": 0.25,
     "AR": 0.235,
     "AR and white": 0.035,
     "long memory": 0.06,
@@ -27,6 +27,7 @@ KINDS = {
 # With replicates it is an experiment, in which little carries over, and the odds grow as it shortens.
 SHORT_RECORD = 50.0
 DOUBT = 1.5  # the more so beside a free curve, which takes up the signs of a memory
+SHORTEST_RECORD = 5.5  # steps: fewer are doses or classes, not a record, and seldom carry a memory
 SHORTEST_MEMORY = 0.8  # in steps: a correlation of 0.29 between neighbours. Less is lost in independent noise.
 SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the record
 MEMORY_TILT = 0.22  # the prior grows as this power of the memory, since overlooking a long one costs the most
@@ -49,6 +50,7 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
         # Where a slow part lies under a fast one, the more of it counts as curve, the less likely it is as noise.
         slow = len(ladder[0][1]) > 1
         weights *= KINDS[kind] / weights.sum() * (np.sqrt(horizon) if slow else 1)
+        weights /= 1 + (SHORTEST_RECORD / spacing.steps) ** 6
         fine = [
             Noise(kind, float(weight / len(alike)), *covariance)
             for weight, (_, alike) in zip(weights, ladder, strict=True)
@@ -56,7 +58,9 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
         ]
         models += _gathered(fine, least)
     if not spacing.even:  # an instrument may remember its last reading, not the last minute
-        short = [model for model in models if model.kind == "AR"][:5:2]
+        short = [
+            model for model in models if model.kind in ("AR", "smooth") and model.parts[0][1] < 4 * SHORTEST_HORIZON
+        ]
         models = [replace(model, prior=model.prior / 2) if model in short else model for model in models]
         models += [replace(model, prior=model.prior / 2, by_reading=True) for model in short]
     models.append(Noise("alternating", KINDS["alternating"], ROUNDING, ((1.0, -2 * SHORTEST_MEMORY),), by_reading=True))
@@ -75,11 +79,12 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
 def _independent(spacing: Spacing, horizon: float) -> Iterator[Noise]:
     """The models with no memory. They are one, unless replicates or stated errors vouch for a variance."""
     doubt = 1 + DOUBT / np.sqrt(horizon) / (1 + (spacing.steps * spacing.replicates**2 / SHORT_RECORD) ** 3)
-    experiment = 1 + 1.6 * (1 - 1 / spacing.replicates) * SHORT_RECORD / spacing.steps
+    experiment = 1 + (1 - 1 / spacing.replicates) * SHORT_RECORD / spacing.steps
     white, shared = (KINDS[kind] * experiment / doubt for kind in ("white", "shared"))
-    yield Noise("white", white if spacing.stated or spacing.replicates > 1 else white + shared)
-    if spacing.stated:  # that the stated variance falls short says nothing of memory
-        yield Noise("excess", (white + shared) / experiment)
+    if spacing.stated:  # a known variance is a check on independence, but its falling short says nothing of memory
+        yield from (Noise("white", white * np.sqrt(doubt)), Noise("excess", (white + shared) / experiment))
+    else:
+        yield Noise("white", white if spacing.replicates > 1 else white + shared)
     if spacing.replicates > 1:
         yield Noise("shared", shared)
         # A large shared error outweighs any difference in the number of replicates.

@@ -18,7 +18,7 @@ from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import Joint
 
-CURVE_HORIZON = 1 / 20  # of the record: noise with a longer memory cannot be told from a free curve
+CURVE_HORIZON = 1 / 28  # of the record: noise with a longer memory cannot be told from a free curve
 CHECKPOINTS = 48
 DRAWN_POINTS = 120
 CURVE_TERMS = ("level", "slope", "bend")

@@ -140,8 +140,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     curve: Curve = turning.curve
     x, units = curve.frame.grid(), curve.observed.units
     band, slope = curve.band(x, alpha), curve.slope_band(x, alpha)
-    regions = turning.regions("rise", "fall", alpha)
     verdict = findings.verdict(alpha)
+    regions = () if verdict == Verdict.INCONCLUSIVE else turning.regions("rise", "fall", alpha)
     net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
     evidence: dict[str, Any] = {name: float(values[0]) for name, values in findings.evidence.items()}
     data_panel, season = curve.panel(band), ""

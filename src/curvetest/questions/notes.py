@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from curvetest.data.sample import Sample
+from curvetest.model.noise_prior import SHORT_RECORD
 from curvetest.present.parts import Points
 from curvetest.present.text import count_text, number
 from curvetest.questions.observed import Observed
@@ -38,9 +39,7 @@ def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: P
 def _rows(sample: Sample, observed: Observed, outliers: int) -> list[str]:
     used = f"Used {count_text(len(sample.x), 'row')}"
     if (subject := observed.sample.subject) is not None:
-        used += (
-            f" from {count_text(len(subject.names), 'subject')} named by {subject.name}, each with a curve of its own"
-        )
+        used += f" from {count_text(len(subject.names), 'subject')} named by {subject.name}"
     if sample.missing:
         used += f"; left out {sample.missing:,} with a missing value"
     if not sample.robust:
@@ -71,7 +70,10 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
     if sample.independent:
         return "Every row was taken as independent of the others."
     if rows.subject is not None:
-        return "A subject's rows may be correlated."
+        return "A subject's rows may be correlated, so the evidence rests on how the subjects differ."
     correlation = rows.innovations(posterior.residuals, posterior.working.weight)[1][0, 0]
     shared = ", and replicates may share an error" if len(rows.positions) < len(rows) else ""
-    return f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:.2f}."
+    found = f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:z.2f}."
+    if rows.visits.max() > SHORT_RECORD:
+        return found
+    return f"{found} So few positions cannot rule that out; if each row is its own unit, declare them independent."

@@ -93,7 +93,7 @@ class Observed:
         if len(levels) < levels.length:
             inputs = {name: levels.repeat(values[levels.starts]) for name, values in inputs.items()}
         distinct = inputs["u"][levels.starts]
-        if sample.subject is not None and not 1 < len(sample.subject.names) < len(sample.x):
+        if sample.subject is not None and not (sample.group is None) < len(sample.subject.names) < len(sample.x):
             sample = replace(sample, subject=None)
         if keys := [part.codes for part in (sample.group, sample.subject) if part is not None]:
             order = np.lexsort([key.astype(np.min_scalar_type(key.max())) for key in keys])

@@ -175,8 +175,9 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
     for chosen, fitted in fit_cycles(null, observed.y, search, peaks.best.frequency):
         best = peaks.best.take(chosen)
         pvalue, log_bayes_factor, tested = cycle_test(fitted, search)
+        settled(tested)
         log_bayes_factor = log_bayes_factor + best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
-        measured = settled(tested) if observed.family.linear else fitted
+        measured = tested if observed.family.linear else fitted
         half_range, half_range_error, phase, phase_error, dof = cycle_shape(measured).T
         reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
         period = record.period(measured, dof, alpha, search)

@@ -177,7 +177,7 @@ class Seasons:
         if (likely := np.flatnonzero(evidence > 0)).size:
             for chosen, fitted in fit_cycles(null.series(likely), observed.y[likely], search, best.frequency[likely]):
                 pvalue, _, posterior = cycle_test(fitted, search)
-                certain = record.period(posterior, posterior.cells.count[:, 0], alpha, search)
+                certain = record.period(settled(posterior), posterior.cells.count[:, 0], alpha, search)
                 period[likely[chosen]] = np.where(pvalue[:, None] <= CERTAIN_SEASON, certain, np.nan)
         possible = np.flatnonzero(evidence > POSSIBLE_SEASON)
         presence = best.log_prior + evidence - best.log_mass + SEASON_ODDS

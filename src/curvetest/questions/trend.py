@@ -145,7 +145,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
     period = (
         None if np.isnan(findings.estimates["period"][0, 0]) else findings.estimate("period", sample.axis.period_unit)
     )
-    probability = float(findings.evidence["probability"][0])
+    probability, drift = (float(findings.evidence[name][0]) for name in ("probability", "drift_probability"))
+    claimed = drift if verdict in (Verdict.INCREASING, Verdict.DECREASING) else probability
     season = "No clear season was found or given."
     if period is not None:
         season = f"A season of period {number(period.value, period.high - period.low)} {period.unit} was allowed for."
@@ -155,9 +156,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
         slope=slope,
         period=period,
         probability=probability,
-        drift_probability=float(findings.evidence["drift_probability"][0]),
+        drift_probability=drift,
         summary=(
-            _conclusion(sample.response.name, verdict, probability, detail.alternative),
+            _conclusion(sample.response.name, verdict, claimed, detail.alternative),
             f"The slope is {estimate_text(slope, alpha)}.",
             season,
         ),

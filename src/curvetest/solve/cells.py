@@ -172,7 +172,9 @@ class Cells:
             gram = gram + within[: len(gram), None, :-1, :-1]
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
         cells = np.broadcast_to(self.count, total.shape)
-        return Products(gram, cross, total, cells, *self._variance_prior(noise), noise.log_prior[None], innovation)
+        prior, absorption = self._variance_prior(noise, innovation), self.model.absorption
+        unabsorbed = np.full((1, len(noise)), 1 - (absorption.spent if absorption else 0))
+        return Products(gram, cross, total, cells, *prior, noise.log_prior[None], innovation, unabsorbed)
 
     @cached_property
     def reference(self) -> tuple[Floats, Floats]:
@@ -188,13 +190,22 @@ class Cells:
         estimated = 1 - working.least / np.maximum(variance, 1e-300)
         return variance, np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
 
-    def _variance_prior(self, noise: NoiseGrid) -> tuple[Floats, Floats, Floats]:
+    def _variance_prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats]:
         variance, dof = self.reference
         least = LEAST_VARIANCE * np.vecdot(self.working.y**2, self.row_weight)[:, None] / self.count + 1e-200
         variance = np.maximum(variance, least)
-        factor, trust = np.array([model.excess for model in noise.models]).T
+        factor, trust, lowest = np.array([model.excess for model in noise.models]).T
         dof = dof / (1 + dof / trust)
-        return dof, dof * variance * factor, np.where(factor > 1, variance, np.maximum(least, self.working.least))
+        # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
+        weight = self.working.weight
+        replicates = weight.sum(axis=1, keepdims=True) / np.minimum(self.model.rows.positions.sum(weight), 1).sum(
+            axis=1, keepdims=True
+        )
+        factor = 1 + (factor - 1) * np.maximum(replicates / 3, 1)
+        if self.model.rows.subject is not None:  # a subject's own curve comes on top of the whole known variance
+            lowest = innovation
+        floor = np.where(factor > 1, variance * lowest, np.maximum(least, self.working.least))
+        return dof, dof * variance * factor, floor
 
     def _absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""

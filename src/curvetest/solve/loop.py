@@ -7,7 +7,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
-from curvetest.model.terms import Flat, of_series
+from curvetest.model.terms import Flat, Smoothness, of_series
 from curvetest.solve import outliers, variance
 from curvetest.solve.posterior import Posterior, Weights, linearised
 
@@ -28,9 +28,11 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
     present = 1.0 - (missing if missing.any() else missing[:1])
     y = np.where(missing, 0, y) if missing.any() else y
     weights = weights or Weights(present, 0 * present[:1], present, np.ones((1, y.shape[1])), np.zeros((count, 1)))
-    tied = outliers.tied_share(y, present > 0) if learning and model.robust else np.zeros((count, 1))
+    tied = outliers.tied_share(y, present > 0) if learning else np.zeros((count, 1))
     predictor, active = family.start(y, present).copy(), np.arange(count)
     pilot_model = as_independent(model)
+    if learning and model.robust and isinstance(model.terms[-1].prior, Smoothness):
+        weights = replace(weights, trust=present * ~outliers.towering_ends(model.rows, predictor, present > 0))
     for step in range(MOST_STEPS):
         everyone = len(active) == count
         part, values, before = (
@@ -88,7 +90,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         excess = variance.excess(residual, known, family.dispersed, old.trust, dof, excess)
     unit = family.deviate_unit(excess)
     if family.linear:
-        spread = variance.spread(model.rows, residual / unit, old.trust)
+        spread = variance.spread(model.rows, residual / unit, old.trust, tied)
     if model.robust:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.

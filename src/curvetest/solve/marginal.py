@@ -44,12 +44,12 @@ class Marginal:
         """The `fixed` terms' columns come first."""
         size, models = sum(term.size for term in fixed), products.total.shape[1]
         noise, present, log_prior = np.arange(models), np.ones((models, size)), np.zeros(models)
-        prior, known, first = np.zeros((1, 1, size, size)), False, 0
+        prior, known, first = np.zeros((1, 1, size, size)), 0, 0
         for term in fixed:
             own = slice(first, first := first + term.size)
             if isinstance(term.prior, Known):
                 prior = prior + np.zeros((len(term.prior.precision), 1, 1, 1))
-                prior[:, 0, own, own], known = term.prior.precision, True
+                prior[:, 0, own, own], known = term.prior.precision, known + term.size
             elif isinstance(term.prior, Flat) and term.prior.absence is not None:
                 noise, present = np.tile(noise, 2), np.tile(present, (2, 1))
                 present[len(log_prior) :, own] = 0
@@ -68,7 +68,8 @@ class Marginal:
 
         fixed_dof = present.sum(axis=1)[None]
         if known:
-            fixed_dof = fixed_dof - np.einsum("sij,sij->s", root[:, 0] @ prior[:, 0], root[:, 0])[:, None]
+            effective = known - np.einsum("sij,sij->s", root[:, 0] @ prior[:, 0], root[:, 0])[:, None]
+            fixed_dof = fixed_dof - known + effective * products.unabsorbed
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
         dof = np.maximum(dof, 0.5)
         # An optional column spends a degree of freedom of the tail, but has a proper prior in the likelihood.

@@ -9,6 +9,7 @@ from curvetest.model.terms import of_series
 from curvetest.solve.student import critical_value
 
 FALSE_OUTLIER_RATE = 0.05  # per series of Gaussian noise, at which a row starts to lose weight
+TOWERING = 15.0  # times the range of its neighbours, from which an end of the curve starts out as an outlier
 FADING = 1.3  # a row this many times as far out has none left
 # Each side's scale comes from this quantile, and is worth so many degrees of freedom per row.
 SCALE_QUANTILE, QUANTILE_EFFICIENCY = 0.85, 0.55
@@ -58,6 +59,19 @@ def outlyingness(
         )
         far[series, row] = np.minimum(np.abs(distance), FADING * apart) / np.abs(limit)
     return np.where(far > 1, far, 0)
+
+
+def towering_ends(rows: Rows, values: Floats, present: Bools) -> Bools:
+    """First and last rows that dwarf all that the next few do. A free curve would bend to them, and hide them."""
+    towering, near = np.zeros(values.shape, dtype=bool), np.arange(1, 6)
+    if rows.subject is None and len(rows.tracks) == 1 and len(rows.positions) > 2 * len(near):
+        means, seen = rows.positions.mean(values, 1.0 * present), rows.positions.sum(1.0 * present) > 0
+        for end, neighbours in [(0, near), (-1, -1 - near)]:
+            others, alone = means[:, neighbours], rows.positions.sizes[end] == 1
+            reach = np.ptp(others, axis=1)
+            apart = np.abs(values[:, end] - others.mean(axis=1)) > TOWERING * reach
+            towering[:, end] = apart & (reach > 0) & alone & seen[:, neighbours].all(axis=1)
+    return towering if towering.any() else towering[:1]
 
 
 def outlier_weight(far: Floats) -> Floats:

@@ -39,6 +39,7 @@ class Products:
     `gram` is (series or 1, models, p, p), `cross` (series, models, p), and the rest are (series, models). `count` is
     the number of cells. The noise variance has a conjugate prior of `prior_dof` degrees of freedom with the sum of
     squares `prior_squares`, and is at least `floor`. It is that of an `innovation`, in the units of `Noise`.
+    Terms with a known prior spend only the `unabsorbed` share of their degrees of freedom.
     """
 
     gram: Floats
@@ -50,6 +51,7 @@ class Products:
     floor: Floats
     log_prior: Floats
     innovation: Floats
+    unabsorbed: Floats
 
     def series(self, chosen: Ints) -> "Products":
         return Products(*(of_series(getattr(self, part.name), chosen) for part in fields(self)))

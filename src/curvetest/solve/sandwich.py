@@ -16,12 +16,14 @@ class Sandwich:
     """One series' whitened `columns`, (cells, p), and `y`, (cells,), with the subjects that they belong to.
 
     `shared` is the leverage that a subject has through a curve that all have in common, when it is in one group only.
+    With `counted`, y holds events, whose absence is no proof of precision.
     """
 
     columns: Floats
     y: Floats
     subjects: Runs
     shared: float
+    counted: bool
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Sandwich | None":
@@ -30,7 +32,7 @@ class Sandwich:
             return None
         columns, y = posterior.cells.whitened(posterior.noise)
         nested = 0.0 if rows.group is None else max(2 - len(rows.tracks) / len(rows.units), 0.0)
-        return cls(columns[0], y[0], rows.units, nested / len(rows.units))
+        return cls(columns[0], y[0], rows.units, nested / len(rows.units), not posterior.model.family.linear)
 
     def scores(self, directions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
         """Each subject's part, (k, subjects), in k estimates `directions.T @ X'Py`, and their degrees of freedom.
@@ -57,7 +59,12 @@ class Sandwich:
         parts, dof = self.scores(bread @ functional.T, joint.centre)
         values, vectors = np.linalg.eigh(joint.covariance - variance * bread @ (self.columns.T @ self.columns) @ bread)
         bias = functional @ (vectors * np.sqrt(np.maximum(values, 0)))
-        return Joint(functional @ joint.centre, parts @ parts.T + bias @ bias.T, float(1 / np.mean(1 / dof)))
+        covariance = parts @ parts.T + bias @ bias.T
+        if self.counted:  # with few events, the variance is about one over their number, whatever the subjects show
+            modelled = variance * functional @ bread @ functional.T
+            scarce = np.diag(modelled) / np.sqrt(np.diag(modelled) ** 2 + 1)
+            covariance += modelled * np.outer(scarce, scarce)
+        return Joint(functional @ joint.centre, covariance, float(1 / np.mean(1 / dof)))
 
     def linear(self, grid: Grid, functional: Floats) -> Mixture:
         joint = self.joint(grid, functional[None])

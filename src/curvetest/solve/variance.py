@@ -52,18 +52,24 @@ class _Regression:
         return np.asarray(np.exp(2 * np.vecmat(score, self.root[:, 1:]) @ self.columns.T))
 
 
-def spread(rows: Rows, residual: Floats, weight: Floats) -> Floats:
+def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats:
     """The relative standard deviation along the axis, which is exactly one until the residuals show that it changes.
 
     Slow noise is larger in some stretches than in others by chance, so it counts for fewer rows (Bartlett), and its
-    innovations must show the change too.
+    innovations must show the same change. The `tied` share of the rows shows only the fit, and replicates need no fit.
     """
+    if len(positions := rows.positions) < len(rows):
+        count = positions.repeat(positions.sum(weight))
+        centred = residual - positions.repeat(positions.mean(residual, weight))
+        residual = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), residual)
     regression, price = _Regression.along(rows.u, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
     score, evidence = regression.scores(residual)
+    evidence *= 1 - tied
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
-        discounted = evidence[series] * (1 - carried**2) / (1 + carried**2)
-        evidence = np.minimum(discounted, regression.series(series).scores(innovations)[1]) - price
+        own, confirming = score[series], regression.series(series).scores(innovations)[0]
+        agreement = np.maximum(1 - np.cumsum((own - confirming) ** 2, axis=1) / np.cumsum(own**2 + 1e-300, axis=1), 0)
+        evidence = evidence[series] * agreement * (1 - carried**2) / (1 + carried**2) - price
         changing = evidence.max(axis=1) > SPREAD_EVIDENCE
         series, evidence = series[changing], evidence[changing]
     if not series.size:
