@@ -185,7 +185,7 @@ def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich)
         own = own.swapaxes(0, 1).reshape(-1, count * rank)
         parts, dof = sandwich.scores(np.vstack([-root.T @ overlap @ own, own]), null)
         parts = parts.reshape(count, rank, -1)
-        # Subjects whose counts all agree show no scatter, so the model's variance counts as one more (Morel et al. 2003).
+        # Subjects whose counts all agree show no scatter, so the model counts as one more (Morel et al. 2003).
         modelled = (
             sandwich.counted * marginal.squares[0, 0] / marginal.dof[0, 0] / len(sandwich.subjects) * part.shrink[0, 0]
         )

@@ -14,8 +14,8 @@ Covariance = tuple[float, tuple[tuple[float, float], ...]]  # a nugget, and pair
 
 # The prior of each kind of noise in a long record. "shared" is an error that the replicates at a position share.
 KINDS = {
-    "white": 0.38,
-    "shared": 0.25,
+    "white": 0.42,
+    "shared": 0.21,
     "AR": 0.235,
     "AR and white": 0.035,
     "long memory": 0.06,

@@ -25,7 +25,7 @@ AGAINST_INTERPOLATION = 3.0
 # y is of order one. Beyond this variance a bend's prior falls fast enough to keep a band between few points finite.
 LARGEST_BEND = 25.0
 # A bend that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
-STRAIGHT_DOUBT = 2.3
+STRAIGHT_DOUBT = 2.8
 
 
 @dataclass(frozen=True)

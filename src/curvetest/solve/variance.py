@@ -58,13 +58,15 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     Slow noise is larger in some stretches than in others by chance, so it counts for fewer rows (Bartlett), and its
     innovations must show the same change. The `tied` share of the rows shows only the fit, and replicates need no fit.
     """
+    telling = 1 - tied
     if len(positions := rows.positions) < len(rows):
         count = positions.repeat(positions.sum(weight))
         centred = residual - positions.repeat(positions.mean(residual, weight))
         residual = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), residual)
+        telling = telling * (1 - np.vecdot(weight, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
     regression, price = _Regression.along(rows.u, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
     score, evidence = regression.scores(residual)
-    evidence *= 1 - tied
+    evidence *= telling
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
         own, confirming = score[series], regression.series(series).scores(innovations)[0]
