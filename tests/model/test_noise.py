@@ -40,10 +40,10 @@ def test_rounding_the_gaps_barely_moves_a_correlation():
 
 @pytest.mark.parametrize("horizon", [0.05, 1.0])
 def test_no_length_of_record_switches_the_prior_of_independence(horizon):
-    grids = [noise_prior(Spacing(steps, True, 1.0, False, False), horizon) for steps in np.geomspace(4, 4096, 81)]
+    grids = [noise_prior(Spacing(steps, True, 1.0, False, False), horizon) for steps in np.geomspace(4, 4096, 401)]
     shares = [grid.models[0].prior / np.exp(grid.log_prior).sum() for grid in grids]
     assert {grid.models[0].kind for grid in grids} == {"white"}
-    assert np.abs(np.diff(shares)).max() < 0.03
+    assert np.abs(np.diff(shares)).max() < 0.05  # a kind of noise enters the grid once its prior is a hundredth
 
 
 def test_a_lattice_is_found_through_gaps_and_calendar_months_but_not_in_random_times():

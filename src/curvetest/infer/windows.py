@@ -108,7 +108,7 @@ class Turns:
         Only the share of windows that are not clearly opposed counts towards the multiplicity.
         """
         prior = self._prior(sign)
-        unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED) / special.ndtr(CLEARLY_OPPOSED / np.sqrt(2))
+        unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED)
         share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (prior @ unopposed)
         return min(float(self.weight @ (1 / np.maximum(_odds(sign * self.scores) @ prior / share, 1))), 1.0)
 

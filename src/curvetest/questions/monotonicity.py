@@ -14,13 +14,13 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import DRAWS, central, violation_tail
 from curvetest.infer.score import Shape, score_test
 from curvetest.model.basis import spline_centres
-from curvetest.model.terms import Flat
+from curvetest.model.terms import Flat, matern_root
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.curve import Curve, Frame, each_curve, fit_batches
-from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.findings import SMALLEST_TAIL, Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Periods, Record, Seasons
@@ -33,6 +33,8 @@ FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 NARROWEST_HIDDEN = 1 / 12  # of the levels: the bound on a reversal covers those at least this wide
 GRADUAL = 0.6  # the prior that a net change is along a line, and not a rise at one place
 RISE_WIDTH = 0.05  # of such a rise, as a share of the range
+UNFLAT = np.array([0.7, 0.1, 0.2])  # the prior that a curve which is not flat has a net change, waves, or one turn
+WAVE_LENGTH = 0.12  # the Matérn length of those waves
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -171,14 +173,17 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
 
 
 def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
-    for index, curve, frequency, direction in _curves(sample, periods, alpha):
+    for index, curve, frequency, direction, wavy in _curves(sample, periods, alpha):
         turning = Turning.of(curve, 1)
         sign, net = (1 if direction > 0 else -1), abs(direction)
         heights = curve.distribution.of(sign * curve.functional(curve.frame.checkpoints()), smooth=True)
         draws = heights.draws(DRAWS, seed)
         reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, draws)
-        turns = max(turning.turns.tail(1), turning.turns.tail(-1))
-        steady = max(reversing, 2 * net)
+        stronger, weaker = sorted(map(turning.turns.tail, (1, -1)))
+        # Every claim is false of a flat curve, so they share one test of that, or their errors would add up.
+        unflat = 1 / float((UNFLAT / np.maximum([2 * net, wavy, stronger], SMALLEST_TAIL)).sum())
+        turns, changed = max(weaker, unflat), max(2 * net, unflat)
+        steady = max(reversing, changed)
 
         reversal = _largest_reversal(draws, alpha)
         hidden = _hidden_reversal(turning, sign, alpha)
@@ -194,7 +199,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
                 [
                     Claim.of(Verdict.NOT_MONOTONE, turns),
                     Claim.either(sign > 0, Verdict.INCREASING, Verdict.DECREASING, steady),
-                    Claim.either(sign > 0, Verdict.NET_INCREASE, Verdict.NET_DECREASE, 2 * net),
+                    Claim.either(sign > 0, Verdict.NET_INCREASE, Verdict.NET_DECREASE, changed),
                 ],
                 {"probability": 1 - reversing, "net_probability": 1 - net, "pvalue": turns},
                 {"net_change": units.change(net_change), "largest_reversal": np.abs(units.change(-sign * reversal))},
@@ -203,8 +208,8 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
         )
 
 
-def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float, float]]:
-    """Each series' position, its curve, the frequency of the season that was removed, and its `_net_direction`."""
+def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float, float, float]]:
+    """Each series' position, its curve, the frequency of the season that was removed, and `_against_flat`."""
     frame, frequencies = Frame.of(sample), np.zeros(len(sample.y))
     everyone, search = Observed.of(sample, frame.warp), None
     if periods is not None:
@@ -215,12 +220,12 @@ def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[t
         observed = everyone.series(chosen)
         season = [replace(search.term(np.array([frequency])), prior=Flat())] if frequency and search else []
         for members, batch in fit_batches(frame, observed, *season):
-            curves = zip(each_curve(frame, observed, members, batch), _net_direction(batch).tolist(), strict=True)
-            yield from ((chosen[index], curve, frequency, net) for (index, curve), net in curves)
+            curves = zip(each_curve(frame, observed, members, batch), *_against_flat(batch), strict=True)
+            yield from ((chosen[index], curve, frequency, net, wavy) for (index, curve), net, wavy in curves)
 
 
-def _net_direction(posterior: Posterior) -> Floats:
-    """Half the p-value of a flat curve against steady rises, where any other bend is noise, signed as the slope."""
+def _against_flat(posterior: Posterior) -> tuple[list[float], list[float]]:
+    """Half the p-value against steady rises, where any bend is noise, signed as the slope; and that against waves."""
     flat = settled(under_null(posterior, "slope", "bend"))
     centres, places = spline_centres(posterior.model["bend"].size), np.linspace(0, 1, 7)
     rises = [centres, *special.expit((centres - places[:, None]) / RISE_WIDTH)]
@@ -231,7 +236,10 @@ def _net_direction(posterior: Posterior) -> Floats:
     marginal = flat.marginal("slope")
     slope = np.vecdot(found.weight, marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0]))
     # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
-    return np.copysign(np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2, slope)
+    net = np.copysign(np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2, slope)
+    waves = matern_root(len(centres), WAVE_LENGTH)[:, -round(3 + 1 / WAVE_LENGTH) :]
+    wavy = score_test(flat, "slope", [Shape(np.pad(waves, [(1, 0), (0, 0)]), 1.0)]).pvalue
+    return net.tolist(), wavy.tolist()
 
 
 def _no_reversal(heights: Floats, tolerance: float) -> Floats:
