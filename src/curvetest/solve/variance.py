@@ -69,6 +69,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     evidence *= telling
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
+        innovations /= _innovation_sd(rows, carried)
         own, confirming = score[series], regression.series(series).scores(innovations)[0]
         agreement = np.maximum(1 - np.cumsum((own - confirming) ** 2, axis=1) / np.cumsum(own**2 + 1e-300, axis=1), 0)
         evidence = evidence[series] * agreement * (1 - carried**2) / (1 + carried**2) - price
@@ -85,6 +86,14 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     result = np.ones(residual.shape)
     result[series] = np.sqrt((shrunk**2 + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2))
     return result
+
+
+def _innovation_sd(rows: Rows, carried: Floats) -> Floats:
+    """Under AR(1) noise of one spread, which has this correlation across the mean gap. They grow with the gap."""
+    gaps = np.diff(rows.u[rows.positions.starts], prepend=np.inf)
+    ratio = np.where(gaps > 0, gaps / max(gaps[gaps > 0].sum(), 1e-300) * (gaps > 0).sum(), np.inf)
+    carried = np.clip(carried, 0, 1 - 1e-9)
+    return rows.positions.repeat(np.sqrt(1 + carried**2 - 2 * carried ** (1 + ratio)))
 
 
 def excess(
