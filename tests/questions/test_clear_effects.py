@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from statsmodels.datasets import co2
 
 import curvetest as ct
 
@@ -45,3 +46,9 @@ def test_thinning_samples_of_red_noise_do_not_look_like_a_growing_spread():
     fine = np.linspace(1, 40, 50_000)
     records = [np.interp(x, fine, lfilter([1], [1, -0.999], rng.standard_normal(len(fine)))) for _ in range(100)]
     assert np.mean(["spread changes" in str(ct.periodicity(x, y)) for y in records]) < 0.15
+
+
+def test_the_drawn_trend_and_season_pass_through_an_accelerating_record():
+    whole, folded = ct.trend("date", "co2", data=co2.load_pandas().data.rename_axis("date")).panels
+    for panel in (whole, folded):
+        assert np.mean(panel.bands[0].value) == pytest.approx(np.mean(panel.points[0].y), abs=0.7)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Ints
+from curvetest.arrays import Bools, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
@@ -25,7 +25,6 @@ from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Periods, Record, Seasons
-from curvetest.solve.grid import Grid
 from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
@@ -62,7 +61,6 @@ class _Detail:
     record: Record
     observed: Observed
     posterior: Posterior
-    stationary: Grid
     alternative: Alternative
 
 
@@ -179,7 +177,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
     for chosen, posterior in _fits(everyone, everyone.model(noise, *terms), batches):
         observed = everyone.series(chosen)
         single = posterior if observed.rows.subject is None else _as_one_series(posterior)
-        walks = np.array([model.kind == "walk" for model in single.noise.models])
+        walks = _walks(single)
         stationary = single.grid.given_noise(~walks)
         functional = posterior.functional("slope", np.sqrt([12.0]))
         slopes = [stationary.linear(functional)]
@@ -203,7 +201,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
                     "slope": observed.units.change(widest.interval(alpha), sample.axis.slope_step / record.span),
                     "period": seasons.period[chosen],
                 },
-                _Detail(record, observed, posterior, stationary if sandwich is None else posterior.grid, alternative),
+                _Detail(record, observed, posterior, alternative),
             ),
         )
 
@@ -215,6 +213,10 @@ def _fits(
         if len(chosen):
             fitted = settled(fit(model.series(chosen).plus(*season), observed.y[chosen]))
             yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
+
+
+def _walks(posterior: Posterior) -> Bools:
+    return np.array([model.kind == "walk" for model in posterior.noise.models])
 
 
 def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
@@ -250,15 +252,17 @@ def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Al
 
 
 def _panels(detail: _Detail, seasonal: bool, alpha: float) -> tuple[Panel, ...]:
-    record, observed, posterior = detail.record, detail.observed, detail.posterior
+    """The parabola is always drawn: slow noise may explain a bend as well, but a line would miss the points."""
+    record, observed, model = detail.record, detail.observed, detail.posterior.model
+    terms = tuple(replace(term, prior=Flat()) if term.name == "bend" else term for term in model.terms)
+    posterior = detail.posterior.under(replace(model, terms=terms))
     axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
     names = [name for name in posterior.model.slices if name != "cycle"]
     functional, sandwich = posterior.model.functional({"u": u}, *names), Sandwich.of(posterior)
-    level = (
-        detail.stationary.joint().mapped(functional)
-        if sandwich is None
-        else sandwich.joint(detail.stationary, functional)
-    )
+    if sandwich is None:
+        level = posterior.grid.given_noise(~_walks(posterior)).joint().mapped(functional)
+    else:
+        level = sandwich.joint(posterior.grid, functional)
     value, low, high = units.level(band(level, alpha).T)
     drawn = Band(axis.restore(record.low + record.span * u), value, low, high, units.level_unit, "trend")
     points = observed.points(posterior)

@@ -93,7 +93,7 @@ def _innovation_sd(rows: Rows, carried: Floats) -> Floats:
     gaps = np.diff(rows.u[rows.positions.starts], prepend=np.inf)
     ratio = np.where(gaps > 0, gaps / max(gaps[gaps > 0].sum(), 1e-300) * (gaps > 0).sum(), np.inf)
     carried = np.clip(carried, 0, 1 - 1e-9)
-    return rows.positions.repeat(np.sqrt(1 + carried**2 - 2 * carried ** (1 + ratio)))
+    return np.asarray(rows.positions.repeat(np.sqrt(1 + carried**2 - 2 * carried ** (1 + ratio))))
 
 
 def excess(
