@@ -17,7 +17,7 @@ GAP_TERMS = ("offset", "tilt", "gap")
 UNDERSMOOTHING = 16.0
 # The prior over how curves differ: by a Matérn curve of each length, the shortest of which is also the width of a lone
 # bump; or as the common curve raised, scaled, or moved along x.
-GAP_LENGTHS = {0.6: 0.42, 0.12: 0.14, 0.045: 0.03}
+GAP_LENGTHS = {0.3: 0.46, 0.12: 0.1, 0.045: 0.03}
 OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06}
 MOST_TESTED = 72  # coefficients, over all the contrasts
 

@@ -15,7 +15,7 @@ TYPICAL_WIDTH, WIDTH_SCALE = 0.145, 0.42
 # A dip lies between two rises. Each neighbour that scores about this far the other way makes a window likelier, by up
 # to this factor.
 FLANKING_SCORE, FLANKED = 2.0, 40.0
-CLEARLY_OPPOSED = 1.3  # a window whose own score is this far the other way cannot make a false claim
+CLEARLY_OPPOSED = 1.0  # a window whose own score is this far the other way cannot make a false claim
 LEAST_OPEN_SHARE = 0.04  # since a small share of open windows is poorly estimated
 
 
