@@ -7,7 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.infer.score import TESTED_SIZE, Evidence, Shape, score_test
 from curvetest.model.basis import spline_centres, splines
-from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_root
+from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
 from curvetest.solve.loop import as_independent, under_null
 from curvetest.solve.posterior import Posterior
 
@@ -54,10 +54,8 @@ def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) 
     pooled = null.under(as_independent(null.model.without(*tested)))
     curve = pooled.model.values(pooled.mean, "level", "slope", "bend", inputs={"u": centres.clip(0, 1)})[0]
 
-    roots = []
-    for length, prior in GAP_LENGTHS.items():
-        rank = min(max(MOST_TESTED // contrasts // 3, 4), round(3 + 1 / length), size)
-        roots.append((splines(place, MOST_TESTED // 2) @ matern_root(MOST_TESTED // 2, length)[:, -rank:], prior))
+    basis, rank = splines(place, MOST_TESTED // 2), min(max(MOST_TESTED // contrasts // 3, 4), size)
+    roots = [(basis @ matern_modes(basis.shape[1], length)[:, -rank:], prior) for length, prior in GAP_LENGTHS.items()]
     columns = {"raised": np.ones(size), "scaled": curve - curve.mean(), "moved": np.gradient(curve)}
     roots += [(column[:, None], OTHER_GAPS[name]) for name, column in columns.items()]
     if contrasts == 1:

@@ -217,6 +217,11 @@ def matern_root(size: int, length: float) -> Floats:
     return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
 
 
+def matern_modes(size: int, length: float) -> Floats:
+    """The strongest columns of `matern_root`, which are all that a test needs."""
+    return matern_root(size, length)[:, -round(3 + 1 / length) :]
+
+
 @cache
 def curve_size_log_prior() -> Floats:
     bent = CURVE_SIZES[1:] ** -SIZE_DECAY

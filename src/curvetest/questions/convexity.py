@@ -165,7 +165,8 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
         deepest = int(np.abs(depths).argmax())
         sign, sag = (1 if depths[deepest] > 0 else -1), -excess[whole][deepest]
         crossing = violation_tail(sign * (excess - tolerance * sag), heights, draws)
-        both = max(turning.turns.tail(1), turning.turns.tail(-1))
+        along, against = turning.turns.tail(sign), turning.turns.tail(-sign)
+        both = max(along, against)
         reversals = (draws @ (sign * excess.T)).max(axis=1, initial=0)
         units = curve.observed.units
         yield (
@@ -173,9 +174,7 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
             Findings.ok(
                 [
                     Claim.of(Verdict.NEITHER, both),
-                    Claim.either(
-                        sign > 0, Verdict.CONVEX, Verdict.CONCAVE, max(crossing, 2 * turning.turns.tail(sign))
-                    ),
+                    Claim.either(sign > 0, Verdict.CONVEX, Verdict.CONCAVE, max(crossing, 2 * along)),
                 ],
                 {"probability": 1 - crossing, "pvalue": both},
                 {

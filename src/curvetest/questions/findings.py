@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Verdict
-
-SMALLEST_TAIL = 1e-300
 
 
 class Status(StrEnum):
@@ -36,7 +35,7 @@ class Claim:
 
     @classmethod
     def either(cls, first: Bools | bool, if_so: Verdict, otherwise: Verdict, tail: Floats | float) -> "Claim":
-        tails = np.clip(np.atleast_1d(tail), SMALLEST_TAIL, 1)
+        tails = np.clip(np.atleast_1d(tail), SMALLEST_PVALUE, 1)
         choice = np.broadcast_to(np.asarray(first, dtype=int), tails.shape)
         return cls(np.array([otherwise, if_so], dtype=object)[choice], tails)
 

@@ -13,14 +13,15 @@ from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, peri
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import DRAWS, central, violation_tail
 from curvetest.infer.score import Shape, score_test
+from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.model.basis import spline_centres
-from curvetest.model.terms import Flat, matern_root
+from curvetest.model.terms import Flat, matern_modes
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.curve import Curve, Frame, each_curve, fit_batches
-from curvetest.questions.findings import SMALLEST_TAIL, Claim, Findings
+from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Periods, Record, Seasons
@@ -181,7 +182,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
         reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, draws)
         stronger, weaker = sorted(map(turning.turns.tail, (1, -1)))
         # Every claim is false of a flat curve, so they share one test of that, or their errors would add up.
-        unflat = 1 / float((UNFLAT / np.maximum([2 * net, wavy, stronger], SMALLEST_TAIL)).sum())
+        unflat = 1 / float((UNFLAT / np.maximum([2 * net, wavy, stronger], SMALLEST_PVALUE)).sum())
         turns, changed = max(weaker, unflat), max(2 * net, unflat)
         steady = max(reversing, changed)
 
@@ -237,7 +238,7 @@ def _against_flat(posterior: Posterior) -> tuple[list[float], list[float]]:
     slope = np.vecdot(found.weight, marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0]))
     # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
     net = np.copysign(np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2, slope)
-    waves = matern_root(len(centres), WAVE_LENGTH)[:, -round(3 + 1 / WAVE_LENGTH) :]
+    waves = matern_modes(len(centres), WAVE_LENGTH)
     wavy = score_test(flat, "slope", [Shape(np.pad(waves, [(1, 0), (0, 0)]), 1.0)]).pvalue
     return net.tolist(), wavy.tolist()
 
