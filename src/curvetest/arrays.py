@@ -1,8 +1,7 @@
-"""Names for the array types used throughout, and a cache for functions of arrays."""
+"""Names for the array types used throughout, and the grouping of series that are alike."""
 
-from collections.abc import Callable, Hashable
-from functools import lru_cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,31 +11,32 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 Array = TypeVar("Array", bound=NDArray[Any])
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
 
-class _Call:
-    """Positional arguments that compare by value, arrays included."""
-
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
-        self.arguments = arguments
-        self._key: Hashable = tuple(
-            (part.shape, part.tobytes()) if isinstance(part, np.ndarray) else part for part in arguments
-        )
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Call) and self._key == other._key
+def distinct(rows: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Along the first axis: the first of each distinct row, and which of those each row equals."""
+    flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+    if len(rows) == 1 or not flat.size:
+        return np.zeros(1, dtype=int), np.zeros(len(rows), dtype=int)
+    # As bytes, since NumPy's unique along an axis is slow.
+    return np.unique(flat.view(f"V{flat[0].nbytes}")[:, 0], return_index=True, return_inverse=True)[1:]
 
 
-def remembered(count: int) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
-    """Keep a function's last results, for the series of a screen that share a design."""
+def equal_rows(rows: NDArray[Any]) -> list[Ints]:
+    """The positions of each distinct row."""
+    first, which = distinct(rows)
+    if len(first) == 1:
+        return [np.arange(len(rows))]
+    return np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
 
-    def decorate(function: Callable[..., Value]) -> Callable[..., Value]:
-        cached = lru_cache(count)(lambda call: function(*call.arguments))
-        return wraps(function)(lambda *arguments: cached(_Call(arguments)))
 
-    return decorate
+def pieces(chosen: Ints, most: int) -> list[Ints]:
+    """Runs of at most so many, and at least one."""
+    most = max(most, 1)
+    return [chosen[first : first + most] for first in range(0, len(chosen), most)]
+
+
+def side_by_side(parts: Sequence[Floats]) -> Floats:
+    """Joined along the last axis, where those of one row serve every series."""
+    count = max(map(len, parts))
+    return np.concatenate([part if len(part) == count else part.repeat(count, axis=0) for part in parts], axis=-1)

@@ -5,7 +5,8 @@ import pytest
 from scipy import special, stats
 
 from curvetest.infer import spectrum
-from curvetest.infer.bands import band, violation_tail
+from curvetest.infer.bands import band
+from curvetest.infer.conditions import Conditions
 from curvetest.infer.spectrum import Frequencies
 from curvetest.infer.windows import Windows
 from curvetest.solve.student import Joint
@@ -34,8 +35,8 @@ def test_local_power_is_exponential_under_coloured_noise():
 def test_windows_match_local_polynomials_and_never_turn_against_the_shape(degree):
     rng = np.random.default_rng(2)
     x, weight, y = np.sort(rng.random(70)), rng.uniform(0.2, 5, 70), rng.normal(size=70)
-    windows = Windows.over(x, weight, degree)
-    for first, last, contrast in list(zip(windows.first, windows.last, windows.contrast, strict=True))[::25]:
+    windows = Windows.over(x[None], weight[None], degree)
+    for first, last, contrast in list(zip(windows.first, windows.last, windows.contrast[0], strict=True))[::25]:
         part = slice(first, last + 1)
         position = (x[part] - x[first]) / (x[last] - x[first])
         assert contrast @ y == pytest.approx(np.polyfit(position, y[part], degree, w=np.sqrt(weight[part]))[0])
@@ -46,15 +47,18 @@ def test_windows_match_local_polynomials_and_never_turn_against_the_shape(degree
 
 @pytest.mark.parametrize("distance", [2.0, 4.0, 6.0])
 def test_the_chance_of_any_violation_holds_far_out(distance):
-    curve = Joint(np.full(10, -distance), np.eye(10), 1e9)
+    curve = Joint(np.full((1, 10), -distance), np.eye(10)[None], np.array([1e9]))
+    each = Conditions(np.arange(10)[:, None], np.ones((1, 10, 1)))
     exact = -np.expm1(10 * special.log_ndtr(distance))
-    assert violation_tail(np.eye(10), curve, curve.draws(20_000, 0)) == pytest.approx(exact, rel=0.3, abs=0)
+    assert each.violation_tail(np.zeros((1, 10)), curve, curve.deviations(20_000, 0))[0] == pytest.approx(
+        exact, rel=0.3, abs=0
+    )
 
 
-@pytest.mark.parametrize(("length", "dof"), [(0.1, 30.0), (1.0, 5.0)])
+@pytest.mark.parametrize(("length", "dof"), [(0.1, 30.0), (1.0, 5.0), (1.0, 1.0)])
 def test_a_band_holds_whole_curves(length, dof):
     u = np.linspace(0, 1, 80)
     covariance = np.exp(-(((u[:, None] - u) / length) ** 2) / 2) * np.outer(1 + u, 1 + u) + 1e-8 * np.eye(80)
-    _, low, high = band(Joint(u, covariance, dof), 0.05).T
+    _, low, high = band(Joint(u[None], covariance[None], np.array([dof])), 0.05)[0].T
     draws = stats.multivariate_t(u, covariance, dof, allow_singular=True).rvs(20_000, np.random.default_rng(3))
     assert 0.035 < ((draws < low) | (draws > high)).any(axis=1).mean() < 0.056

@@ -50,7 +50,7 @@ def test_the_bayes_factor_is_a_ratio_of_densities():
     y, (line, bend) = np.sin(5 * u) + light_tailed(rng, 30), np.hsplit(polynomials(u, 6), [2])
     shapes = [Shape(rng.normal(size=(4, 3)), 0.7), Shape(rng.normal(size=(4, 1)), 0.3)]
     null, alternative = [], []
-    for index, log_prior in enumerate(NOISE.log_prior):
+    for index, log_prior in enumerate(NOISE.log_prior[0]):
         noise = covariance_of(NOISE, index, u)
         precision = np.linalg.inv(noise)
         beside_line = precision - precision @ line @ np.linalg.solve(line.T @ precision @ line, line.T @ precision)
@@ -80,7 +80,9 @@ def test_an_offset_between_subjects_or_within_them_has_the_t_test_of_their_means
     y = rng.normal(size=(8, 2, 5)) + rng.normal(size=(8, 2, 1)) + rng.normal(size=(8, 1, 1)) + [[0], [1]]
     rows = rows_at(np.tile(np.linspace(0, 1, 5), 16), track // 2 if paired else track, track % 2)
     posterior = unweighted_fit(
-        rows.with_inputs(by=track[None] % 2 - 0.5), (LEVEL, SLOPE, By.of("offset", LEVEL, "by")), y.ravel()
+        rows.with_inputs(by=track[None] % 2 - 0.5),
+        (LEVEL, SLOPE, By.of("offset", LEVEL, "by", np.zeros((1, 1, 1)))),
+        y.ravel(),
     )
     expected = (stats.ttest_rel if paired else stats.ttest_ind)(*y.mean(axis=2).T).pvalue
     found = score_test(posterior, "offset", [Shape(np.ones((1, 1)), 1.0)]).pvalue[0]

@@ -6,6 +6,7 @@ import pytest
 from curvetest.model.noise_prior import KINDS, noise_prior
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import PER_OCTAVE, Lattice, Spacing
+from curvetest.solve.kalman import serial_variances
 from tests.solve.dense import assert_close, covariance_of, every_noise, rows_at, serial_covariance, uneven
 
 
@@ -23,11 +24,20 @@ def test_every_model_is_a_covariance_with_a_prior(steps):
     assert min(np.linalg.eigvalsh(covariance_of(grid, index, u))[0] for index in range(len(grid))) > 0
 
 
-def test_the_grids_own_dense_covariance_is_the_sum_of_its_exponentials():
+def dense_covariance(grid, index, steps):
+    """From the variances of the sums of every two cells."""
+    count = len(steps)
+    sums = (np.eye(count)[:, None] + np.eye(count)).reshape(1, -1, count)
+    ends, wanted = np.repeat([[0], [count - 1]], count**2, axis=1), np.ones((1, len(grid)), dtype=bool)
+    variances = serial_variances(grid, sums, ends, steps[None], wanted)[0, index].reshape(count, count)
+    return (variances - np.add.outer(np.diag(variances), np.diag(variances)) / 4) / 2
+
+
+def test_the_variance_of_a_contrast_is_the_sum_over_its_exponentials():
     grid, u = every_noise(30.0), uneven(np.random.default_rng(1), 30)
     steps = grid.step_kinds(np.diff(u, prepend=-np.inf))
     for index, model in enumerate(grid.models):
-        assert_close(grid.covariance(index, steps), serial_covariance(model, u * grid.steps), 1e-9)
+        assert_close(dense_covariance(grid, index, steps), serial_covariance(model, u * grid.steps), 1e-9)
 
 
 def test_rounding_the_gaps_barely_moves_a_correlation():
@@ -35,7 +45,7 @@ def test_rounding_the_gaps_barely_moves_a_correlation():
     steps, slack = grid.step_kinds(np.diff(u, prepend=-np.inf)), 2 ** (0.5 / PER_OCTAVE) - 1
     for index in [index for index, model in enumerate(grid.models) if model.kind == "AR"]:
         exact = serial_covariance(grid.models[index], u * grid.steps, rounded=False)
-        assert_close(grid.covariance(index, steps), exact, slack / 2)  # lag * exp(-lag) stays below a half
+        assert_close(dense_covariance(grid, index, steps), exact, slack / 2)  # lag * exp(-lag) stays below a half
 
 
 @pytest.mark.parametrize("horizon", [0.05, 1.0])

@@ -24,7 +24,7 @@ TERMS = {
     "spline": Spline("term", 12),
     "harmonics": Harmonics("term", 6, frequency=np.array([3.3])),
     "harmonics-without-aliases": Harmonics("term", 6, frequency=np.array([3.3]), fastest=7),
-    "spline-by-group": By.of("term", Spline("bend", 8), "by", 2),
+    "spline-by-group": By.of("term", Spline("bend", 8), "by", np.zeros((1, 2, 1))),
 }
 
 

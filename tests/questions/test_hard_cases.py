@@ -89,3 +89,12 @@ def test_weather_that_two_groups_share_cancels(rng):
     assert np.median(null.contrast_high - null.contrast_low) < 1.15 * paired_width
     shifted = ct.screen("equality", x, (weather + own + 0.3 * group)[:40], group=group)
     assert (shifted.pvalue <= 0.05).sum() >= at_least(0.95, 40)
+
+
+def test_a_wild_value_that_its_own_group_bends_to_is_no_gap():
+    rng = np.random.default_rng(1)
+    x, group = np.tile(np.sort(rng.random(12)), 2), np.repeat([0, 1], 12)
+    noise = rng.normal(size=(1500, 24)) * np.where(rng.random((1500, 24)) < 0.05, 10, 1)
+    pvalues = ct.screen("equality", x, np.sin(6 * x) + 0.3 * noise, group=group, independent=True).pvalue
+    assert (pvalues < 0.05).mean() < 0.07
+    assert (pvalues < 0.01).mean() < 0.022

@@ -113,3 +113,22 @@ def test_hazards_by_cell_type():
         result = ct.proportional_hazards("time", "status", data=trial[trial.celltype == kind], **options)
         expected = [result.pvalue, result.log10_bayes_factor, result.n]
         assert found.loc[kind, ["pvalue", "log10_bayes_factor", "n"]].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *CASES[-7:],
+        ("monotonicity", {"period": (4, 8), "family": "poisson"}),
+        ("equality", {"group": GROUP, "independent": True}),
+        *((name, {"subject": np.tile([0, 1, 2, 3], 10)}) for name in ("trend", "periodicity", "convexity")),
+    ],
+)
+def test_series_with_different_gaps_share_batches_and_still_equal_single_calls(same_as_single, name, options):
+    rng = np.random.default_rng(4)
+    y = rng.poisson(40 + rng.normal(0, 0.6, (12, 1)) * X + rng.gamma(2, 3, (12, len(X)))).astype(float)
+    y[::4, 9] = 190
+    y[:, 4:-4][rng.random((12, len(X) - 8)) < 0.1] = np.nan
+    found = ct.screen(name, X, y, **options)
+    for index, values in enumerate(y):
+        same_as_single(found.loc[index], getattr(ct, name)(X, values, **options))

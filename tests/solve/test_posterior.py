@@ -66,7 +66,7 @@ def test_marginal_likelihoods_are_those_of_a_dense_gaussian_process(curve, monke
     monkeypatch.setattr(grid_module, "AGAINST_INTERPOLATION", 0.0)
     monkeypatch.setattr(grid_module, "LARGEST_BEND", np.inf)
     posterior = unweighted_fit(rows_at(curve[0]), (LEVEL, SLOPE, SPLINE), curve[1], NOISE)
-    found = posterior.grid.log_mass[0] - NOISE.log_prior[:, None, None] - curve_size_log_prior()
+    found = posterior.grid.log_mass[0] - NOISE.log_prior[0, :, None, None] - curve_size_log_prior()
     assert np.ptp([found[place] - expected for place, expected, *_ in dense_hypotheses(posterior)]) < 2e-4
 
 
@@ -79,8 +79,8 @@ def test_the_mean_and_covariance_are_those_of_the_dense_mixture(curve):
     covariance = np.tensordot(weight, scales, 1) + np.cov(means, rowvar=False, aweights=weight, ddof=0)
     assert grid.hypothesis_weight.min() > 0.001
     assert_close(grid.mean()[0], mean, 1e-6)
-    assert_close(grid.joint().centre, mean, 1e-6)
-    assert_close(grid.joint().covariance, covariance, 1e-6)
+    assert_close(grid.joint().centre[0], mean, 1e-6)
+    assert_close(grid.joint().covariance[0], covariance, 1e-6)
     functional = posterior.model.functional({"u": np.array([0.37])}, *posterior.model.slices, order=1)[0]
     slope = grid.linear(functional)
     expected = functional @ mean, np.sqrt(functional @ covariance @ functional)
@@ -93,8 +93,8 @@ def test_a_spline_with_a_known_prior_is_the_matern_process_of_scikit_learn(curve
     process = GaussianProcessRegressor(6 * Matern(0.3, nu=2.5), alpha=1, optimizer=None).fit(u[:, None], y)
     mean, sd = process.predict(fine[:, None], return_std=True)
     joint = posterior.grid.joint().mapped(posterior.model.functional({"u": fine}, "bend"))
-    assert_close(joint.centre, mean, 2e-3)
-    assert joint.scale / np.sqrt(posterior.grid.variance.item()) == pytest.approx(sd, rel=5e-3)
+    assert_close(joint.centre[0], mean, 2e-3)
+    assert joint.scale[0] / np.sqrt(posterior.grid.variance.item()) == pytest.approx(sd, rel=5e-3)
 
 
 def test_every_noise_model_gives_the_gls_slope_and_its_restricted_likelihood(curve):
@@ -169,7 +169,7 @@ def test_counts_settle_at_the_glm(kind, reference):
     glm = sm.GLM(rate, polynomials(u, 2), getattr(sm.families, reference)(), var_weights=size).fit()
     assert posterior.converged.all()
     assert (np.abs(posterior.mean[0] - glm.params) < 0.05 * glm.bse).all()
-    assert posterior.grid.joint().scale == pytest.approx(glm.bse, rel=0.01)
+    assert posterior.grid.joint().scale[0] == pytest.approx(glm.bse, rel=0.01)
 
 
 def test_overdispersed_counts_settle_at_the_negative_binomial_fit():
@@ -179,7 +179,7 @@ def test_overdispersed_counts_settle_at_the_negative_binomial_fit():
     posterior, reference = fit(model, 1.0 * y[None]), sm.NegativeBinomial(y, polynomials(u, 2)).fit(disp=False)
     assert posterior.weights.excess.item() == pytest.approx(reference.params[2], abs=1.5 * reference.bse[2])
     assert (np.abs(posterior.mean[0] - reference.params[:2]) < 0.1 * reference.bse[:2]).all()
-    assert posterior.grid.joint().scale == pytest.approx(reference.bse[:2], rel=0.1)
+    assert posterior.grid.joint().scale[0] == pytest.approx(reference.bse[:2], rel=0.1)
 
 
 def test_a_changing_spread_is_learnt_and_an_even_one_is_left_alone():
@@ -218,7 +218,7 @@ def test_the_tail_of_a_mixture_holds_far_out(value):
 
 
 def test_draws_follow_the_multivariate_student_distribution():
-    joint = Joint(np.array([1.0, -2.0]), np.array([[2.0, 0.9], [0.9, 1.0]]), 5.0)
-    deviations = joint.draws(20_000, 0) - joint.centre
-    distance = np.vecdot(deviations @ np.linalg.inv(joint.covariance), deviations) / 2
+    joint = Joint(np.array([[1.0, -2.0]]), np.array([[[2.0, 0.9], [0.9, 1.0]]]), np.array([5.0]))
+    deviations = joint.deviations(20_000, 0)[0].T
+    distance = np.vecdot(deviations @ np.linalg.inv(joint.covariance[0]), deviations) / 2
     assert stats.kstest(distance, stats.f(2, 5).cdf).statistic < 0.02

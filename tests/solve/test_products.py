@@ -41,7 +41,7 @@ def working_of(rng, count, weighting, series=2):
     if weighting == "everything":
         spread = rng.lognormal(0, 0.3, y.shape)
         precision, weight = rng.lognormal(size=y.shape) / spread**2, weight * rng.uniform(0.1, 2, y.shape).clip(max=1)
-    return Working(y, precision, weight, np.zeros((1, 1)), spread)
+    return Working(y, precision, weight, np.zeros((1, 1)), spread, 1.0 * (weight > 0))
 
 
 def dense_products(model, working, series):
@@ -75,7 +75,7 @@ def bordered(products, series):
 def test_whitening_is_by_the_cholesky_factor_of_the_covariance():
     rng = np.random.default_rng(0)
     u, weight, columns = uneven(rng, 40), rng.lognormal(size=(1, 40)), rng.normal(size=(1, 40, 3))
-    whitener = Whitener(NOISE, slice(None), 1, 3)
+    whitener = Whitener(NOISE, NOISE.numbers, 1, 3)
     found = whitener(columns, weight, 0 * weight, NOISE.step_kinds(np.diff(u, prepend=-np.inf))[None])
     for index, noise in enumerate(NOISE.models):
         factor = np.linalg.cholesky(serial_covariance(noise, u * NOISE.steps) + np.diag(noise.nugget / weight[0]))
@@ -127,7 +127,13 @@ def test_a_long_record_in_stretches_equals_one_pass(monkeypatch):
 def test_absorption_is_a_random_level_at_each_x(kept):
     rng, u, group = np.random.default_rng(4), np.tile(np.linspace(0, 1, 10), 3), np.arange(30) // 10
     rows = rows_at(u, group=group).with_inputs(by=group[None] - 1.0)
-    model = Model(rows, (SLOPE, By.of("tilt", SLOPE, "by")), Family(), WHITE, absorption=Absorption(np.r_[kept], 0))
+    model = Model(
+        rows,
+        (SLOPE, By.of("tilt", SLOPE, "by", np.zeros((1, 1, 1)))),
+        Family(),
+        WHITE,
+        absorption=Absorption(np.r_[kept], np.zeros(1)),
+    )
     working = working_of(rng, 30, "plain", 1)
     columns = np.column_stack([model.functional(rows.inputs, "slope", "tilt"), working.y[0]])
     covariance = np.eye(30) + (1 / kept - 1) / 3 * (u[:, None] == u)

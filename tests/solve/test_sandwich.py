@@ -13,14 +13,14 @@ from tests.solve.dense import rows_at, uneven, unweighted_fit
 
 VISITS = np.linspace(0, 1, 5)
 EXCHANGEABLE = NoiseGrid((Noise("subjects", 1.0, 1.0, ((2.0, 1e9),)),))
-OFFSET = By.of("offset", LEVEL, "by")
+OFFSET = By.of("offset", LEVEL, "by", np.zeros((1, 1, 1)))
 
 
 def last_coefficient(rows, terms, y, noise=WHITE):
     """Its estimate, standard error and degrees of freedom."""
     posterior = unweighted_fit(rows, terms, y.ravel(), noise)
-    joint = Sandwich.of(posterior).joint(posterior.grid, np.eye(posterior.model.size)[-1:])
-    return joint.centre[0], joint.scale[0], joint.dof
+    joint = Sandwich.of(posterior).about(posterior.grid).mapped(np.eye(posterior.model.size)[-1:])
+    return joint.centre.item(), joint.scale.item(), joint.dof.item()
 
 
 @pytest.mark.parametrize("noise", [WHITE, EXCHANGEABLE], ids=["white", "exchangeable"])

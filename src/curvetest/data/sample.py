@@ -56,6 +56,30 @@ class Sample:
     independent: bool = False
     robust: bool = True
 
+    @property
+    def usable(self) -> Bools:
+        """The rows that each series has, (series, rows)."""
+        missing = np.isnan(self.y)
+        for values in (self.error, self.size):
+            if values is not None:
+                missing |= np.isnan(values)
+        return ~missing
+
+    @property
+    def trials(self) -> Floats:
+        """The independent units behind each row, (series or 1, rows or 1)."""
+        return (
+            np.nan_to_num(self.size)
+            if self.response.family == "binomial" and self.size is not None
+            else np.ones((1, 1))
+        )
+
+    def alone(self, series: int) -> "Sample":
+        """One series, without the rows that it lacks."""
+        own = self if len(self.y) == 1 else self.series(slice(series, series + 1))
+        usable = own.usable[0]
+        return own if usable.all() else own.rows(usable)
+
     def rows(self, chosen: Ints | Bools | slice) -> "Sample":
         arrays = {name: getattr(self, name) for name in ("x", "y", "error", "size", "covariate", "origin")}
         labelled = {name: getattr(self, name) for name in ("group", "subject")}

@@ -11,7 +11,6 @@ from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics, of_series, turned_by_phase
-from curvetest.solve.cells import Cells
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import under_null
 from curvetest.solve.posterior import Posterior, linearised
@@ -103,11 +102,8 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
     model, count = posterior.model, len(posterior)
     cycle, x = model["cycle"], model.rows.cell_inputs["x"]
     assert isinstance(cycle, Harmonics)
-    columns, y = np.empty((count, len(x), model.size)), np.empty((count, len(x)))
-    for index in np.unique(likeliest).tolist():
-        chosen = np.flatnonzero(likeliest == index)
-        part = Cells(model.series(chosen), posterior.working.series(chosen))
-        columns[chosen], y[chosen] = part.whitened(posterior.noise.take([index]))
+    noise = posterior.noise if len(posterior.noise) == 1 else posterior.noise.picking(likeliest)
+    columns, y = posterior.cells.whitened(noise)
     gram = columns.mT @ columns
     root = inverse_root(gram, np.broadcast_to(1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None], gram.shape[:2]))
     residual = y - np.matvec(columns, np.vecmat(np.matvec(root, np.vecmat(y, columns)), root))
@@ -118,7 +114,9 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
     block = (np.arange(count)[:, None] * most + (x * blocks[:, None] * (1 - 1e-9)).astype(int)).ravel()
 
     def by_block(parts: Floats) -> Floats:
-        return np.bincount(block, parts.ravel(), count * most).reshape(count, most).astype(float)
+        return (
+            np.bincount(block, np.broadcast_to(parts, y.shape).ravel(), count * most).reshape(count, most).astype(float)
+        )
 
     misfit, own = [], model.slices["cycle"]
     for first in range(own.start, own.stop, 2):

@@ -8,8 +8,9 @@ from curvetest.arrays import Floats
 from curvetest.infer.score import TESTED_SIZE, Evidence, Shape, score_test
 from curvetest.model.basis import spline_centres, splines
 from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
+from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import as_independent, under_null
-from curvetest.solve.posterior import Posterior
+from curvetest.solve.posterior import Posterior, excess_kurtosis
 
 GAP_TERMS = ("offset", "tilt", "gap")
 # The common curve's prior variance is this many times what the groups' own fits ask. Otherwise what it smooths away
@@ -22,29 +23,30 @@ OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06}
 MOST_TESTED = 72  # coefficients, over all the contrasts
 
 
-def common_bend(pilots: list[Posterior], noise_variance: float) -> Term:
+def common_bend(pilots: list[Posterior], noise_variance: Floats) -> Term:
     """The bend of these fits, with its prior fixed at an undersmoothed one."""
     bend = pilots[0].model["bend"]
     assert isinstance(bend.prior, Smoothness)
-    sizes = np.zeros(len(bend.prior.roots))
+    sizes = np.zeros((len(noise_variance), len(bend.prior.roots)))
     for grid in (pilot.grid for pilot in pilots):
         log_variance = np.log(np.maximum(CURVE_SIZES, 1) * grid.unit[..., None] * grid.variance)
-        weight = grid.weight.sum(axis=(0, 1, 3))
-        sizes += weight * np.exp((grid.weight * log_variance).sum(axis=(0, 1, 3)) / weight) / len(pilots)
-    covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance, [root @ root.T for root in bend.prior.roots], 1)
-    precision = np.linalg.inv(covariance + 1e-9 * covariance[0, 0] * np.eye(bend.size))
-    return replace(bend, prior=Known((precision + precision.T)[None] / 2))
+        weight = grid.weight.sum(axis=(1, 3))
+        sizes += weight * np.exp(np.vecdot(grid.weight, log_variance).sum(axis=1) / weight) / len(pilots)
+    covariances = np.array([root @ root.T for root in bend.prior.roots])
+    covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance[:, None], covariances, 1)
+    root = inverse_root(covariance, 1e-7 * covariance[:, 0, :1].repeat(bend.size, axis=1))
+    return replace(bend, prior=Known(root.mT @ root))
 
 
-def gap_terms(bend: Term, contrasts: int) -> tuple[Term, ...]:
+def gap_terms(bend: Term, origin: Floats) -> tuple[Term, ...]:
     """A line and a bend for each row of the input "by". Many share out a bounded number of coefficients."""
-    if contrasts > 1:
+    if (contrasts := origin.shape[1]) > 1:
         bend = Spline("bend", int(np.clip(MOST_TESTED // contrasts, 4, bend.size)))
     parts = (LEVEL, SLOPE, bend)
-    return tuple(By.of(name, part, "by", contrasts) for name, part in zip(GAP_TERMS, parts, strict=True))
+    return tuple(By.of(name, part, "by", origin) for name, part in zip(GAP_TERMS, parts, strict=True))
 
 
-def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) -> tuple[Posterior, Evidence]:
+def gap_test(posterior: Posterior, free_levels: bool, most_dof: Floats | float = np.inf) -> tuple[Posterior, Evidence]:
     """That there is no gap, or none but a constant. Also returns the posterior as linearised for the test."""
     tested = GAP_TERMS[free_levels:]
     null, contrasts = under_null(posterior, *tested), posterior.model["offset"].size
@@ -52,28 +54,40 @@ def gap_test(posterior: Posterior, free_levels: bool, most_dof: float = np.inf) 
     centres, place = spline_centres(size), information_clock(null, size)
     # Fitted to all the groups at once, so that its noise is independent of their gaps.
     pooled = null.under(as_independent(null.model.without(*tested)))
-    curve = pooled.model.values(pooled.mean, "level", "slope", "bend", inputs={"u": centres.clip(0, 1)})[0]
+    curve = pooled.model.values(pooled.mean, "level", "slope", "bend", inputs={"u": centres.clip(0, 1)})
 
     basis, rank = splines(place, MOST_TESTED // 2), min(max(MOST_TESTED // contrasts // 3, 4), size)
-    roots = [(basis @ matern_modes(basis.shape[1], length)[:, -rank:], prior) for length, prior in GAP_LENGTHS.items()]
-    columns = {"raised": np.ones(size), "scaled": curve - curve.mean(), "moved": np.gradient(curve)}
-    roots += [(column[:, None], OTHER_GAPS[name]) for name, column in columns.items()]
+    roots = [(basis @ matern_modes(basis.shape[2], length)[:, -rank:], prior) for length, prior in GAP_LENGTHS.items()]
+    columns = {
+        "raised": np.ones((1, size)),
+        "scaled": curve - curve.mean(axis=1, keepdims=True),
+        "moved": np.gradient(curve, axis=1),
+    }
+    roots += [(column[..., None], OTHER_GAPS[name]) for name, column in columns.items()]
     if contrasts == 1:
         width = min(GAP_LENGTHS)
         peaks = np.linspace(width, 1 - width, round(2 / 3 / width))
-        bumps = np.exp(-(((place[:, None] - peaks[:, None, None]) / width) ** 2) / 2)
+        bumps = np.exp(-(((place[..., None] - peaks[:, None, None, None]) / width) ** 2) / 2)
         roots += [(bump, OTHER_GAPS["bump"] / len(peaks)) for bump in bumps]
-    lines = contrasts * (len(tested) - 1)
-    blocks = [(np.kron(np.eye(contrasts), root) if contrasts > 1 else root, prior) for root, prior in roots]
-    shapes = [Shape(np.vstack([np.zeros((lines, root.shape[1])), root]), prior) for root, prior in blocks]
+    shapes = [Shape(_for_each(root, contrasts, contrasts * (len(tested) - 1)), prior) for root, prior in roots]
     shapes[1 : len(GAP_LENGTHS)] = [replace(shape, simple=False) for shape in shapes[1 : len(GAP_LENGTHS)]]
     # A huge gap need not lie along the strongest modes, and in few rows it would be its own noise.
     shapes.insert(1, Shape(shapes[0].root, min(GAP_LENGTHS.values()), TESTED_SIZE**2.5))
-    return null, score_test(null, tested[0], shapes, most_dof)
+    # A group's own curve bends to a wild value, which then looks like a gap. About the common curve it shows.
+    kurtosis = excess_kurtosis(null.residuals_from(pooled.model.values(pooled.mean)), null.working.weight)
+    return null, score_test(null, tested[0], shapes, most_dof, np.maximum(kurtosis, null.kurtosis))
+
+
+def _for_each(root: Floats, contrasts: int, skipped: int) -> Floats:
+    """A copy of the root for each contrast, below so many rows of zeros."""
+    count, size, rank = root.shape
+    whole = np.zeros((count, skipped + contrasts * size, contrasts * rank))
+    for copy in range(contrasts):
+        whole[:, skipped + copy * size : skipped + (copy + 1) * size, copy * rank : (copy + 1) * rank] = root
+    return whole
 
 
 def information_clock(posterior: Posterior, size: int) -> Floats:
     """The share of the information that lies before each of so many splines, so that an empty stretch takes no room."""
-    u, information = posterior.model.rows.cell_inputs["u"], posterior.cells.information[0]
-    mass = information @ splines(u, size)
-    return np.asarray((mass.cumsum() - mass / 2) / mass.sum())
+    mass = posterior.cells.information @ splines(posterior.model.rows.cell_inputs["u"], size)
+    return np.asarray((mass.cumsum(axis=1) - mass / 2) / mass.sum(axis=1, keepdims=True))

@@ -6,12 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import helmert
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import common_bend, gap_terms
 from curvetest.model.model import Absorption, Model
-from curvetest.model.terms import (
-    Known,
-)
+from curvetest.model.terms import Known
 from curvetest.solve.grid import LARGEST_BEND
 from curvetest.solve.loop import as_independent
 from curvetest.solve.outliers import tied_share
@@ -21,7 +19,7 @@ from curvetest.solve.variance import LEAST_SPREAD, spread
 
 @dataclass(frozen=True)
 class Groups:
-    """One series of each group, fitted alone with a line and a bend."""
+    """Each group's series, fitted alone with a line and a bend. Arrays are (series, groups)."""
 
     fits: tuple[Posterior, ...]
 
@@ -30,85 +28,88 @@ class Groups:
         return [own.under(as_independent(own.model)) for own in self.fits]
 
     @cached_property
-    def _variances(self) -> tuple[Floats, Floats, float]:
+    def _variances(self) -> tuple[Floats, Floats, Floats]:
         """Each group's noise variance and its dof, and how far the data bear out that they differ (James and Stein)."""
         grids = [pilot.grid for pilot in self._pilots]
-        dof = np.array([1 / (grid.hypothesis_weight / grid.dof).sum() for grid in grids])
-        variance = np.exp([(grid.weight * np.log(grid.variance)).sum() for grid in grids])
+        dof = np.column_stack([grid.typical_dof for grid in grids])
+        variance = np.exp(
+            np.column_stack([(grid.weight * np.log(grid.variance)).sum(axis=(1, 2, 3)) for grid in grids])
+        )
         model = self.fits[0].model
         if model.family.size is not None or model.rows.subject is not None:
-            return np.full(len(dof), variance.mean()), dof, 0.0
-        logs = np.log(variance + LEAST_SPREAD**4 * variance.max())
-        centred = logs - np.average(logs, weights=dof)
-        differ = float(np.clip(1 - (2 * len(dof) - 3) / (dof @ centred**2 / 2 + 1e-300), 0, 1))
+            return variance.mean(axis=1, keepdims=True) + 0 * dof, dof, 0 * dof[:, :1]
+        logs = np.log(variance + LEAST_SPREAD**4 * variance.max(axis=1, keepdims=True))
+        centred = logs - (np.vecdot(logs, dof) / dof.sum(axis=1))[:, None]
+        differ = np.clip(1 - (2 * len(grids) - 3) / (np.vecdot(dof, centred**2) / 2 + 1e-300), 0, 1)[:, None]
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property
     def _information(self) -> Floats:
-        return np.asarray([own.cells.information.sum() for own in self.fits] / self._variances[0])
+        totals = np.broadcast_arrays(*(own.cells.information.sum(axis=1) for own in self.fits))
+        return np.asarray(np.column_stack(totals) / self._variances[0])
 
     @property
-    def dof(self) -> float:
+    def dof(self) -> Floats:
         """Welch's, so far as the variances differ. The least precise groups dominate."""
         (_, dof, differ), share, contrasts = self._variances, 1 / self._information, len(self.fits) - 1
-        return float((contrasts + 2) / (3 * contrasts) / (differ * (share / share.sum()) ** 2 @ (1 / dof) + 1e-12))
+        share /= share.sum(axis=1, keepdims=True)
+        return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
 
     def joined(self, model: Model, chosen: list[int], absorbing: bool) -> Posterior:
         """The `chosen` groups in a `model` of their rows, with a common curve and gaps. Two have the first's gap."""
         rows, fits = model.rows, [self.fits[group] for group in chosen]
         assert rows.group is not None
-        member = np.searchsorted(chosen, rows.group)
-        members = [member == index for index in range(len(chosen))]
+        member = np.searchsorted(chosen, np.arange(len(self.fits)))[rows.group]
+        # Without subjects, the rows already run group by group.
+        order = slice(None) if rows.subject is None else np.argsort(np.argsort(member, kind="stable"))
 
         def gathered(parts: list[Floats]) -> Floats:
-            whole = np.empty((1, len(rows)))
-            for own, part in zip(members, parts, strict=True):
-                whole[0, own] = part[0]
-            return whole
+            return side_by_side(parts)[:, order]
 
-        variance = self._variances[0][chosen]
+        variance = self._variances[0][:, chosen]
+        typical = variance.mean(axis=1)
         y, predictor = gathered([own.y for own in fits]), gathered([own.predictor for own in fits])
         by_row = {
             part.name: gathered([getattr(own.weights, part.name) for own in fits]) for part in fields(Weights)[:-1]
         }
-        weights = Weights(**by_row, excess=np.mean([own.weights.excess for own in fits], axis=0))
+        weights = Weights(**by_row, excess=side_by_side([own.weights.excess for own in fits]).mean(axis=1)[:, None])
         if rows.subject is None:
-            weights = replace(weights, spread=weights.spread * np.sqrt(variance / variance.mean())[member])
+            weights = replace(weights, spread=weights.spread * np.sqrt(variance / typical[:, None])[:, member])
         elif model.family.linear:  # what a subject has in every group cancels only if it is weighted alike in each
             residual = (y - predictor) / model.family.deviate_unit(weights.excess)
             weights = replace(weights, spread=spread(rows, residual, weights.trust, tied_share(y, weights.present > 0)))
 
         # Measured from the best known groups, so that the common curve is as well known as can be.
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
-        contrasts -= np.average(contrasts, axis=1, weights=self._information[chosen], keepdims=True)
-        common = common_bend([self._pilots[group] for group in chosen], float(variance.mean()))
+        information = self._information[:, chosen]
+        origin = (information / information.sum(axis=1, keepdims=True) @ contrasts.T)[..., None]
+        common = common_bend([self._pilots[group] for group in chosen], typical)
         *line, bend = fits[0].model.terms
         # A vague prior, not a flat one, so that the line has no say in the noise once it is absorbed.
-        line = [replace(term, prior=Known(np.full((1, 1, 1), variance.mean() / LARGEST_BEND**2))) for term in line]
-        terms = (*line, common, *gap_terms(bend, len(contrasts)))
+        line = [replace(term, prior=Known(typical[:, None, None] / LARGEST_BEND**2)) for term in line]
+        terms = (*line, common, *gap_terms(bend, origin))
         model = replace(model, rows=rows.with_inputs(by=contrasts[:, member]), terms=terms)
         working = linearised(model, y, predictor, weights)
-        posterior = Posterior(model, y, predictor, weights, np.ones(1, dtype=bool), working)
+        posterior = Posterior(model, y, predictor, weights, np.ones(len(y), dtype=bool), working)
         absorption = _absorption(posterior) if absorbing and rows.subject is None else None
         return posterior.under(replace(model, absorption=absorption))
 
 
-def _absorption(posterior: Posterior) -> Absorption | None:
+def _absorption(posterior: Posterior) -> Absorption:
     """Take out the groups' mean at each x, as far as that costs no information, or removes shared noise."""
     rows, cells = posterior.model.rows, posterior.cells
-    level, information = rows.cell_bin, cells.information[0]
-    total, members = np.bincount(level, information) + 1e-300, np.bincount(level, cells.presence[0])
-    if not (shared := members > 1).any():
-        return None
-    assert rows.group is not None
+    order, bins = rows.across_groups
+    information, sizes = cells.information[:, order], cells.sizes[:, order]
+    total, members = bins.sum(information), bins.sum(cells.presence[:, order])
+    shared, count = members > 1, sizes.sum(axis=1)
     # The information on the groups' levels, with a free level at each x and without, were all rows alike.
-    sizes = rows.cells.sizes.astype(float)
-    matched = len(rows) - (np.bincount(level, sizes**2) / (np.bincount(level, sizes) + 1e-300)).sum()
-    lossless = min(matched / (len(rows) - (np.bincount(rows.group) ** 2).sum() / len(rows)), 1) ** 4
+    matched = count - (bins.sum(sizes**2) / (bins.sum(sizes) + 1e-300)).sum(axis=1)
+    lossless = np.minimum(matched / (count - (rows.units.sum(cells.sizes) ** 2).sum(axis=1) / count), 1) ** 4
 
-    residual = cells.mean[0] - rows.cells.mean(posterior.predictor, cells.row_weight)[0]
-    means = np.bincount(level, information * residual) / total
-    between = (total * means**2)[shared].mean() + 1e-300
-    within = (information @ (residual - means[level]) ** 2 + between) / ((members[shared] - 1).sum() + 1)
-    kept = max((1 - lossless) * min(within / between, 1), 1e-16)
-    return Absorption(np.array([kept]), lossless)
+    residual = (cells.mean - rows.cells.mean(posterior.predictor, cells.row_weight))[:, order]
+    means = bins.mean(residual, information)
+    between = np.vecdot(total * means**2, shared) / np.maximum(shared.sum(axis=1), 1) + 1e-300
+    within = np.vecdot(information, (residual - bins.repeat(means)) ** 2) + between
+    within /= np.vecdot(members - 1, shared) + 1
+    kept, possible = np.maximum((1 - lossless) * np.minimum(within / between, 1), 1e-16), shared.any(axis=1)
+    return Absorption(np.where(possible, kept, 1), lossless * possible + 0 * kept)

@@ -10,11 +10,11 @@ from itertools import groupby
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats
+from curvetest.arrays import Bools, Floats, side_by_side
 from curvetest.infer.tails import combined, positive_form
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
 from curvetest.solve.cells import KNOWN_DOF
-from curvetest.solve.marginal import RIDGE, Marginal, times
+from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
@@ -24,7 +24,10 @@ TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neithe
 
 @dataclass(frozen=True)
 class Shape:
-    """A prior for the tested coefficients, with the covariance `root @ root.T` up to scale. `root` is (q, rank)."""
+    """A prior for the tested coefficients, with the covariance `root @ root.T` up to scale.
+
+    `root` is (q, rank), or (series, q, rank).
+    """
 
     root: Floats
     prior: float
@@ -50,12 +53,19 @@ class Modes:
     @classmethod
     def of(cls, information: Floats, score: Floats, alone: Floats, shapes: Sequence[Shape]) -> "Modes":
         """For shapes of equal rank. One that the design cannot see loses its prior."""
-        roots = np.array([shape.root for shape in shapes])
-        seen = roots.mT @ information[:, :, None] @ roots
-        values, vectors = np.linalg.eigh(seen) if roots.shape[-1] > 1 else (seen[..., 0], np.ones(seen.shape))
-        least = 1e3 * RIDGE * (alone @ (roots**2).sum(axis=-1).T)[..., None] + 1e-200
+        count = max(len(shape.root) if shape.root.ndim == 3 else 1 for shape in shapes)
+        roots = np.empty((count, 1, len(shapes), *shapes[0].root.shape[-2:]))
+        for index, shape in enumerate(shapes):
+            roots[:, 0, index] = shape.root
+        if roots.shape[-1] > 1:
+            values, vectors = distinct_eigh(roots.mT @ information[:, :, None] @ roots)
+        else:
+            values = np.vecdot(roots[..., 0] @ information, roots[..., 0])[..., None]
+            vectors = np.ones((1, 1))
+        least = 1e3 * RIDGE * (alone @ np.vecdot(roots, roots)[:, 0].mT)[..., None] + 1e-200
         visible = values > least
-        directions = roots @ (vectors * (visible / np.sqrt(np.maximum(values, least)))[..., None, :])
+        turned = vectors * (visible / np.sqrt(np.maximum(values, least)))[..., None, :]
+        directions = roots @ turned if roots.shape[-1] > 1 else roots * turned
         values = values * visible
         total = values.sum(axis=-1, keepdims=True)
         prior = np.array([shape.prior for shape in shapes]) * (total[:, 0, :, 0] > 0) + 1e-300
@@ -85,14 +95,24 @@ class Evidence:
     weight: Floats
 
 
-def score_test(posterior: Posterior, first: str, shapes: Sequence[Shape], most_dof: float = np.inf) -> Evidence:
-    """That the term `first` and those after it are zero. The variance has at most `most_dof` degrees of freedom."""
+def score_test(
+    posterior: Posterior,
+    first: str,
+    shapes: Sequence[Shape],
+    most_dof: Floats | float = np.inf,
+    kurtosis: Floats | None = None,
+) -> Evidence:
+    """That the term `first` and those after it are zero.
+
+    The variance has at most `most_dof` degrees of freedom, and the noise the fit's own `kurtosis` unless one is given.
+    """
     marginal = posterior.marginal(first)
     modes = _modes(marginal, shapes)
     if (sandwich := Sandwich.of(posterior)) is not None:
         return _by_subjects(marginal, modes, sandwich)
-    if (kurtosis := posterior.kurtosis).any():
+    if (kurtosis := posterior.kurtosis if kurtosis is None else kurtosis).any():
         modes = [replace(part, most_dof=_heavy_tailed_dof(posterior, marginal, part, kurtosis)) for part in modes]
+    most_dof = np.reshape(most_dof, (-1, 1, 1))
     return evidence(marginal, [replace(part, most_dof=np.minimum(part.most_dof, most_dof)) for part in modes])
 
 
@@ -138,12 +158,12 @@ def log_masses(marginal: Marginal, modes: Modes) -> Floats:
 
 
 def _modes(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:
-    alike = groupby(shapes, key=lambda shape: shape.root.shape[1])
+    alike = groupby(shapes, key=lambda shape: shape.root.shape[-1])
     return [Modes.of(marginal.information, marginal.score, marginal.alone, list(run)) for _, run in alike]
 
 
 def _priors(modes: Sequence[Modes]) -> Floats:
-    prior = np.concatenate([part.prior for part in modes], axis=-1)
+    prior = side_by_side([part.prior for part in modes])
     return np.asarray(prior / prior.sum(axis=-1, keepdims=True))
 
 
@@ -167,41 +187,45 @@ def _heavy_tailed_dof(posterior: Posterior, marginal: Marginal, modes: Modes, ku
     """Those of a Student-t with the kurtosis of each shape's strongest score, which is high if few rows make it."""
     assert modes.directions is not None
     own, cells = modes.directions[:, 0, :, :, -1].mT, posterior.cells
-    whole = np.concatenate([-marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ own, own], axis=1)
+    whole = _with_fixed(marginal, own)
     squares = (cells.design() @ whole) ** 2 * cells.information[..., None] + 1e-100
-    concentration = (squares**2 / posterior.model.rows.cells.sizes[:, None]).sum(axis=1) / squares.sum(axis=1) ** 2
+    concentration = (squares**2 / np.maximum(cells.sizes, 1)[..., None]).sum(axis=1) / squares.sum(axis=1) ** 2
     return np.asarray(6 / (kurtosis * concentration + 1e-12))[:, None]
+
+
+def _with_fixed(marginal: Marginal, directions: Floats) -> Floats:
+    """Directions, (series or 1, q, k), among all the coefficients, so that the fixed ones are projected out."""
+    fixed = -marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ directions
+    return np.concatenate([fixed, np.broadcast_to(directions, (len(fixed), *directions.shape[1:]))], axis=1)
 
 
 def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich) -> Evidence:
     """Each form is judged by the subjects' scatter. Its scale has their dof for each of its effective dimensions."""
-    root, overlap = marginal.root[0, 0], marginal.overlap[0, 0]
-    null = np.r_[root.T @ marginal.fixed_score[0, 0], np.zeros(overlap.shape[1])]
-    tails, factors = [], []
+    null = np.vecmat(marginal.fixed_score[:, 0], marginal.root[:, 0])
+    null = np.pad(null, [(0, 0), (0, marginal.score.shape[-1])])
+    tails, factors, series = [], [], len(null)
     for part in modes:
         assert part.directions is not None
-        own = part.directions[0, 0] * np.sqrt(part.shrink[0, 0])[:, None]
-        count, _, rank = own.shape
-        own = own.swapaxes(0, 1).reshape(-1, count * rank)
-        parts, dof = sandwich.scores(np.vstack([-root.T @ overlap @ own, own]), null)
-        parts = parts.reshape(count, rank, -1)
+        shrink = part.shrink[:, 0]
+        own = part.directions[:, 0] * np.sqrt(shrink)[..., None, :]
+        count, rank = shrink.shape[1:]
+        own = own.swapaxes(1, 2).reshape(len(own), -1, count * rank)
+        parts, dof = sandwich.scores(_with_fixed(marginal, own), null)
+        parts = parts.reshape(series, count, rank, -1)
         # Subjects whose counts all agree show no scatter, so the model counts as one more (Morel et al. 2003).
-        modelled = (
-            sandwich.counted * marginal.squares[0, 0] / marginal.dof[0, 0] / len(sandwich.subjects) * part.shrink[0, 0]
-        )
+        modelled = sandwich.counted * (marginal.squares / marginal.dof)[:, :1, None] / len(sandwich.subjects) * shrink
         variances = np.maximum(np.linalg.eigvalsh(parts @ parts.mT + modelled[..., None] * np.eye(rank)), 0)
-        sizes, total = (parts**2).sum(axis=-1) + 1e-300, variances.sum(axis=-1) + marginal.floor[0, 0] * RIDGE
-        dof = sizes.sum(axis=-1) / (sizes / dof.reshape(count, rank)).sum(axis=-1)
-        dof *= np.maximum(1 / (((variances / total[:, None]) ** 2).sum(axis=-1) + 1e-300), 1).clip(max=rank)
-        tails.append(
-            positive_form(variances + 1e-12 * total[:, None], np.vecdot(part.shrink, part.score**2)[0, 0] / dof, dof)
-        )
-        score = part.score * np.sqrt(part.shrink.sum(axis=-1) / total)[..., None]
-        squares = (dof.min() + (score**2).sum(axis=-1).max(axis=-1), dof.min() + rank + np.zeros((1, 1)))
-        scaled = replace(marginal, squares=squares[0], dof=squares[1], floor=np.full((1, 1), RIDGE))
-        factors.append(
-            log_sum(log_masses(scaled, replace(part, score=score)))[0, 0] - scaled.weigh(np.zeros((1, 1)))[1][0]
-        )
-    prior, tail = _priors(modes), np.concatenate(tails)[None]
-    masses = np.concatenate(factors) + np.log(prior)
-    return Evidence(combined(tail, prior), log_sum(masses), tail, np.ones((1, 1)))
+        sizes, total = (parts**2).sum(axis=-1) + 1e-300, variances.sum(axis=-1) + marginal.floor[:, :1] * RIDGE
+        dof = sizes.sum(axis=-1) / (sizes / dof.reshape(sizes.shape)).sum(axis=-1)
+        dof *= np.maximum(1 / (((variances / total[..., None]) ** 2).sum(axis=-1) + 1e-300), 1).clip(max=rank)
+        explained = np.vecdot(shrink, part.score[:, 0] ** 2)
+        tails.append(positive_form(variances + 1e-12 * total[..., None], explained / dof, dof))
+        score = part.score * np.sqrt(shrink.sum(axis=-1) / total)[:, None, :, None]
+        fewest = dof.min(axis=1, keepdims=True)
+        squares = fewest + (score**2).sum(axis=-1).max(axis=-1)
+        scaled = replace(marginal, squares=squares, dof=fewest + rank, floor=np.full((1, 1), RIDGE))
+        none = scaled.weigh(np.zeros(squares.shape))[1]
+        factors.append(log_sum(log_masses(scaled, replace(part, score=score)))[:, 0] - none)
+    prior, tail = _priors(modes), np.concatenate(tails, axis=1)
+    masses = np.concatenate(factors, axis=1) + np.log(prior)
+    return Evidence(combined(tail, prior), log_sum(masses), tail, np.ones((series, 1)))

@@ -1,11 +1,12 @@
 """Multiscale contrasts: evidence that a curve turns one way somewhere, which needs no smoothness."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints, remembered
+from curvetest.arrays import Floats, Ints
 from curvetest.solve.student import upper_tail
 
 WIDTH_RATIO = 1.35  # from one width of window to the next
@@ -24,9 +25,9 @@ class Windows:
     """Stretches of neighbouring levels, each with the contrast for its leading polynomial coefficient.
 
     The contrast of degree 1 is never negative for a rising curve, and that of degree 2 never for a convex one,
-    however abrupt the curve is. So a test built on them needs no smoothness. `contrast` is (windows, levels), scaled
-    so that degree 1 gives the change across the window; `average` gives the window's mean. `neighbours`,
-    (2, windows), are the equally wide windows just before and after, or -1.
+    however abrupt the curve is. So a test built on them needs no smoothness. `contrast` is (series or 1, windows,
+    levels), scaled so that degree 1 gives the change across the window; `average` gives the window's mean.
+    `neighbours`, (2, windows), are the equally wide windows just before and after, or -1.
     """
 
     first: Ints
@@ -37,31 +38,33 @@ class Windows:
     average: Floats
 
     @classmethod
-    @remembered(2)
     def over(cls, position: Floats, weight: Floats, degree: int) -> "Windows":
-        count = len(position)
-        narrowest = max(degree + 1, NARROWEST * count)
-        ladder = np.geomspace(narrowest, count, 1 + int(np.ceil(np.log(count / narrowest) / np.log(WIDTH_RATIO))))
-        widths = np.unique(np.rint(ladder + 1e-6).astype(int))
-        places = np.ceil((count - widths) / np.maximum(widths / 5, 1) - 1e-6).astype(int) + 1
-        first = np.concatenate(
-            [np.arange(k) * (count - w) // max(k - 1, 1) for w, k in zip(widths, places, strict=True)]
-        )
-        last = first + np.repeat(widths, places) - 1
-        unusual = np.log(widths / (count * TYPICAL_WIDTH * degree)) / WIDTH_SCALE
-        prior = np.repeat((1 + unusual**2 / 3) ** -2 / places, places)
-
-        index = np.arange(count)
-        average = ((index >= first[:, None]) & (index <= last[:, None])) * weight
-        average /= average.sum(axis=1, keepdims=True)
-        centred = (position - (average @ position)[:, None]) / (position[last] - position[first])[:, None]
-        leading = centred
+        """The arrays are (series or 1, levels)."""
+        first, last, neighbours, prior = _stretches(position.shape[1], degree)
+        index = np.arange(position.shape[1])
+        average = ((index >= first[:, None]) & (index <= last[:, None])) * weight[:, None]
+        average /= average.sum(axis=-1, keepdims=True)
+        centred = position[:, None] - np.matvec(average, position)[..., None]
+        leading = centred = centred / (position[:, last] - position[:, first])[..., None]
         if degree == 2:
-            square, second = centred**2, np.vecdot(average, centred**2)[:, None]
-            leading = square - second - centred * np.vecdot(average * centred, square)[:, None] / second
+            square, second = centred**2, np.vecdot(average, centred**2)[..., None]
+            leading = square - second - centred * np.vecdot(average * centred, square)[..., None] / second
         contrast = average * leading
-        contrast /= np.vecdot(contrast, leading)[:, None]
-        return cls(first, last, _neighbours(first, last), prior / prior.sum(), contrast, average)
+        contrast /= np.vecdot(contrast, leading)[..., None]
+        return cls(first, last, neighbours, prior, contrast, average)
+
+
+@lru_cache(64)
+def _stretches(count: int, degree: int) -> tuple[Ints, Ints, Ints, Floats]:
+    narrowest = max(degree + 1, NARROWEST * count)
+    ladder = np.geomspace(narrowest, count, 1 + int(np.ceil(np.log(count / narrowest) / np.log(WIDTH_RATIO))))
+    widths = np.unique(np.rint(ladder + 1e-6).astype(int))
+    places = np.ceil((count - widths) / np.maximum(widths / 5, 1) - 1e-6).astype(int) + 1
+    first = np.concatenate([np.arange(k) * (count - w) // max(k - 1, 1) for w, k in zip(widths, places, strict=True)])
+    last = first + np.repeat(widths, places) - 1
+    unusual = np.log(widths / (count * TYPICAL_WIDTH * degree)) / WIDTH_SCALE
+    prior = np.repeat((1 + unusual**2 / 3) ** -2 / places, places)
+    return first, last, _neighbours(first, last), prior / prior.sum()
 
 
 def _neighbours(first: Ints, last: Ints) -> Ints:
@@ -75,49 +78,53 @@ def _neighbours(first: Ints, last: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Turns:
-    """Each window's contrast, its typical standard error and their degrees of freedom.
+    """Each window's contrast, its typical standard error and their degrees of freedom, (series, windows).
 
-    `scores`, (noise models, windows), are on the normal scale, and `weight` is the posterior of those models.
+    `tails`, (series, noise models, windows), are on the side of the contrast, and `weight` is those models' posterior.
     """
 
     windows: Windows
     value: Floats
     error: Floats
     dof: Floats
-    scores: Floats
+    tails: Floats
     weight: Floats
 
     @classmethod
     def measure(cls, windows: Windows, value: Floats, variances: Floats, dof: Floats, weight: Floats) -> "Turns":
-        """`variances` and `dof` are (noise models, windows)."""
-        errors = np.sqrt(np.maximum(variances, 1e-280))
-        scores = np.copysign(special.ndtri(np.maximum(upper_tail(np.abs(value) / errors, dof), 1e-290)), value)
-        return cls(windows, value, np.sqrt(weight @ errors**2), 1 / (weight @ (1 / dof)), scores, weight)
+        """`variances` and `dof` are (series, noise models, windows)."""
+        variances, tails, counted = np.maximum(variances, 1e-280), np.full(variances.shape, 0.5), weight > 0
+        distance = np.abs(value)[:, None] / np.sqrt(variances)
+        tails[counted] = np.maximum(upper_tail(distance[counted], dof[counted]), 1e-290)
+        return cls(windows, value, np.sqrt(np.vecmat(weight, variances)), 1 / np.vecmat(weight, 1 / dof), tails, weight)
 
-    @property
+    @cached_property
     def score(self) -> Floats:
-        return np.asarray(self.weight @ self.scores)
+        """On the normal scale."""
+        return np.copysign(np.vecmat(self.weight, special.ndtri(self.tails)), self.value)
 
     def evidence(self, sign: int) -> Floats:
         """Each window's share of the evidence for a turn of this sign."""
-        return np.asarray(self._prior(sign) * _odds(sign * self.score))
+        return np.asarray(self._prior(sign) * (1 / np.maximum(special.ndtr(-sign * self.score), 1e-290) - 1))
 
-    def tail(self, sign: int) -> float:
-        """The p-value against "no window has this sign": a weighted harmonic mean of the windows' own.
+    @cached_property
+    def pvalues(self) -> dict[int, Floats]:
+        """By sign, against "no window has this sign": a weighted harmonic mean of the windows' own.
 
         Only the share of windows that are not clearly opposed counts towards the multiplicity.
         """
-        prior = self._prior(sign)
-        unopposed = special.ndtr(sign * self.score + CLEARLY_OPPOSED)
-        share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * (prior @ unopposed)
-        return min(float(self.weight @ (1 / np.maximum(_odds(sign * self.scores) @ prior / share, 1))), 1.0)
+        pvalues, odds = {}, 1 / self.tails - 1
+        for sign in (1, -1):
+            prior = self._prior(sign)
+            unopposed = np.vecdot(prior, special.ndtr(sign * self.score + CLEARLY_OPPOSED))
+            share = LEAST_OPEN_SHARE + (1 - LEAST_OPEN_SHARE) * unopposed[:, None]
+            mean = np.matvec(np.where(sign * self.value[:, None] > 0, odds, 1 / odds), prior) / share
+            pvalues[sign] = np.minimum(np.vecdot(self.weight, 1 / np.maximum(mean, 1)), 1)
+        return pvalues
 
     def _prior(self, sign: int) -> Floats:
         """A window's neighbours share no data with it, so they may steer its weight."""
-        opposed = np.append(special.ndtr(1.5 * (-sign * self.score - FLANKING_SCORE)), 0)
-        weight = self.windows.prior * (1 + FLANKED * opposed[self.windows.neighbours]).prod(axis=0)
-        return np.asarray(weight / weight.sum())
-
-
-def _odds(score: Floats) -> Floats:
-    return np.asarray(1 / np.maximum(special.ndtr(-score), 1e-290) - 1)
+        flank = 1 + FLANKED * special.ndtr(1.5 * (-sign * self.score - FLANKING_SCORE))
+        flank = np.hstack([flank, np.ones((len(flank), 1))])
+        weight = self.windows.prior * flank[:, self.windows.neighbours].prod(axis=1)
+        return np.asarray(weight / weight.sum(axis=1, keepdims=True))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numba import njit
 from scipy.interpolate import BSpline, PchipInterpolator
 
 from curvetest.arrays import Floats
@@ -83,12 +84,20 @@ def _legendre_powers(count: int, order: int) -> Floats:
 
 def waves(cycles: Floats, count: int) -> Floats:
     """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., 2 count)."""
-    turns = np.empty((*cycles.shape, count), dtype=complex)
-    angle = 2 * np.pi * (cycles - np.rint(cycles))
-    turns[..., 0].real, turns[..., 0].imag = np.cos(angle), np.sin(angle)
-    for harmonic in range(1, count):
-        np.multiply(turns[..., harmonic - 1], turns[..., 0], out=turns[..., harmonic])
-    return turns.view(float)
+    columns = np.empty((*cycles.shape, 2 * count))
+    _waves(np.tan(np.pi * (cycles - np.rint(cycles))).ravel(), columns.reshape(-1, 2 * count))
+    return columns
+
+
+@njit(cache=True, error_model="numpy", fastmath={"contract"})
+def _waves(tangents: Floats, columns: Floats) -> None:
+    """From the tangent of half the angle, which costs less than a cosine and a sine, and then by rotation."""
+    for i in range(len(tangents)):
+        scale = 2 / (1 + tangents[i] * tangents[i])
+        cosine, sine, real, imaginary = scale - 1, scale * tangents[i], 1.0, 0.0
+        for j in range(0, columns.shape[1], 2):
+            real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
+            columns[i, j], columns[i, j + 1] = real, imaginary
 
 
 def spline_centres(count: int) -> Floats:

@@ -1,7 +1,7 @@
 """A latent Gaussian model: terms, a family and a grid of noise models."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.families import Family
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import Inputs, Rows
-from curvetest.model.terms import Smoothness, Spectrum, Term
+from curvetest.model.terms import Smoothness, Spectrum, Term, of_series
 
 
 @dataclass(frozen=True)
@@ -18,18 +18,18 @@ class Absorption:
     """A level at each x that the groups share, such as the weather's, which is taken out and not estimated.
 
     The groups' mean at each x keeps the share `kept`, (series,), of its weight. The share `spent` of
-    its degree of freedom is lost.
+    its degree of freedom, (series,), is lost.
     """
 
     kept: Floats
-    spent: float
+    spent: Floats
 
 
 @dataclass(frozen=True)
 class Model:
     """Only the last term's prior may be learnt from the data, since its sizes are summed over a grid.
 
-    With `robust`, outliers lose their weight. With `sandwich`, the subjects' own scatter gives the variances.
+    With `robust`, outliers lose their weight.
     """
 
     rows: Rows
@@ -63,9 +63,10 @@ class Model:
         return replace(self, terms=(*self.terms, *terms))
 
     def series(self, chosen: Ints) -> "Model":
-        absorption = self.absorption and replace(self.absorption, kept=self.absorption.kept[chosen])
+        absorption = self.absorption and Absorption(*(of_series(part, chosen) for part in astuple(self.absorption)))
         terms = tuple(term.series(chosen) for term in self.terms)
-        return replace(self, terms=terms, family=self.family.series(chosen), absorption=absorption)
+        family, noise = self.family.series(chosen), self.noise.series(chosen)
+        return replace(self, terms=terms, family=family, noise=noise, absorption=absorption)
 
     def functional(self, inputs: Inputs, *names: str, order: int = 0) -> Floats:
         """The matrix, (n, size), from the coefficients to the sum of these terms, or to its derivative."""

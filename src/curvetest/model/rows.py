@@ -100,6 +100,11 @@ class Rows:
         inputs = {name: values[..., chosen] for name, values in self.inputs.items()}
         return replace(self, inputs=inputs, subject=subject, group=group)
 
+    def as_one_series(self) -> tuple[Ints, "Rows"]:
+        """The order of time, and the rows in it with the subjects as replicates."""
+        order = np.argsort(self.u, kind="stable")
+        return order, replace(self, subject=None).take(order)
+
     def with_inputs(self, **more: Floats) -> "Rows":
         """The runs that were already found are kept."""
         rows = replace(self, inputs={**self.inputs, **more})
@@ -122,11 +127,13 @@ class Rows:
         """The number of positions in each track."""
         return np.diff(np.searchsorted(self.positions.starts, self.tracks.starts), append=len(self.positions))
 
+    def last_position(self, weight: Floats) -> Ints:
+        """Before each position, the last of its track that has any weight, or -1."""
+        return last_before(self.positions.sum(weight) > 0, np.repeat(np.cumsum(self.visits) - self.visits, self.visits))
+
     def innovations(self, values: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """Each value less what the last position of its track predicts, and the correlation, (series, 1), with that."""
-        positions = self.positions
-        first = np.repeat(np.cumsum(self.visits) - self.visits, self.visits)
-        last = last_before(positions.sum(weight) > 0, first)
+        positions, last = self.positions, self.last_position(weight)
         means = positions.mean(values, weight)
         before = positions.repeat(np.take_along_axis(means, np.broadcast_to(last, means.shape), axis=1) * (last >= 0))
         weighted = values * weight

@@ -191,22 +191,34 @@ class Factor(Term):
 
 @dataclass(frozen=True, kw_only=True)
 class By(Term):
-    """A copy of `term` for each row of the input `source`, multiplied by it: group contrasts, or a covariate."""
+    """A copy of `term` for each row of the input `source`, multiplied by it: group contrasts, or a covariate.
+
+    The input is measured from its `origin`, (series or 1, copies, 1).
+    """
 
     term: Term
+    origin: Floats
 
     @classmethod
-    def of(cls, name: str, term: Term, source: str, copies: int = 1) -> "By":
+    def of(cls, name: str, term: Term, source: str, origin: Floats) -> "By":
         """Several copies have a flat prior."""
-        return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term)
+        copies = origin.shape[1]
+        return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term, origin=origin)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        columns = self.term.columns(inputs, order)
-        return (inputs[self.source].T[:, :, None] * columns[:, None]).reshape(len(columns), -1)
+        factor = (inputs[self.source] - self.origin).mT
+        columns = (factor[..., None] * self.term.columns(inputs, order)[..., None, :]).reshape(
+            -1, factor.shape[1], self.size
+        )
+        return np.asarray(columns[0] if len(columns) == 1 else columns)
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
         curves = self.term.values(coefficients.reshape(-1, self.term.size), inputs)
-        return np.asarray((curves.reshape(len(coefficients), -1, curves.shape[-1]) * inputs[self.source]).sum(axis=1))
+        curves = curves.reshape(len(coefficients), -1, curves.shape[-1])
+        return np.asarray((curves * (inputs[self.source] - self.origin)).sum(axis=1))
+
+    def series(self, chosen: Ints) -> Self:
+        return replace(self, origin=of_series(self.origin, chosen))
 
 
 @cache

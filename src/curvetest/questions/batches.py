@@ -1,20 +1,21 @@
 """Run a question over many series: set the degenerate ones aside, batch the rest, and let no failure spread."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Ints, distinct, equal_rows, pieces
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
+from curvetest.model.rows import MOST_CELLS
 from curvetest.present.text import count_text
 from curvetest.questions.findings import Findings, Status
 from curvetest.questions.observed import level_runs
 from curvetest.solve.posterior import Posterior
 
 Batches = Iterable[tuple[Ints, Findings]]
-Layout = Callable[[Floats], Hashable]
+Layout = Callable[[Sample], Hashable]
 
 BATCH_VALUES = 2**16
 CONSTANT_ROUNDING = 1000 * np.finfo(float).eps  # of a value's size: what a chain of arithmetic may leave
@@ -30,51 +31,37 @@ def settled(posterior: Posterior) -> Posterior:
     return posterior
 
 
-def amount(sample: Sample, usable: Bools) -> tuple[int, str]:
-    """How much data the first series has in these rows, and the name of its unit."""
-    if sample.response.family == "binomial" and sample.size is not None and (sample.size[0, usable] > 1).any():
-        return int(sample.size[0, usable].sum()), "trial"
-    return int(usable.sum()), "usable row"
+def amount(own: Sample) -> tuple[int, str]:
+    """How much data one series with no gaps has, and the name of its unit."""
+    return (int(own.trials.sum()), "trial") if (own.trials > 1).any() else (len(own.x), "usable row")
 
 
 def over_series(
-    sample: Sample, assess: Callable[[Sample], Batches], fewest: int, levels: int, layout: Layout | None = None
+    sample: Sample, assess: Callable[[Sample], Batches], fewest: int, levels: int, layout: Layout
 ) -> Findings:
     """The findings of every series that has `fewest` rows at `levels` distinct positions.
 
-    `assess` gets series with the same rows and no gaps. With a `layout`, it gets together, gaps and all, the series
-    whose own positions have the same layout; a layout of None is shared with no other gaps.
+    `assess` gets together, gaps and all, the series whose own rows have the same `layout`. So nothing that it takes
+    from the first of them may depend on more than that.
     """
-    usable = ~np.isnan(sample.y)
-    for values in (sample.error, sample.size):
-        if values is not None:
-            usable &= ~np.isnan(values)
+    usable = sample.usable
     constant = _constant(sample, usable)
-    # Subjects have a working covariance of their own, and the numbers of trials bear on the prior of the noise.
-    trials = sample.size if sample.response.family == "binomial" else None
-    shares = sample.subject is None and (trials is None or len(trials) == 1)
-    layout = layout if len(sample.y) > 1 and trials is None else None
     parts: list[tuple[Ints, Findings]] = []
     batches: dict[Hashable, list[Ints]] = defaultdict(list)
-    for number, series in enumerate(_same_gaps(usable)):
-        x = sample.x[usable[series[0]]]
-        if problem := _shortage(sample.series(series[:1]), usable[series[0]], fewest, levels):
+    designs = _same_designs(sample, usable)
+    for number, series in enumerate(designs):
+        own = sample.alone(series[0])
+        if problem := _shortage(own, fewest, levels):
             parts.append((series, Findings.refused(Status.TOO_FEW, problem)))
             continue
-        parts.append(
-            (series[constant[series]], Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant"))
-        )
-        series = series[~constant[series]]
-        if shares:
-            batches[(layout and layout(x)) or number].append(series)
-        else:
-            batches.update({("alone", alone[0]): [alone] for alone in series[:, None]})
+        if constant[series].any():
+            refusal = Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant")
+            parts.append((series[constant[series]], refusal))
+        batches[(len(designs) > 1 and _layout(own, layout)) or number].append(series[~constant[series]])
 
-    size = max(BATCH_VALUES // max(len(sample.x), 64), 1)
-    for pieces in batches.values():
-        series = np.concatenate(pieces)
-        for first in range(0, len(series), size):
-            parts += _attempt(sample, usable, series[first : first + size], assess)
+    for members in batches.values():
+        for series in pieces(np.concatenate(members), BATCH_VALUES // max(len(sample.x), 64)):
+            parts += _attempt(sample, usable, series, assess)
     return Findings.merged(parts, len(sample.y))
 
 
@@ -101,19 +88,34 @@ def _attempt(sample: Sample, usable: Bools, series: Ints, assess: Callable[[Samp
         return [(series, Findings.refused(Status.FAILED, f"the numerics failed on these data: {error}"))]
 
 
-def _same_gaps(usable: Bools) -> Iterator[Ints]:
-    members = defaultdict(list)
-    for index, mask in enumerate(np.packbits(usable, axis=1)):
-        members[mask.tobytes()].append(index)
-    return map(np.array, members.values())
+def _same_designs(sample: Sample, usable: Bools) -> list[Ints]:
+    """The series that differ only in which replicates they lack, and lack as many in each group."""
+    if len(usable) == 1 or (usable.all() and sample.trials.shape[0] == 1):
+        return [np.arange(len(usable))]
+    if len(sample.x) > MOST_CELLS:  # bins depend on every row
+        return equal_rows(np.column_stack([np.packbits(usable, axis=1), (usable * sample.trials).sum(axis=1)]))
+    labels = [part.codes for part in (sample.group, sample.subject) if part is not None]
+    position = distinct(np.column_stack([sample.x, *labels, *([] if sample.covariate is None else [sample.covariate])]))
+    group = np.zeros(len(sample.x), dtype=int) if sample.group is None else sample.group.codes
+    seen, by_group = usable @ np.eye(len(position[0]))[position[1]] > 0, np.eye(group.max() + 1)[group]
+    return equal_rows(np.hstack([np.packbits(seen, axis=1), usable @ by_group, (usable * sample.trials) @ by_group]))
 
 
-def _shortage(sample: Sample, usable: Bools, fewest: int, levels: int) -> str:
-    (count, noun), x = amount(sample, usable), sample.x[usable]
+def _layout(own: Sample, layout: Layout) -> Hashable:
+    """With what every question needs to agree. None is shared with no other design."""
+    if len(own.x) > MOST_CELLS or (key := layout(own)) is None:
+        return None
+    labels = [part for part in (own.group, own.subject) if part is not None]
+    tracks = frozenset(zip(*([part.names[code] for code in part.codes.tolist()] for part in labels), strict=True))
+    return key, own.x[0], own.x[-1], tracks
+
+
+def _shortage(own: Sample, fewest: int, levels: int) -> str:
+    count, noun = amount(own)
     if count < fewest:
-        return f"{sample.response.name!r} has {count_text(count, noun)}, and at least {fewest} are needed"
-    if (distinct := len(level_runs(x))) < levels:
-        return f"{sample.axis.name!r} has {count_text(distinct, 'distinct value')}, and at least {levels} are needed"
+        return f"{own.response.name!r} has {count_text(count, noun)}, and at least {fewest} are needed"
+    if (found := len(level_runs(own.x))) < levels:
+        return f"{own.axis.name!r} has {count_text(found, 'distinct value')}, and at least {levels} are needed"
     return ""
 
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, pieces
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
@@ -19,7 +19,7 @@ from curvetest.model.terms import LEVEL, SLOPE
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
 from curvetest.questions.batches import amount, settled
-from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame
+from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
 from curvetest.solve.loop import fit
@@ -33,7 +33,7 @@ Value = TypeVar("Value", covariant=True)
 
 @dataclass(frozen=True)
 class Comparison:
-    """One series of each group, each fitted alone. With `free_levels`, the null lets the curves differ by constants."""
+    """Each group fitted alone. With `free_levels`, the null lets the curves differ by constants."""
 
     labels: Labels
     frame: Frame
@@ -62,7 +62,7 @@ class Comparison:
         return self._test[0].likely_noise(self.evidence.weight)
 
     def reach(self, group: int) -> tuple[float, float]:
-        x = self.parts[group].sample.x
+        x = self.parts[group].first.sample.x
         return float(x.min()), float(x.max())
 
     def overlap(self, first: int, second: int) -> tuple[float, float] | None:
@@ -160,20 +160,28 @@ def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Compariso
     frame = Frame.of(sample, count)
     observed = Observed.of(sample, frame.warp)
     parts = [observed.take(np.flatnonzero(observed.rows.group == code)) for code in range(count)]
-    _check_groups(labels, [part.sample for part in parts])
+    _check_groups(labels, [part.first.sample for part in parts])
     noise = observed.noise(CURVE_HORIZON)
-    fits = [settled(fit(part.model(noise, LEVEL, SLOPE, frame.spline), part.y)) for part in parts]
-    for index in np.arange(len(sample.y))[:, None]:
-        groups = Groups(tuple(own.series(index) for own in fits))
-        own_parts = tuple(part.series(index) for part in parts)
-        yield index, Comparison(labels, frame, observed.series(index), own_parts, groups, free_levels)
+    for chosen in pieces(np.arange(len(sample.y)), at_once(frame)):
+        own = tuple(part.series(chosen) for part in parts)
+        groups = Groups(tuple(settled(fit(part.model(noise, LEVEL, SLOPE, frame.spline), part.y)) for part in own))
+        yield chosen, Comparison(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+
+
+def comparison_layout(own: Sample) -> Hashable:
+    """Besides the frame, each group must have the same ends, and enough rows."""
+    if own.group is None:
+        return None
+    parts = [own.rows(own.group.codes == code) for code in range(len(own.group.names))]
+    ends = tuple((part.x[0], part.x[-1], min(amount(part)[0], FEWEST_PER_GROUP)) for part in parts)
+    return Frame.layout(own, len(parts)), ends
 
 
 def _check_groups(labels: Labels, parts: list[Sample]) -> None:
     reaches: Floats = np.array([(part.x.min(), part.x.max()) for part in parts])
     for name, part, (low, high) in zip(labels.names, parts, reaches, strict=True):
         group = f"group {label_text(name)!r} of {labels.name!r}"
-        count, noun = amount(part, np.ones(len(part.x), dtype=bool))
+        count, noun = amount(part)
         if count < FEWEST_PER_GROUP:
             raise InputError(f"{group} has {count_text(count, noun)}, and at least {FEWEST_PER_GROUP} are needed")
         if low == high:

@@ -1,24 +1,26 @@
 """Does the curve bend one way only?"""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints, pieces
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.infer.bands import DRAWS, central, violation_tail
+from curvetest.infer.conditions import DRAWS, Conditions, central
+from curvetest.model.terms import of_series
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.curve import Curve, curves_of
+from curvetest.questions.curve import Frame, curves_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.turning import Turning
+from curvetest.solve.cells import CACHED_VALUES
 
 FEWEST_ROWS, FEWEST_LEVELS = 6, 3
 CHORD_ENDS = 24  # every three of this many points make a chord and a point to hold against it
@@ -110,7 +112,7 @@ def convexity(
 def assess(sample: Sample, *, alpha: float, tolerance: float = 0.2, rng: Seed = DEFAULT_SEED) -> Findings:
     tolerance = 0.0 if tolerance == 0 else between(tolerance, 0, 1, "tolerance")
     batch = partial(_assess_batch, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
-    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS)
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResult:
@@ -157,28 +159,38 @@ def _sag_sentence(sag: Estimate, alpha: float) -> str:
 
 
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:
-    for index, curve in curves_of(sample):
-        turning = Turning.of(curve, 2)
-        values, excess, whole = _above_chords(curve)
-        heights = curve.distribution.of(values, smooth=True)
-        draws, depths = heights.draws(DRAWS, seed), -excess[whole] @ heights.centre
-        deepest = int(np.abs(depths).argmax())
-        sign, sag = (1 if depths[deepest] > 0 else -1), -excess[whole][deepest]
-        crossing = violation_tail(sign * (excess - tolerance * sag), heights, draws)
-        along, against = turning.turns.tail(sign), turning.turns.tail(-sign)
-        both = max(along, against)
-        reversals = (draws @ (sign * excess.T)).max(axis=1, initial=0)
+    for chosen, curve in curves_of(sample):
+        turning, frame, series = Turning.of(curve, 2), curve.frame, np.arange(len(chosen))
+        x = frame.levels if frame.levels.shape[1] <= CHORD_ENDS else frame.warp.grid(CHORD_ENDS)[None]
+        values, chords = curve.functional(x), _above_chords(x)
+        heights, above = curve.distribution.of(values, smooth=True), chords.dense(x.shape[1])
+        below_ends = -above[:, np.ptp(chords.places, axis=1) == x.shape[1] - 1]
+        depths = np.matvec(below_ends, heights.centre)
+        deepest = np.abs(depths).argmax(axis=1)
+        sign = np.where(depths[series, deepest] > 0, 1.0, -1.0)
+        sag, heights = below_ends[np.minimum(series, len(x) - 1), deepest], heights.times(sign)
+        deviations = heights.deviations(DRAWS, seed)
+        crossing = chords.violation_tail(tolerance * sag, heights, deviations)
+        up, down = turning.turns.pvalues.values()
+        along, both = np.where(sign > 0, up, down), np.maximum(up, down)
+        draws = heights.centre[..., None] + deviations
+        reversals = np.vstack(
+            [
+                (of_series(above, some) @ draws[some]).max(axis=1, initial=0)
+                for some in pieces(series, CACHED_VALUES // (above.shape[1] * DRAWS))
+            ]
+        )
         units = curve.observed.units
         yield (
-            index,
+            chosen,
             Findings.ok(
                 [
                     Claim.of(Verdict.NEITHER, both),
-                    Claim.either(sign > 0, Verdict.CONVEX, Verdict.CONCAVE, max(crossing, 2 * along)),
+                    Claim.either(sign > 0, Verdict.CONVEX, Verdict.CONCAVE, np.maximum(crossing, 2 * along)),
                 ],
                 {"probability": 1 - crossing, "pvalue": both},
                 {
-                    "sag": units.change(curve.distribution.of(sag[None] @ values).intervals(alpha)),
+                    "sag": units.change(curve.distribution.of(sag[:, None] @ values).intervals(alpha)[:, 0]),
                     "largest_reversal": units.change(central(reversals, alpha)),
                 },
                 turning,
@@ -186,15 +198,14 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
         )
 
 
-def _above_chords(curve: Curve) -> tuple[Floats, Floats, Any]:
-    """The functional for some points, contrasts for the height of one above a chord, and which chords join the ends."""
-    frame = curve.frame
-    x = frame.levels if len(frame.levels) <= CHORD_ENDS else frame.warp.grid(CHORD_ENDS)
-    left, middle, right = np.array(list(combinations(range(len(x)), 3))).T
-    along = ((x[middle] - x[left]) / (x[right] - x[left]))[:, None]
-    point = np.eye(len(x))
-    return (
-        curve.functional(x),
-        point[middle] - (1 - along) * point[left] - along * point[right],
-        right - left == len(x) - 1,
-    )
+def _above_chords(x: Floats) -> Conditions:
+    """The height of each point above each chord that spans it."""
+    places = _triples(x.shape[1])
+    left, middle, right = np.moveaxis(x[:, places], -1, 0)
+    along = (middle - left) / (right - left)
+    return Conditions(places, np.stack([along - 1, np.ones(along.shape), -along], axis=-1))
+
+
+@cache
+def _triples(count: int) -> Ints:
+    return np.array(list(combinations(range(count), 3)))

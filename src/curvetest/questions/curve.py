@@ -1,16 +1,17 @@
 """One series fitted with a free curve: what fit, equality and the questions of shape have in common."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, equal_rows, pieces
 from curvetest.data.sample import Sample
 from curvetest.infer.bands import Curves, band
+from curvetest.infer.levels import Levels
 from curvetest.model.basis import Warp
-from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term
+from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.batches import settled
 from curvetest.questions.observed import Observed, level_runs
@@ -26,7 +27,7 @@ CURVE_TERMS = ("level", "slope", "bend")
 
 @dataclass(frozen=True)
 class Frame:
-    """The axis and the basis, which depend on the design alone."""
+    """The axis and the basis, which depend on the design alone, and the `levels` of x, (series or 1, k)."""
 
     warp: Warp
     spline: Spline
@@ -34,18 +35,35 @@ class Frame:
 
     @classmethod
     def of(cls, sample: Sample, groups: int = 1) -> "Frame":
-        levels = sample.x[level_runs(sample.x).starts]
-        return cls(Warp.evening(levels), Spline.suited_to("bend", len(sample.x) // groups, len(levels)), levels)
+        runs, usable = level_runs(sample.x), sample.usable
+        levels = sample.x[runs.starts][None]
+        if not usable.all() and not (seen := runs.sum(1.0 * usable) > 0).all():
+            levels = np.broadcast_to(levels, seen.shape)[seen].reshape(len(seen), -1)
+        spline = Spline.suited_to("bend", int(usable[0].sum()) // groups, levels.shape[1])
+        return cls(Warp.evening(levels[0]), spline, levels)
+
+    @classmethod
+    def layout(cls, own: Sample, groups: int = 1) -> Hashable:
+        """What must agree for series with different gaps to share a batch."""
+        frame = cls.of(own, groups)
+        levels = frame.levels.size if frame.warp.bend is None and own.subject is None else frame.levels.tobytes()
+        return levels, frame.spline.size, Observed.of(own, frame.warp).spacing
+
+    def series(self, chosen: Ints) -> "Frame":
+        return replace(self, levels=of_series(self.levels, chosen))
 
     def grid(self, within: tuple[float, float] | None = None) -> Floats:
         return self.warp.grid(max(DRAWN_POINTS, 3 * self.spline.size), within)
 
     def checkpoints(self, within: tuple[float, float] | None = None) -> Floats:
-        """Where a claim is checked: at the levels of a coarse design, since nothing is known between them."""
+        """Where a claim is checked: at the levels of a coarse design, since nothing is known between them.
+
+        The shape is (series or 1, k). A level outside the range repeats its end.
+        """
         count = max(CHECKPOINTS, self.spline.size)
-        if len(self.levels) > count:
-            return self.warp.grid(count, within)
-        return self.levels if within is None else np.unique(np.clip(self.levels, *within))
+        if self.levels.shape[1] > count:
+            return self.warp.grid(count, within)[None]
+        return self.levels if within is None else np.clip(self.levels, *within)
 
     @property
     def log_x(self) -> bool:
@@ -54,7 +72,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Curve:
-    """The sum of the terms with these `names` in one series' posterior, times `sign`."""
+    """The sum of the terms with these `names` in a posterior, times `sign`. What is drawn is the first series."""
 
     frame: Frame
     observed: Observed
@@ -64,11 +82,14 @@ class Curve:
 
     @cached_property
     def distribution(self) -> Curves:
-        return Curves(self.posterior)
+        return Curves(self.posterior, min(self.posterior.model.slices[name].start for name in self.names))
 
     def functional(self, x: Floats, order: int = 0) -> Floats:
         """The matrix from the coefficients to the curve at x, or to a derivative per span of x."""
         warp = self.frame.warp
+        if x.ndim > 1:
+            places, which = np.unique(x, return_inverse=True)
+            return self.functional(places, order)[which]
         if order == 0:
             return self._columns(warp(x), 0)
         u, pace = warp(x), warp(x, 1)[:, None]
@@ -80,13 +101,13 @@ class Curve:
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units = self.observed.units
-        value, low, high = units.level(band(self.at(x), alpha).T)
+        value, low, high = units.level(band(self.at(x), alpha)[0].T)
         return Band(self.observed.axis.restore(x), value, low, high, units.level_unit, label)
 
     def slope_band(self, x: Floats, alpha: float, order: int = 1, label: str = "") -> Band:
         axis, units = self.observed.axis, self.observed.units
         per = axis.slope_step / self.frame.warp.span
-        value, low, high = units.change(band(self.at(x, order), alpha).T * per ** (order - 1), per)
+        value, low, high = units.change(band(self.at(x, order), alpha)[0].T * per ** (order - 1), per)
         return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1), label)
 
     def panel(self, band: Band, regions: tuple[Region, ...] = ()) -> Panel:
@@ -102,24 +123,25 @@ class Curve:
     def _columns(self, u: Floats, order: int) -> Floats:
         """A term that is multiplied by an input is taken where that is one."""
         model = self.posterior.model
-        ones = {term.source: np.ones((1, len(u))) for term in model.terms if isinstance(term, By)}
-        return self.sign * model.functional({"u": u, **ones}, *self.names, order=order)
+        terms = tuple(replace(term.term, name=term.name) if isinstance(term, By) else term for term in model.terms)
+        return self.sign * replace(model, terms=terms).functional({"u": u}, *self.names, order=order)
 
 
-def fit_batches(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Posterior]]:
+def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Curve]]:
     """Batches of the series, with their positions."""
     model = observed.model(observed.noise(CURVE_HORIZON), LEVEL, *others, SLOPE, frame.spline)
-    return settled(fit(model, observed.y)).alike(max(1, 2**13 // frame.spline.size**2))
+    for members, batch in settled(fit(model, observed.y)).alike(at_once(frame)):
+        for kind in equal_rows(np.broadcast_to(kinds := Levels.kinds(batch), (len(batch), kinds.shape[1]))):
+            for chosen in pieces(kind, 8 * at_once(frame)):
+                own = members[chosen]
+                yield own, Curve(frame.series(own), observed.series(own), batch.series(chosen))
 
 
-def each_curve(frame: Frame, observed: Observed, members: Ints, batch: Posterior) -> Iterator[tuple[Ints, Curve]]:
-    batch = batch.solved()
-    for place, member in enumerate(members[:, None]):
-        yield member, Curve(frame, observed.series(member), batch.series(np.array([place])))
+def at_once(frame: Frame) -> int:
+    """The series with factorisations of their own that fit in the cache."""
+    return max(2**15 // frame.spline.size**2, 1)
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:
     frame = Frame.of(sample)
-    observed = Observed.of(sample, frame.warp)
-    for members, batch in fit_batches(frame, observed):
-        yield from each_curve(frame, observed, members, batch)
+    return fit_curves(frame, Observed.of(sample, frame.warp))

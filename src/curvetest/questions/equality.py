@@ -14,7 +14,15 @@ from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.comparison import FEWEST_LEVELS, FEWEST_PER_GROUP, Comparison, Pairs, compare, reference_of
+from curvetest.questions.comparison import (
+    FEWEST_LEVELS,
+    FEWEST_PER_GROUP,
+    Comparison,
+    Pairs,
+    compare,
+    comparison_layout,
+    reference_of,
+)
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
@@ -138,7 +146,9 @@ def assess(
     elif margin is not None:
         margin = between(margin, 0, np.inf, "margin")
     options = _Options(up_to == "shift", margin, reference, alpha)
-    return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS)
+    return over_series(
+        sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, comparison_layout
+    )
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult:
@@ -177,7 +187,9 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
         gaps = comparison.gaps(reference_of(comparison.labels, options.reference))
         if options.margin is not None:
             judged = gaps if options.reference is not None else starmap(comparison.gap, combinations(range(count), 2))
-            claims.insert(0, Claim.of(Verdict.EQUIVALENT, max(gap.beyond(options.margin) for gap in judged)))
+            claims.insert(
+                0, Claim.of(Verdict.EQUIVALENT, np.max([gap.beyond(options.margin) for gap in judged], axis=0))
+            )
         estimates = {"largest_gap": largest_of(gaps, options.alpha)}
         if count == 2:
             estimates["contrast"] = gaps[0].average(options.alpha)

@@ -15,7 +15,7 @@ from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.result import Presentable
 from curvetest.present.text import level_text, number, stretch_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.curve import Curve, curves_of
+from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Findings
 from curvetest.questions.notes import common_fields
 
@@ -41,7 +41,7 @@ class Fit(Presentable):
 
     def mean(self, x: Any = None) -> Floats:
         """The fitted curve."""
-        return self._values(self._fitted.distribution.centre[None], self._warped(x)).ravel()
+        return self._values(self._fitted.distribution.centre, self._warped(x)).ravel()
 
     def band(self, x: Any = None) -> Band:
         """The curve with a band that holds over the whole range at once."""
@@ -58,7 +58,7 @@ class Fit(Presentable):
         fitted, u = self._fitted, self._warped(x)
         count = int(between(count, 0, MOST_DRAWN_VALUES / len(u), "count"))
         coefficients = fitted.distribution.of(np.eye(fitted.posterior.model.size))
-        return self._values(coefficients.draws(count, self._seed), u)
+        return self._values(coefficients.centre + coefficients.deviations(count, self._seed)[0].T, u)
 
     def probability(self, predicate: Callable[[NDArray[Any], Floats], Any]) -> float:
         """The posterior probability that `predicate(x, curve)` is true."""
@@ -152,7 +152,7 @@ def fit(
         independent=independent,
         robust=robust,
     )
-    curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS)).detail
+    curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)).detail
     band, slope = curve.band(curve.frame.grid(), alpha), curve.slope_band(curve.frame.grid(), alpha)
     lowest, highest = band.value.min(), band.value.max()
     reach = f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)}"

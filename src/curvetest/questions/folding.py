@@ -20,10 +20,10 @@ def folded_panel(title: str, record: Record, observed: Observed, posterior: Post
     period = record.span / cycle.frequency[0]
     phase = np.linspace(0, period, 150)
     curve = joint.mapped(model.functional({"x": (phase - record.low % period) / record.span}, "cycle"))
-    level = joint.centre[model.slices["level"]]
-    value, low, high = units.level(band(replace(curve, centre=curve.centre + level), alpha).T)
+    level = joint.centre[:, model.slices["level"]]
+    value, low, high = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
 
-    drift = model.values(joint.centre[None], *(name for name in model.slices if name not in ("level", "cycle")))
+    drift = model.values(joint.centre, *(name for name in model.slices if name not in ("level", "cycle")))
     folded = replace(observed.points(posterior, less=drift[0]), x=observed.sample.x % period)
     x_label = f"{axis.name} modulo the period" + ("" if axis.kind == "numbers" else " (days)")
     drawn = Band(phase, value, low, high, units.level_unit)

@@ -22,7 +22,8 @@ MOST_DESCRIBED = 4
 class Gap:
     """A `curve` of which the data speak over `reach`.
 
-    With `free_level`, only its departure from its own average is in question.
+    With `free_level`, only its departure from its own average is in question. Arrays are over series, and all else is
+    of the first.
     """
 
     curve: Curve
@@ -39,7 +40,7 @@ class Gap:
         return self.curve.observed
 
     def average(self, alpha: float) -> Floats:
-        return self.observed.units.gap(self.curve.distribution.of(self._averaging[None]).intervals(alpha))
+        return self.observed.units.gap(self.curve.distribution.of(self._averaging).intervals(alpha)[:, 0])
 
     def contrast(self, alpha: float) -> Estimate:
         value, low, high = self.average(alpha)[0].tolist()
@@ -57,7 +58,7 @@ class Gap:
 
     def regions(self, alpha: float) -> list[Region]:
         """Where the simultaneous band excludes zero."""
-        _, low, high = band(self._drawn, alpha).T
+        _, low, high = band(self._drawn, alpha)[0].T
         found = [
             (*run, kind) for kind, side in [("above", low > 0), ("below", high < 0)] for run in runs(self._grid, side)
         ]
@@ -67,13 +68,15 @@ class Gap:
     def size(self, alpha: float) -> Floats:
         """Value, low and high of the largest absolute gap, in the engine's units."""
         value, low, high = band(self._checked, alpha).T
-        return np.array([np.abs(value).max(), max(low.max(), -high.min(), 0), max(high.max(), -low.min())])
+        return np.column_stack(
+            [part.max(axis=0, initial=0) for part in (np.abs(value), np.maximum(low, -high), np.maximum(high, -low))]
+        )
 
-    def beyond(self, margin: float) -> float:
+    def beyond(self, margin: float) -> Floats:
         """The least alpha at which the simultaneous band lies inside the margin."""
         gap = self._checked
-        room = ((margin / self.observed.units.size.item() - np.abs(gap.centre)) / gap.scale).min(keepdims=True)
-        return float(excursion(gap, np.minimum(room, 1e100))[0]) if room[0] > 0 else 1.0
+        room = ((margin / self.observed.units.size - np.abs(gap.centre)) / gap.scale).min(axis=1)
+        return np.where(room > 0, excursion(gap, np.clip(room, 0, 1e100)), 1)
 
     @cached_property
     def _grid(self) -> Floats:
@@ -86,10 +89,10 @@ class Gap:
     @cached_property
     def _averaging(self) -> Floats:
         """Counts are weighted by precision, since a ratio means little where there are no events."""
-        weights = (
-            None if self.observed.family.linear else self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
-        )
-        return np.asarray(np.average(self._at_checkpoints, axis=0, weights=weights))
+        weights = 1.0 * (np.diff(self.frame.checkpoints(self.reach), prepend=-np.inf) > 0)
+        if not self.observed.family.linear:
+            weights = weights * self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
+        return np.asarray((weights / weights.sum(axis=1, keepdims=True))[:, None] @ self._at_checkpoints)
 
     @cached_property
     def _checked(self) -> Joint:
@@ -100,7 +103,7 @@ class Gap:
         return self.curve.distribution.of(self.curve.functional(self._grid) - self.free_level * self._averaging)
 
     def _band(self, curve: Joint, alpha: float) -> Band:
-        value, low, high = self.observed.units.gap(band(curve, alpha).T)
+        value, low, high = self.observed.units.gap(band(curve, alpha)[0].T)
         return Band(self.observed.axis.restore(self._grid), value, low, high, self.observed.units.gap_unit, self.label)
 
 

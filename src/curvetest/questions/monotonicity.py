@@ -1,17 +1,17 @@
 """Does the curve only rise, or only fall?"""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, equal_rows
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
-from curvetest.infer.bands import DRAWS, central, violation_tail
+from curvetest.infer.conditions import DRAWS, Conditions, central
 from curvetest.infer.score import Shape, score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.model.basis import spline_centres
@@ -20,7 +20,7 @@ from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
-from curvetest.questions.curve import Curve, Frame, each_curve, fit_batches
+from curvetest.questions.curve import Curve, Frame, fit_curves
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
@@ -135,7 +135,7 @@ def assess(
     tolerance = 0.0 if tolerance == 0 else between(tolerance, 0, 1, "tolerance")
     periods = period_range(period, sample.axis)
     batch = partial(_assess_batch, periods=periods, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
-    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS)
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, partial(_layout, seasonal=periods is not None))
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityResult:
@@ -173,29 +173,32 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     )
 
 
-def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
-    for index, curve, frequency, direction, wavy in _curves(sample, periods, alpha):
-        turning = Turning.of(curve, 1)
-        sign, net = (1 if direction > 0 else -1), abs(direction)
-        heights = curve.distribution.of(sign * curve.functional(curve.frame.checkpoints()), smooth=True)
-        draws = heights.draws(DRAWS, seed)
-        reversing = violation_tail(_no_reversal(heights.centre, tolerance), heights, draws)
-        stronger, weaker = sorted(map(turning.turns.tail, (1, -1)))
-        # Every claim is false of a flat curve, so they share one test of that, or their errors would add up.
-        unflat = 1 / float((UNFLAT / np.maximum([2 * net, wavy, stronger], SMALLEST_PVALUE)).sum())
-        turns, changed = max(weaker, unflat), max(2 * net, unflat)
-        steady = max(reversing, changed)
+def _layout(own: Sample, seasonal: bool) -> Hashable:
+    return Frame.layout(own), seasonal and Record.layout(own)
 
-        reversal = _largest_reversal(draws, alpha)
+
+def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
+    for chosen, curve, frequency in _curves(sample, periods, alpha):
+        turning, (sign, net, wavy) = Turning.of(curve, 1), _against_flat(curve.posterior)
+        at_checkpoints = curve.functional(curve.frame.checkpoints())
+        heights = curve.distribution.of(at_checkpoints, smooth=True).times(sign)
+        deviations, point = heights.deviations(DRAWS, seed), np.eye(at_checkpoints.shape[1])
+        allowance = tolerance * (point[heights.centre.argmax(axis=1)] - point[heights.centre.argmin(axis=1)])
+        reversing = _falls(len(point)).violation_tail(allowance, heights, deviations)
+        stronger, weaker = np.sort([*turning.turns.pvalues.values()], axis=0)
+        # Every claim is false of a flat curve, so they share one test of that, or their errors would add up.
+        unflat = 1 / (UNFLAT @ (1 / np.maximum([2 * net, wavy, stronger], SMALLEST_PVALUE)))
+        turns, changed = np.maximum(weaker, unflat), np.maximum(2 * net, unflat)
+        steady = np.maximum(reversing, changed)
+
+        reversal = central(_largest_falls(heights.centre[..., None] + deviations), alpha)
         hidden = _hidden_reversal(turning, sign, alpha)
-        if steady <= alpha:
-            hidden = min(hidden, tolerance * float(np.ptp(heights.centre)))
-        reversal[2] = max(reversal[2], hidden)
-        ends = curve.functional(curve.frame.levels[[0, -1]])
-        net_change = curve.distribution.of(ends[1:] - ends[:1]).intervals(alpha)
+        hidden = np.where(steady <= alpha, np.minimum(hidden, tolerance * np.ptp(heights.centre, axis=1)), hidden)
+        reversal[:, 2] = np.maximum(reversal[:, 2], hidden)
+        net_change = curve.distribution.of(at_checkpoints[:, -1:] - at_checkpoints[:, :1]).intervals(alpha)[:, 0]
         units = curve.observed.units
         yield (
-            index,
+            chosen,
             Findings.ok(
                 [
                     Claim.of(Verdict.NOT_MONOTONE, turns),
@@ -203,71 +206,73 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
                     Claim.either(sign > 0, Verdict.NET_INCREASE, Verdict.NET_DECREASE, changed),
                 ],
                 {"probability": 1 - reversing, "net_probability": 1 - net, "pvalue": turns},
-                {"net_change": units.change(net_change), "largest_reversal": np.abs(units.change(-sign * reversal))},
+                {
+                    "net_change": units.change(net_change),
+                    "largest_reversal": np.abs(units.change(-sign[:, None] * reversal)),
+                },
                 (turning, frequency),
             ),
         )
 
 
-def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float, float, float]]:
-    """Each series' position, its curve, the frequency of the season that was removed, and `_against_flat`."""
+def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float]]:
+    """Batches of the series: their positions, their curves, and the frequency of the season that was removed."""
     frame, frequencies = Frame.of(sample), np.zeros(len(sample.y))
     everyone, search = Observed.of(sample, frame.warp), None
     if periods is not None:
         seasons = Seasons.of(*Record.observing(sample), periods, alpha)
         frequencies[seasons.series], search = np.where(seasons.evidence > 0, seasons.frequency, 0), seasons.search
-    for frequency in np.unique(frequencies).tolist():
-        chosen = np.flatnonzero(frequencies == frequency)
-        observed = everyone.series(chosen)
-        season = [replace(search.term(np.array([frequency])), prior=Flat())] if frequency and search else []
-        for members, batch in fit_batches(frame, observed, *season):
-            curves = zip(each_curve(frame, observed, members, batch), *_against_flat(batch), strict=True)
-            yield from ((chosen[index], curve, frequency, net, wavy) for (index, curve), net, wavy in curves)
+    for chosen in equal_rows(frequencies > 0):
+        season, own = [], frequencies[chosen]
+        if own[0] and search:
+            season = [replace(search.term(own[:1] if search.low == search.high else own), prior=Flat())]
+        for members, curve in fit_curves(frame.series(chosen), everyone.series(chosen), *season):
+            yield chosen[members], curve, float(own[members[0]])
 
 
-def _against_flat(posterior: Posterior) -> tuple[list[float], list[float]]:
-    """Half the p-value against steady rises, where any bend is noise, signed as the slope; and that against waves."""
+def _against_flat(posterior: Posterior) -> tuple[Floats, Floats, Floats]:
+    """The sign of the slope, half the p-value against steady rises, where any bend is noise, and that against waves."""
     flat = settled(under_null(posterior, "slope", "bend"))
-    centres, places = spline_centres(posterior.model["bend"].size), np.linspace(0, 1, 7)
-    rises = [centres, *special.expit((centres - places[:, None]) / RISE_WIDTH)]
-    priors = [GRADUAL] + [(1 - GRADUAL) / len(places)] * len(places)
-    found = score_test(
-        flat, "slope", [Shape(np.r_[0, rise][:, None], prior) for rise, prior in zip(rises, priors, strict=True)]
-    )
-    marginal = flat.marginal("slope")
+    rises, waves = _unflat_shapes(posterior.model["bend"].size)
+    found, marginal = score_test(flat, "slope", rises), flat.marginal("slope")
     slope = np.vecdot(found.weight, marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0]))
     # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
-    net = np.copysign(np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2, slope)
-    waves = matern_modes(len(centres), WAVE_LENGTH)
-    wavy = score_test(flat, "slope", [Shape(np.pad(waves, [(1, 0), (0, 0)]), 1.0)]).pvalue
-    return net.tolist(), wavy.tolist()
+    net = np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2
+    return np.where(slope >= 0, 1.0, -1.0), net, score_test(flat, "slope", waves).pvalue
 
 
-def _no_reversal(heights: Floats, tolerance: float) -> Floats:
-    """Functionals that are all negative when no fall exceeds the tolerance."""
-    conditions = _falls(len(heights)).copy()
-    conditions[:, heights.argmax()] -= tolerance
-    conditions[:, heights.argmin()] += tolerance
-    return conditions
+@cache
+def _unflat_shapes(size: int) -> tuple[list[Shape], list[Shape]]:
+    centres, places = spline_centres(size), np.linspace(0, 1, 7)
+    rises = [centres, *special.expit((centres - places[:, None]) / RISE_WIDTH)]
+    priors = [GRADUAL] + [(1 - GRADUAL) / len(places)] * len(places)
+    waves = Shape(np.pad(matern_modes(size, WAVE_LENGTH), [(1, 0), (0, 0)]), 1.0)
+    return [Shape(np.r_[0, rise][:, None], prior) for rise, prior in zip(rises, priors, strict=True)], [waves]
 
 
-@lru_cache(2)
-def _falls(count: int) -> Floats:
-    earlier, later = np.triu_indices(count, 1)
-    return np.eye(count)[earlier] - np.eye(count)[later]
+@cache
+def _falls(count: int) -> Conditions:
+    """From each height to every later one."""
+    places = np.transpose(np.triu_indices(count, 1))
+    return Conditions(places, np.tile([1.0, -1.0], (1, len(places), 1)))
 
 
-def _largest_reversal(draws: Floats, alpha: float) -> Floats:
-    return central((np.maximum.accumulate(draws, axis=1) - draws).max(axis=1), alpha)
+def _largest_falls(draws: Floats) -> Floats:
+    """(series, heights, draws) to (series, draws)."""
+    highest, fall = draws[:, 0].copy(), np.zeros(draws[:, 0].shape)
+    for height in draws.swapaxes(0, 1)[1:]:
+        np.maximum(fall, np.maximum(highest, height, out=highest) - height, out=fall)
+    return fall
 
 
-def _hidden_reversal(turning: Turning, sign: int, alpha: float) -> float:
+def _hidden_reversal(turning: Turning, sign: Floats, alpha: float) -> Floats:
     """The largest fall across any window that the data allow, were the curve not smooth."""
     turns = turning.turns
     if not turning.curve.observed.family.linear:
-        return 0.0  # the windows of counts are on another scale than the estimate
-    wide = turns.windows.last - turns.windows.first + 1 >= NARROWEST_HIDDEN * len(turning.x)
-    return float((-sign * turns.value + critical_value(alpha, turns.dof) * turns.error)[wide].max())
+        return 0 * sign  # the windows of counts are on another scale than the estimate
+    wide = turns.windows.last - turns.windows.first + 1 >= NARROWEST_HIDDEN * turning.x.shape[1]
+    reach = critical_value(alpha, turns.dof[:, wide].min(axis=1, keepdims=True))
+    return np.asarray((reach * turns.error - sign[:, None] * turns.value)[:, wide].max(axis=1))
 
 
 def _conclusion(

@@ -12,6 +12,7 @@ from curvetest.questions.observed import Observed
 from curvetest.solve.posterior import Posterior
 
 NOTICEABLE = 1.3  # the ratio of variances from which a sentence speaks of it
+TELLING_ROWS = 2**17  # which fix a correlation to the two decimals that are quoted
 
 
 def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: Posterior, *more: str) -> dict[str, Any]:
@@ -71,7 +72,9 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
         return "Every row was taken as independent of the others."
     if rows.subject is not None:
         return "A subject's rows may be correlated, so the evidence rests on how the subjects differ."
-    correlation = rows.innovations(posterior.residuals, posterior.working.weight)[1][0, 0]
+    some = slice(TELLING_ROWS)
+    part = rows.take(some) if len(rows) > TELLING_ROWS else rows
+    correlation = part.innovations(posterior.residuals[:, some], posterior.working.weight[:, some])[1][0, 0]
     shared = ", and replicates may share an error" if len(rows.positions) < len(rows) else ""
     found = f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:z.2f}."
     if rows.visits.max() > SHORT_RECORD:

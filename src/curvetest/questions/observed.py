@@ -115,7 +115,7 @@ class Observed:
         return self.sample.axis
 
     def series(self, chosen: Ints) -> "Observed":
-        if len(chosen) == len(self.y):
+        if len(chosen) == len(self.y) and (chosen == np.arange(len(chosen))).all():
             return self
         parts = (self.y[chosen], self.family.series(chosen), self.units.series(chosen))
         return Observed(self.sample.series(chosen), self.rows, *parts)
@@ -130,11 +130,19 @@ class Observed:
         return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))
 
     @cached_property
+    def first(self) -> "Observed":
+        """The first series, without the rows that it lacks."""
+        own, missing = self.series(np.zeros(1, dtype=int)), np.isnan(self.y[0])
+        return own.take(np.flatnonzero(~missing)) if missing.any() else own
+
+    @cached_property
     def spacing(self) -> Spacing:
-        """Of the first series' own rows."""
-        missing = np.isnan(self.y[0])
-        own = self.take(np.flatnonzero(~missing)) if missing.any() else self
-        return Spacing.of(own.rows, own.family)
+        return Spacing.of(self.first.rows, self.first.family)
+
+    @property
+    def spacing_in_time(self) -> Spacing:
+        """With the subjects as replicates."""
+        return Spacing.of(self.first.rows.as_one_series()[1], Family())
 
     def noise(self, horizon: float) -> NoiseGrid:
         """A memory beyond the `horizon`, a share of the record, counts as curve."""

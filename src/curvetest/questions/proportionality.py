@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Ints
+from curvetest.arrays import Ints, pieces
 from curvetest.data.columns import Labels
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, seed_of
 from curvetest.data.sample import Sample, prepare
@@ -19,8 +19,16 @@ from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
-from curvetest.questions.comparison import FEWEST_LEVELS, FEWEST_PER_GROUP, Comparison, Pairs, compare, reference_of
-from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame
+from curvetest.questions.comparison import (
+    FEWEST_LEVELS,
+    FEWEST_PER_GROUP,
+    Comparison,
+    Pairs,
+    compare,
+    comparison_layout,
+    reference_of,
+)
+from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
@@ -121,7 +129,7 @@ def assess(sample: Sample, *, alpha: float, reference: Any = None, rng: Seed = D
     elif reference is not None:
         raise InputError("reference goes with a group, not a covariate")
     batch = partial(_assess_batch, reference=reference, alpha=alpha)
-    return over_series(sample, batch, 2 * FEWEST_PER_GROUP, FEWEST_LEVELS)
+    return over_series(sample, batch, 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, comparison_layout)
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> ProportionalityResult:
@@ -206,17 +214,17 @@ def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
     inputs = {"by": (covariate - covariate.mean())[None] / span, "covariate": (covariate - covariate.min()) / span}
     observed = replace(observed, rows=replace(observed.rows.with_inputs(**inputs), replicated=False))
     constant = Polynomial("constant", min(len(values) - 1, MOST_DEGREE) - 1, source="covariate", first=2)
-    offset, tilt, gap = gap_terms(frame.spline, 1)
+    offset, tilt, gap = gap_terms(frame.spline, np.zeros((1, 1, 1)))
     others = (constant,) if constant.size else ()
     alone = settled(
         fit(
             observed.model(observed.noise(CURVE_HORIZON), LEVEL, SLOPE, *others, offset, tilt, frame.spline), observed.y
         )
     )
-    for index in np.arange(len(sample.y))[:, None]:
+    for index in pieces(np.arange(len(sample.y)), at_once(frame)):
         own, part = alone.series(index), observed.series(index)
         pilot = own.under(as_independent(own.model))
-        common = common_bend([pilot], float((pilot.grid.weight * pilot.grid.variance).sum()))
+        common = common_bend([pilot], (pilot.grid.weight * pilot.grid.variance).sum(axis=(1, 2, 3)))
         together = own.under(replace(own.model, terms=(LEVEL, SLOPE, *others, common, offset, tilt, gap)))
         tested, evidence = gap_test(together, free_levels=True)
         likely = replace(together.model, noise=settled(tested).likely_noise(evidence.weight))

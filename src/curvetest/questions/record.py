@@ -12,10 +12,9 @@ from curvetest.errors import InputError
 from curvetest.infer.cycle import ROWS_PER_HARMONIC, cycle_test, tamed
 from curvetest.infer.search import Peaks, Search
 from curvetest.model.basis import Warp
-from curvetest.model.families import Family
 from curvetest.model.model import Model
 from curvetest.model.noise_prior import noise_prior
-from curvetest.model.rows import MOST_CELLS, Rows
+from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import Lattice, Spacing
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, Flat, Harmonics, Polynomial
 from curvetest.present.text import number
@@ -59,17 +58,14 @@ class Record:
         return cls(float(x[0]), float(x[-1]), lattice, harmonics, float(steps / 2), len(levels) >= FEWEST_FOR_SEARCH)
 
     @classmethod
-    def layout(cls, x: Floats) -> Hashable:
-        """What must agree for series with different gaps to share a batch. Binned ones share none."""
-        if len(x) > MOST_CELLS:
-            return None
-        u = (x - x[0]) / (x[-1] - x[0])
-        return cls.of(x), Spacing.of(Rows({"u": u}, np.unique(u), most_cells=None), Family())
+    def layout(cls, own: Sample) -> Hashable:
+        """What must agree for series with different gaps to share a batch."""
+        observed = Observed.of(own, Warp(own.x[0], own.x[-1]))
+        return cls.of(own.x), observed.spacing, own.subject and observed.spacing_in_time
 
     @classmethod
     def observing(cls, sample: Sample) -> tuple["Record", Observed]:
-        x = sample.x[~np.isnan(sample.y[0])]
-        record = cls.of(x)
+        record = cls.of(sample.alone(0).x)
         return record, Observed.of(sample, Warp(record.low, record.high))
 
     @property

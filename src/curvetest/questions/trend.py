@@ -11,7 +11,6 @@ from curvetest.arrays import Bools, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
-from curvetest.model import families
 from curvetest.model.model import Model
 from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.spacing import Spacing
@@ -176,16 +175,18 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
     terms = (LEVEL, SLOPE, *_bend(record, everyone))
     for chosen, posterior in _fits(everyone, everyone.model(noise, *terms), batches):
         observed = everyone.series(chosen)
-        single = posterior if observed.rows.subject is None else _as_one_series(posterior)
+        single = posterior if observed.rows.subject is None else _as_one_series(posterior, everyone.spacing_in_time)
         walks = _walks(single)
         stationary = single.grid.given_noise(~walks)
         functional = posterior.functional("slope", np.sqrt([12.0]))
         slopes = [stationary.linear(functional)]
         if (sandwich := Sandwich.of(posterior)) is not None:
             # The subjects' slopes must agree, and their mean must also stand out from noise that they share.
-            slopes.append(sandwich.linear(posterior.grid, functional))
-        widest = max(slopes, key=lambda slope: slope.sd[0])
-        rising = widest.below(0) < 0.5 if alternative == "two-sided" else np.array([alternative == "increasing"])
+            slopes.append(sandwich.about(posterior.grid).linear(functional))
+        intervals = np.array([slope.interval(alpha) for slope in slopes])
+        widest, series = np.argmax([slope.sd for slope in slopes], axis=0), np.arange(len(chosen))
+        falling = np.array([slope.below(0) for slope in slopes])[widest, series]
+        rising = falling < 0.5 if alternative == "two-sided" else np.array([alternative == "increasing"])
         sign, sides = np.where(rising, 1.0, -1.0), 2 if alternative == "two-sided" else 1
         net = np.max([slope.times(sign).below(0) for slope in slopes], axis=0)
         drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
@@ -198,7 +199,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
                 ],
                 {"probability": 1 - net, "drift_probability": 1 - drift},
                 {
-                    "slope": observed.units.change(widest.interval(alpha), sample.axis.slope_step / record.span),
+                    "slope": observed.units.change(intervals[widest, series], sample.axis.slope_step / record.span),
                     "period": seasons.period[chosen],
                 },
                 _Detail(record, observed, posterior, alternative),
@@ -226,13 +227,11 @@ def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     return (Polynomial("bend", 1, Flat(2 * DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
 
 
-def _as_one_series(posterior: Posterior) -> Posterior:
+def _as_one_series(posterior: Posterior, spacing: Spacing) -> Posterior:
     """The subjects as replicates in time, each with its own level taken out."""
     model, working, rows = posterior.model, posterior.working, posterior.model.rows
     levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
-    order = np.argsort(rows.u, kind="stable")
-    rows = replace(rows, subject=None).take(order)
-    spacing = Spacing.of(rows, families.Family())
+    order, rows = rows.as_one_series()
     model = replace(model, rows=rows, noise=with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
     working = replace(working, y=working.y - levels, least=0 * working.least).rows(order)
     return replace(posterior, model=model, working=working)
@@ -262,8 +261,8 @@ def _panels(detail: _Detail, seasonal: bool, alpha: float) -> tuple[Panel, ...]:
     if sandwich is None:
         level = posterior.grid.given_noise(~_walks(posterior)).joint().mapped(functional)
     else:
-        level = sandwich.joint(posterior.grid, functional)
-    value, low, high = units.level(band(level, alpha).T)
+        level = sandwich.about(posterior.grid).mapped(functional)
+    value, low, high = units.level(band(level, alpha)[0].T)
     drawn = Band(axis.restore(record.low + record.span * u), value, low, high, units.level_unit, "trend")
     points = observed.points(posterior)
     whole = Panel("Data and trend", axis.name, drawn.unit, (points,), (drawn,), log_y=units.response.scale == "log")

@@ -16,7 +16,7 @@ AGREEING_SCORE = 3.0  # a window this strong is credible even among many
 
 @dataclass(frozen=True)
 class Turning:
-    """The turns of one degree, and the user's `x` at each of their levels."""
+    """The turns of one degree, and the user's `x` at each of their levels, (series or 1, levels)."""
 
     curve: Curve
     turns: Turns
@@ -33,7 +33,7 @@ class Turning:
         )
 
     def regions(self, positive: str, negative: str, alpha: float) -> tuple[Region, ...]:
-        """Named by the sign of the derivative there."""
+        """Of the first series, named by the sign of the derivative there."""
         frame = self.curve.frame
         x = frame.grid()
         slopes = self.curve.at(x, self.degree)
@@ -41,16 +41,16 @@ class Turning:
         found = [
             (*stretch, kind)
             for sign, kind in [(1, positive), (-1, negative)]
-            if self.turns.tail(sign) <= alpha
-            for stretch in self._stretches(sign, x, sign * slopes.centre / slopes.scale / level)
+            if self.turns.pvalues[sign][0] <= alpha
+            for stretch in self._stretches(sign, x, sign * slopes.centre[0] / slopes.scale[0] / level)
         ]
         return tuple(Region(point(low), point(high), kind) for low, high, kind in sorted(found))
 
     def _stretches(self, sign: int, x: Floats, credibility: Floats) -> list[tuple[float, float]]:
         """Where the posterior finds the turn credible, above 1, and a window that needs no smoothness agrees."""
-        windows, scores = self.turns.windows, sign * self.turns.score
-        first, last = self.x[windows.first], self.x[windows.last]
-        best = int(self.turns.evidence(sign).argmax())
+        windows, scores = self.turns.windows, sign * self.turns.score[0]
+        first, last = self.x[0, windows.first], self.x[0, windows.last]
+        best = int(self.turns.evidence(sign)[0].argmax())
         middle = (first + last)[scores >= min(scores[best], AGREEING_SCORE)] / 2
         agreed = [(low, high) for low, high in runs(x, credibility > 1) if ((middle >= low) & (middle <= high)).any()]
         inside = (credibility > 0) & (x >= first[best]) & (x <= last[best])

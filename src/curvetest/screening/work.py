@@ -37,11 +37,7 @@ def assess_piece(assess: Callable[[Sample], Findings], fields: Fields, piece: Ma
     parts, rows_used = [], np.zeros(len(piece), dtype=int)
     for members, matrix in piece.matrices():
         sample, complaints = matrix.checked()
-        usable = ~np.isnan(sample.y)
-        for values in (sample.error, sample.size):
-            if values is not None:
-                usable &= ~np.isnan(values)
-        rows_used[members] = usable.sum(axis=1)
+        rows_used[members] = sample.usable.sum(axis=1)
         try:
             parts.append((members, assess(sample)))
         except InputError as error:  # the options were checked, so these series lack something, such as the reference

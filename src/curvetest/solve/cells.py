@@ -47,6 +47,11 @@ class Cells:
         return np.minimum(self.model.rows.cells.sum(self.working.weight), 1)
 
     @cached_property
+    def sizes(self) -> Floats:
+        """The rows in each cell that are not missing."""
+        return self.model.rows.cells.sum(self.working.present)
+
+    @cached_property
     def scale(self) -> Floats:
         """The factor that gives every cell's serial noise the same variance.
 
@@ -69,7 +74,7 @@ class Cells:
             return np.asarray(count)
         order, bins = self.model.rows.across_groups
         levels = np.maximum.reduceat(self.presence[:, order], bins.starts, axis=1).sum(axis=1, keepdims=True)
-        return np.asarray(count - absorption.spent * levels)
+        return np.asarray(count - absorption.spent[:, None] * levels)
 
     def design(self, chosen: Ints | slice = slice(None)) -> Floats:
         """The columns at these cells, (series or 1, cells, p)."""
@@ -122,7 +127,7 @@ class Cells:
             stretch = slice(start, start + length)
             chosen = stretch if isinstance(order, slice) else order[stretch]
             design = self.design(chosen)
-            shared = len(design) == len(self.information) == 1
+            shared = len(design) == len(self.information) == len(noise.numbers) == 1
             y = mean[:, chosen].T if shared else mean[:, chosen]
             columns = np.empty((len(y), design.shape[1], design.shape[2] + y.shape[2]))
             factor = np.sqrt(self.information[:, chosen]) if noise.independent else self.scale[:, chosen]
@@ -140,9 +145,8 @@ class Cells:
                 batch, pieces = slice(first, first + series), []
                 for model in range(0, len(noise), models):
                     if (first, model) not in whiteners:
-                        whiteners[first, model] = Whitener(
-                            noise, slice(model, model + models), *columns[batch].shape[::2]
-                        )
+                        numbers = of_series(noise.numbers, batch)[:, model : model + models]
+                        whiteners[first, model] = Whitener(noise, numbers, *columns[batch].shape[::2])
                     own = of_series(size, batch), of_series(absence, batch), of_series(steps, batch)
                     pieces.append(reduce(whiteners[first, model](columns[batch], *own)))
                 batches.append(np.concatenate(pieces, axis=1))
@@ -173,8 +177,8 @@ class Cells:
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
         cells = np.broadcast_to(self.count, total.shape)
         prior, absorption = self._variance_prior(noise, innovation), self.model.absorption
-        unabsorbed = np.full((1, len(noise)), 1 - (absorption.spent if absorption else 0))
-        return Products(gram, cross, total, cells, *prior, noise.log_prior[None], innovation, unabsorbed)
+        unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
+        return Products(gram, cross, total, cells, *prior, noise.log_prior, innovation, unabsorbed)
 
     @cached_property
     def reference(self) -> tuple[Floats, Floats]:
@@ -190,18 +194,21 @@ class Cells:
         estimated = 1 - working.least / np.maximum(variance, 1e-300)
         return variance, np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
 
+    @cached_property
+    def _replicates(self) -> Floats:
+        positions, weight = self.model.rows.positions, self.working.weight
+        if len(positions) == positions.length:
+            return np.ones((1, 1))
+        return np.asarray(weight.sum(axis=1) / np.minimum(positions.sum(weight), 1).sum(axis=1))[:, None]
+
     def _variance_prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats]:
         variance, dof = self.reference
         least = LEAST_VARIANCE * np.vecdot(self.working.y**2, self.row_weight)[:, None] / self.count + 1e-200
         variance = np.maximum(variance, least)
-        factor, trust, lowest = np.array([model.excess for model in noise.models]).T
+        factor, trust, lowest = np.array([model.excess for model in noise.models]).T[:, noise.numbers]
         dof = dof / (1 + dof / trust)
         # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
-        weight = self.working.weight
-        replicates = weight.sum(axis=1, keepdims=True) / np.minimum(self.model.rows.positions.sum(weight), 1).sum(
-            axis=1, keepdims=True
-        )
-        factor = 1 + (factor - 1) * np.maximum(replicates / 3, 1)
+        factor = 1 + (factor - 1) * np.maximum(self._replicates / 3, 1)
         if self.model.rows.subject is not None:  # a subject's own curve comes on top of the whole known variance
             lowest = innovation
         floor = np.where(factor > 1, variance * lowest, np.maximum(least, self.working.least))

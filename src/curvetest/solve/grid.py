@@ -16,7 +16,7 @@ from curvetest.model.terms import (
     cycle_shapes,
     of_series,
 )
-from curvetest.solve.marginal import Marginal, times
+from curvetest.solve.marginal import Marginal, distinct_eigh, times
 from curvetest.solve.student import Joint, Mixture, log_sum, normalised
 
 # A curve through every point fits a short series as well as noise does, so the prior of a size falls as this power of
@@ -26,6 +26,7 @@ AGAINST_INTERPOLATION = 3.0
 LARGEST_BEND = 25.0
 # A bend that is taken for noise counts against itself, so the noise is weighed with these log odds against no bend.
 STRAIGHT_DOUBT = 2.8
+NEGLIGIBLE = 1e-4  # the weight of a hypothesis that is left out of a covariance
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Grid:
             information, basis = np.zeros(shape), np.zeros((*shape, shape[-1]))
             for index, root in enumerate(prior.roots):
                 rank = root.shape[1]
-                information[:, :, index, -rank:], modes = np.linalg.eigh(root.T @ marginal.information @ root)
+                information[:, :, index, -rank:], modes = distinct_eigh(root.T @ marginal.information @ root)
                 basis[:, :, index, :, -rank:] = root @ modes
             # Two distinct positions leave a spline no information at all, and are joined by a line.
             seen = information[..., -1] > 1e-9 * marginal.alone.sum(axis=-1)[..., None]
@@ -93,6 +94,11 @@ class Grid:
         kept = np.flatnonzero(allowed[self.marginal.noise])
         arrays = (getattr(self, part.name) for part in fields(self)[1:])
         return Grid(self.marginal.hypotheses(kept), *(part[:, kept] if part.shape[1] > 1 else part for part in arrays))
+
+    def first_shape(self, log_mass: Floats) -> "Grid":
+        """The first shape alone, with these masses, (series, hypotheses, sizes)."""
+        arrays = (self.basis, self.score, self.shrink, self.variance, log_mass[:, :, None], self.unit)
+        return Grid(self.marginal, *(array[:, :, :1] for array in arrays))
 
     @cached_property
     def doubting_straight(self) -> "Grid":
@@ -156,25 +162,35 @@ class Grid:
         centre = centre + np.vecdot(fixed, marginal.fixed_score)
         return Mixture(self.hypothesis_weight, centre, np.sqrt(np.maximum(variance, 1e-280)), self.dof)
 
-    def joint(self) -> Joint:
-        """One Student-t with the mixture's mean and scale, for a single series."""
-        kept = np.flatnonzero(self.hypothesis_weight[0] > 1e-4)
-        root, overlap = self.marginal.root[0, kept], self.marginal.overlap[0, kept]
-        weight, variance, basis = self.weight[0, kept], self.variance[0, kept], self.basis[0, kept]
-        weight = weight / weight.sum()
-        shrink = self.shrink[0, kept] if self.shrink.shape[1] > 1 else self.shrink[0]
+    def joint(self, first: int = 0) -> Joint:
+        """One Student-t with the mixture's mean and scale, for the coefficients from the `first` on."""
+        likely = self.hypothesis_weight > NEGLIGIBLE
+        kept = np.flatnonzero(likely.any(axis=0))
+        root, overlap = self.marginal.root[:, kept, :, first:], self.marginal.overlap[:, kept]
+        weight, basis = self.weight[:, kept] * likely[:, kept, None, None], self.basis[:, kept]
+        weight /= weight.sum(axis=(1, 2, 3), keepdims=True)
+        scaled, share, score = weight * self.variance[:, kept], weight.sum(axis=-1, keepdims=True), self.score[:, kept]
+        shrink = self.shrink[:, kept] if self.shrink.shape[1] > 1 else self.shrink
+        # The covariance of the independent coefficients under each shape: between the sizes, and within them.
+        typical = _contract(shrink.mT, weight) / (share + 1e-300)
+        apart = (shrink - typical[..., None, :]) * score[..., None, :]
+        inner = (apart.mT * weight[..., None, :]) @ apart
+        np.einsum("...ii->...i", inner)[...] += _contract(shrink.mT, scaled)
         # The fixed coefficients are root' (fixed_score - overlap @ learnt), plus noise of their own.
-        loading = np.concatenate([-(root.mT @ overlap)[:, None] @ basis, basis], axis=-2)
-        size, fixed = loading.shape[-2], root.shape[-1]
-        centres = (shrink * self.score[0, kept, :, None]) @ loading.mT
-        centres[..., :fixed] += np.matvec(root.mT, self.marginal.fixed_score[0, kept])[:, None, None]
-        centre = weight.ravel() @ centres.reshape(-1, size)
-        between = ((centres - centre) * np.sqrt(weight)[..., None]).reshape(-1, size)
-        within = (loading * np.sqrt(np.vecmat(weight * variance, shrink))[..., None, :]).mT.reshape(-1, size)
-        own = (root * np.sqrt((weight * variance).sum(axis=(1, 2)))[:, None, None]).reshape(-1, fixed)
-        covariance = between.T @ between + within.T @ within
-        covariance[:fixed, :fixed] += own.T @ own
-        return Joint(centre, covariance, float(1 / (self.hypothesis_weight[0] / self.dof[0]).sum()))
+        loading = np.concatenate([-(root.mT @ overlap)[:, :, None] @ basis, basis], axis=-2)
+        count, size, fixed = len(score), loading.shape[-2], root.shape[-1]
+        centres = times(loading, typical * score)
+        centres[..., :fixed] += times(root.mT, self.marginal.fixed_score[:, kept])[:, :, None]
+        centre = (share * centres).sum(axis=(1, 2))
+        between = ((centres - centre[:, None, None]) * np.sqrt(share)).reshape(count, -1, size)
+        stacked = loading.mT.reshape(len(loading), -1, size)
+        covariance = between.mT @ between + (inner @ loading.mT).reshape(count, -1, size).mT @ stacked
+        covariance[:, :fixed, :fixed] += np.einsum("sk,skij->sij", scaled.sum(axis=(2, 3)), root.mT @ root)
+        return Joint(centre, covariance, self.typical_dof)
+
+    @cached_property
+    def typical_dof(self) -> Floats:
+        return np.asarray(1 / (self.hypothesis_weight / self.dof).sum(axis=1))
 
 
 def _contract(matrices: Floats, vectors: Floats) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, distinct
 from curvetest.model.terms import Flat, Known, Term, of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.products import Products
@@ -60,7 +60,8 @@ class Marginal:
         diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
         # A term is made absent by a prior that pins it to zero.
         ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
-        root = inverse_root(gram[..., :size, :size] + prior, ridge)
+        precision = gram[..., :size, :size] + prior
+        root = inverse_root(precision, np.broadcast_to(ridge, precision.shape[:-1]))
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
         log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
         if optional:  # its flat prior is measured against its information, so that it does not depend on units
@@ -135,3 +136,13 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     if len(matrices) == 1 and len(vectors) > 1:
         return np.asarray(np.moveaxis(matrices[0] @ np.moveaxis(vectors, 0, -1), -1, 0))
     return np.asarray(np.matvec(matrices, vectors))
+
+
+def distinct_eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    """Of a stack of symmetric matrices. Series with the same gaps, and noise models that differ only in the prior of
+    their variance, have equal ones, which are solved once."""
+    size = matrices.shape[-1]
+    flat = matrices.reshape(-1, size, size)
+    first, which = distinct(flat)
+    values, vectors = np.linalg.eigh(flat[first])
+    return values[which].reshape(matrices.shape[:-1]), vectors[which].reshape(matrices.shape)

@@ -65,12 +65,15 @@ def towering_ends(rows: Rows, values: Floats, present: Bools) -> Bools:
     """First and last rows that dwarf all that the next few do. A free curve would bend to them, and hide them."""
     towering, near = np.zeros(values.shape, dtype=bool), np.arange(1, 6)
     if rows.subject is None and len(rows.tracks) == 1 and len(rows.positions) > 2 * len(near):
-        means, seen = rows.positions.mean(values, 1.0 * present), rows.positions.sum(1.0 * present) > 0
-        for end, neighbours in [(0, near), (-1, -1 - near)]:
-            others, alone = means[:, neighbours], rows.positions.sizes[end] == 1
-            reach = np.ptp(others, axis=1)
-            apart = np.abs(values[:, end] - others.mean(axis=1)) > TOWERING * reach
-            towering[:, end] = apart & (reach > 0) & alone & seen[:, neighbours].all(axis=1)
+        counts = np.broadcast_to(rows.positions.sum(1.0 * present), (len(values), len(rows.positions)))
+        means, series = rows.positions.mean(values, 1.0 * present), np.arange(len(values))[:, None]
+        seen, last = np.argsort(counts == 0, axis=1, kind="stable"), (counts > 0).sum(axis=1, keepdims=True) - 1
+        for places in (seen[:, : len(near) + 1], seen[series, last - np.r_[0, near]]):
+            end, others = places[:, :1], means[series, places[:, 1:]]
+            reach = np.ptp(others, axis=1, keepdims=True)
+            apart = np.abs(means[series, end] - others.mean(axis=1, keepdims=True)) > TOWERING * reach
+            if (apart := apart & (reach > 0) & (counts[series, end] == 1) & (last >= 2 * len(near))).any():
+                towering |= apart & (rows.positions.index == end) & present
     return towering if towering.any() else towering[:1]
 
 

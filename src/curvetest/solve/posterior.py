@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import MOST_CELLS
@@ -21,6 +21,7 @@ from curvetest.solve.student import Mixture
 # happened, and the row says little of the noise.
 NEARLY_EMPTY = 0.1
 UNLIKELY_NOISE = 0.03  # of the likeliest model's weight
+CROWD = 32  # series, whose shared factorisations repay a batch of their own
 RULED_OUT = 30.0  # in log mass, behind the best noise model
 
 
@@ -47,7 +48,7 @@ def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bou
     family, weight = model.family, weights.trust
     response, known = family.working(y, predictor, weights.present), family.known(predictor)
     if known is None:
-        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread)
+        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread, weights.present)
     precision = 1 / (known + weights.excess * family.dispersed) / weights.spread**2
     information = precision * weight
     least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)
@@ -55,7 +56,7 @@ def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bou
         typical = (weight / known**2).sum(axis=1, keepdims=True) / (weight / known).sum(axis=1, keepdims=True)
         relevance = np.minimum(1 / known / (NEARLY_EMPTY * np.minimum(typical, 1)), 1)
         weight, precision = weight * relevance, precision if bounded else precision / relevance
-    return Working(response, precision, weight, least, weights.spread)
+    return Working(response, precision, weight, least, weights.spread, weights.present)
 
 
 @dataclass(frozen=True)
@@ -81,18 +82,19 @@ class Posterior:
         arrays = (self.y[chosen], self.predictor[chosen], self.weights.series(chosen), self.converged[chosen])
         part = Posterior(self.model.series(chosen), *arrays, self.working.series(chosen))
         known = vars(self)  # what has been worked out for the batch need not be again
-        vars(part).update({name: known[name].series(chosen) for name in known.keys() & {"products", "grid"}})
-        vars(part).update({name: known[name] for name in known.keys() & {"noise"}})
+        vars(part).update({name: known[name].series(chosen) for name in known.keys() & {"noise", "products", "grid"}})
         return part
 
     def alike(self, most_own: int) -> Iterator[tuple[Ints, "Posterior"]]:
-        """The series with plain weights, which share their factorisations, and then the others, so many at a time."""
+        """Crowds of series with equal weights, which share their factorisations; then the rest, so many at a time."""
         weight = self.working.precision * self.working.weight
-        plain = np.broadcast_to((weight == 1).all(axis=1) | (len(weight) == 1), len(self))
-        own = np.flatnonzero(~plain)
-        for chosen in [np.flatnonzero(plain), *np.split(own, range(most_own, len(own), most_own))]:
-            if len(chosen):
-                yield chosen, self.series(chosen)
+        crowds = (
+            [np.arange(len(self))] if len(weight) == 1 else [rows for rows in equal_rows(weight) if len(rows) > CROWD]
+        )
+        own = np.ones(len(self), dtype=bool)
+        for chosen in crowds:
+            own[chosen] = False
+        return ((chosen, self.series(chosen)) for chosen in [*crowds, *pieces(np.flatnonzero(own), most_own)])
 
     def under(self, model: Model) -> "Posterior":
         """Other terms or noise models, for the same working response."""
@@ -118,9 +120,10 @@ class Posterior:
         """The noise models that matter to an estimate, given their posterior weights, (series, models)."""
         if self.model.rows.subject is not None:
             return self.model.noise
-        return self.noise.take(
-            np.flatnonzero((weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True)).any(axis=0))
-        )
+        likely = weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True)
+        # The first model measures the degrees of freedom, so it stays, or a series would depend on its batch.
+        kept = np.flatnonzero(likely.any(axis=0) | (np.arange(likely.shape[1]) == 0))
+        return replace(self.noise.take(kept), allowed=likely[:, kept])
 
     @cached_property
     def cells(self) -> Cells:
@@ -133,7 +136,8 @@ class Posterior:
         With subjects it is the one that suits them best, as a working covariance.
         """
         grid, rows = self.model.noise, self.model.rows
-        if len(grid) == 1 or grid.independent or (rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS):
+        short = rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS
+        if len(grid) == 1 or grid.independent or short or grid.allowed is not None:
             return grid
         # The middle of a very long record speaks for it.
         share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1
@@ -143,8 +147,9 @@ class Posterior:
         model = replace(self.model, rows=rows.take(middle) if share < 1 else rows, terms=level)
         marginal = Marginal.of(Cells(model, residual).products(grid), level)
         mass = marginal.weigh(np.zeros(marginal.dof.shape))[1]
-        behind = (mass.max(axis=1, keepdims=True) - mass).min(axis=0)
-        return grid.take([int(behind.argmin())] if rows.subject is not None else np.flatnonzero(behind < RULED_OUT))
+        if rows.subject is not None:
+            return grid.picking(mass.argmax(axis=1))
+        return grid.take(np.flatnonzero((mass.max(axis=1, keepdims=True) - mass).min(axis=0) < RULED_OUT))
 
     @cached_property
     def products(self) -> Products:
@@ -192,14 +197,20 @@ class Posterior:
     @cached_property
     def residuals(self) -> Floats:
         """Pearson's, (series, n)."""
+        return self.residuals_from(self.predictor)
+
+    def residuals_from(self, fitted: Floats) -> Floats:
         known = self.model.family.known(self.predictor)
         variance = 1.0 if known is None else known + self.weights.excess * self.model.family.dispersed
-        return np.asarray((self.working.y - self.predictor) / np.sqrt(variance) / self.weights.spread)
+        return np.asarray((self.working.y - fitted) / np.sqrt(variance) / self.weights.spread)
 
     @cached_property
     def kurtosis(self) -> Floats:
-        """The residuals' excess kurtosis beyond two of its standard errors, (series, 1)."""
-        weight = self.working.weight
-        squares, count = self.residuals**2 * weight, weight.sum(axis=1, keepdims=True)
-        squares /= squares.sum(axis=1, keepdims=True) + 1e-300
-        return np.asarray(np.maximum(count * np.vecdot(squares, squares)[:, None] - 3 - 2 * np.sqrt(24 / count), 0))
+        return excess_kurtosis(self.residuals, self.working.weight)
+
+
+def excess_kurtosis(residuals: Floats, weight: Floats) -> Floats:
+    """Beyond two of its standard errors, (series, 1)."""
+    squares, count = residuals**2 * weight, weight.sum(axis=1, keepdims=True)
+    squares /= squares.sum(axis=1, keepdims=True) + 1e-300
+    return np.asarray(np.maximum(count * np.vecdot(squares, squares)[:, None] - 3 - 2 * np.sqrt(24 / count), 0))

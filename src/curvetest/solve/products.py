@@ -12,7 +12,7 @@ class Working:
 
     `precision` is the inverse variance, up to a factor that is at least `least`, (series, 1). `weight` runs from one
     down to zero for an outlier or a missing value, and is how much the row counts. `spread` is the part of the
-    standard deviation that changes smoothly along the axis.
+    standard deviation that changes smoothly along the axis. `present` is zero for a missing value alone.
     """
 
     y: Floats
@@ -20,6 +20,7 @@ class Working:
     weight: Floats
     least: Floats
     spread: Floats
+    present: Floats
 
     def series(self, chosen: Ints) -> "Working":
         others = (of_series(getattr(self, part.name), chosen) for part in fields(self)[1:])
@@ -29,7 +30,7 @@ class Working:
 
     def rows(self, chosen: Ints | slice) -> "Working":
         y, precision, weight, spread = (part[:, chosen] for part in (self.y, self.precision, self.weight, self.spread))
-        return Working(y, precision, weight, self.least, spread)
+        return Working(y, precision, weight, self.least, spread, self.present[:, chosen])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Variances from the subjects' own scatter, which hold whatever their covariance is (Liang and Zeger 1986)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from curvetest.solve.student import Joint, Mixture
 
 @dataclass(frozen=True)
 class Sandwich:
-    """One series' whitened `columns`, (cells, p), and `y`, (cells,), with the subjects that they belong to.
+    """Whitened `columns`, (series or 1, cells, p), and `y`, (series, cells), with the subjects that they belong to.
 
     `shared` is the leverage that a subject has through a curve that all have in common, when it is in one group only.
     With `counted`, y holds events, whose absence is no proof of precision.
@@ -32,40 +33,57 @@ class Sandwich:
             return None
         columns, y = posterior.cells.whitened(posterior.noise)
         nested = 0.0 if rows.group is None else max(2 - len(rows.tracks) / len(rows.units), 0.0)
-        return cls(columns[0], y[0], rows.units, nested / len(rows.units), not posterior.model.family.linear)
+        return cls(columns, y, rows.units, nested / len(rows.units), not posterior.model.family.linear)
+
+    @cached_property
+    def gram(self) -> Floats:
+        return self.columns.mT @ self.columns
 
     def scores(self, directions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
-        """Each subject's part, (k, subjects), in k estimates `directions.T @ X'Py`, and their degrees of freedom.
+        """Each subject's part, (series, k, subjects), in k estimates `directions.T @ X'Py`, and their dof.
 
         The parts are taken about the fit with these coefficients, centred, and scaled up for each subject's leverage,
         with the degrees of freedom of Satterthwaite (Bell and McCaffrey 2002).
         """
-        influence = directions.T @ self.columns.T
+        influence = directions.mT @ self.columns.mT
         share = self.subjects.sum(influence**2) + 1e-300
-        share = share / share.sum(axis=1, keepdims=True)
-        parts = self.subjects.sum(influence * (self.y - self.columns @ coefficients))
+        share = share / share.sum(axis=-1, keepdims=True)
+        parts = self.subjects.sum(influence * (self.y - np.matvec(self.columns, coefficients))[:, None])
         left = np.maximum(1 - share - self.shared, 0.05)
-        dof = np.vecdot(share, left) / np.vecdot(share, share)
-        return (parts - share * parts.sum(axis=1, keepdims=True)) / np.sqrt(left), np.maximum(dof, 1)
+        dof = np.broadcast_to(np.vecdot(share, left) / np.vecdot(share, share), parts.shape[:2])
+        return (parts - share * parts.sum(axis=-1, keepdims=True)) / np.sqrt(left), np.maximum(dof, 1)
 
-    def joint(self, grid: Grid, functional: Floats) -> Joint:
-        """Functionals, (k, p), of the coefficients, with the sampling part of their covariance replaced.
-
-        The mean is B X'Py for B = (X'PX + prior)⁻¹. The model puts its sampling covariance at variance * B X'PX B, and
-        the rest of the posterior covariance is the bias that the prior allows for.
-        """
-        joint, variance = grid.joint(), (grid.weight * grid.variance).sum()
+    def about(self, grid: Grid) -> "RobustJoint":
+        """The mean is B X'Py for B = (X'PX + prior)⁻¹. The model puts its sampling covariance at variance * B X'PX B,
+        and the rest of the posterior covariance is the bias that the prior allows for."""
+        joint, variance = grid.joint(), (grid.weight * grid.variance).sum(axis=(1, 2, 3))[:, None, None]
         bread = replace(grid, score=0 * grid.score, variance=np.ones(grid.variance.shape)).joint().covariance
-        parts, dof = self.scores(bread @ functional.T, joint.centre)
-        values, vectors = np.linalg.eigh(joint.covariance - variance * bread @ (self.columns.T @ self.columns) @ bread)
-        bias = functional @ (vectors * np.sqrt(np.maximum(values, 0)))
-        covariance = parts @ parts.T + bias @ bias.T
-        if self.counted:  # with few events, the variance is about one over their number, whatever the subjects show
-            modelled = variance * functional @ bread @ functional.T
-            scarce = np.diag(modelled) / np.sqrt(np.diag(modelled) ** 2 + 1)
-            covariance += modelled * np.outer(scarce, scarce)
-        return Joint(functional @ joint.centre, covariance, float(1 / np.mean(1 / dof)))
+        values, vectors = np.linalg.eigh(joint.covariance - variance * bread @ self.gram @ bread)
+        return RobustJoint(self, joint.centre, bread, vectors * np.sqrt(np.maximum(values, 0))[:, None], variance)
 
-    def linear(self, grid: Grid, functional: Floats) -> Mixture:
-        joint = self.joint(grid, functional[None])
-        return Mixture(np.ones((1, 1)), joint.centre[None], joint.scale[None], np.full((1, 1), joint.dof))
+
+@dataclass(frozen=True)
+class RobustJoint:
+    """The coefficients' posterior, with the sampling part of its covariance taken from the subjects."""
+
+    sandwich: Sandwich
+    centre: Floats
+    bread: Floats
+    bias_root: Floats
+    variance: Floats
+
+    def mapped(self, functional: Floats) -> Joint:
+        """`functional` is (k, p), or (series, k, p)."""
+        parts, dof = self.sandwich.scores(self.bread @ functional.mT, self.centre)
+        bias = functional @ self.bias_root
+        covariance = parts @ parts.mT + bias @ bias.mT
+        if self.sandwich.counted:  # with few events the variance is about one over their number, whatever they show
+            modelled = self.variance * (functional @ self.bread @ functional.mT)
+            own = np.diagonal(modelled, axis1=1, axis2=2)
+            scarce = own / np.sqrt(own**2 + 1)
+            covariance += modelled * scarce[:, None] * scarce[..., None]
+        return Joint(np.matvec(functional, self.centre), covariance, 1 / np.mean(1 / dof, axis=1))
+
+    def linear(self, functional: Floats) -> Mixture:
+        joint = self.mapped(functional[None])
+        return Mixture(np.ones(joint.centre.shape), joint.centre, joint.scale, joint.dof[:, None])

@@ -1,12 +1,14 @@
 """Student-t distributions of one number, alone and in mixtures, and of a whole curve."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
+
+RUNGS = 64  # of a table over 1 / sqrt(dof), in which the logarithm of a chi-square quantile is nearly straight
 
 
 def upper_tail(t: Floats | float, dof: Floats | float) -> Floats:
@@ -98,36 +100,61 @@ class Mixture:
 
 @dataclass(frozen=True)
 class Joint:
-    """A multivariate Student-t: the centre (p,), the scale matrix (p, p) and the degrees of freedom."""
+    """A multivariate Student-t per series: the centre (series, p), the scale matrix (series, p, p) and the dof."""
 
     centre: Floats
     covariance: Floats
-    dof: float
+    dof: Floats
 
     def mapped(self, matrix: Floats) -> "Joint":
-        return Joint(matrix @ self.centre, matrix @ self.covariance @ matrix.T, self.dof)
+        """`matrix` is (k, p), or (series, k, p)."""
+        return Joint(np.matvec(matrix, self.centre), matrix @ self.covariance @ matrix.mT, self.dof)
 
-    @property
+    def times(self, factor: Floats) -> "Joint":
+        return Joint(self.centre * factor[:, None], self.covariance * factor[:, None, None] ** 2, self.dof)
+
+    def series(self, chosen: Ints | slice) -> "Joint":
+        return Joint(self.centre[chosen], self.covariance[chosen], self.dof[chosen])
+
+    @cached_property
     def scale(self) -> Floats:
-        return np.sqrt(np.maximum(np.diag(self.covariance), 1e-280))
+        return np.sqrt(np.maximum(np.diagonal(self.covariance, axis1=1, axis2=2), 1e-280))
 
     def intervals(self, alpha: float) -> Floats:
-        """Centre, low and high of each entry on its own, (p, 3)."""
-        return self.limits(float(critical_value(alpha / 2, self.dof)))
+        """Centre, low and high of each entry on its own, (series, p, 3)."""
+        return self.limits(critical_value(alpha / 2, self.dof))
 
-    def limits(self, scales: float) -> Floats:
-        return np.asarray(self.centre[:, None] + np.outer(self.scale, [0, -scales, scales]))
+    def limits(self, scales: Floats) -> Floats:
+        return np.asarray(self.centre[..., None] + (self.scale * scales[:, None])[..., None] * [0, -1, 1])
 
-    def draws(self, count: int, seed: int) -> Floats:
-        """Shape (count, p). Mirrored pairs and a symmetric root keep the draws in step with a change of units."""
+    def deviations(self, count: int, seed: int) -> Floats:
+        """Draws less the centre, (series, p, count).
+
+        Mirrored pairs and a symmetric root keep them in step with a change of units.
+        """
         values, vectors = np.linalg.eigh(self.covariance)
-        root = (vectors * np.sqrt(np.maximum(values - 1e-12 * values[-1], 0))) @ vectors.T
-        deviations = _normal((count + 1) // 2, len(values), seed) @ root
+        root = (vectors * np.sqrt(np.maximum(values - 1e-12 * values[:, -1:], 0))[:, None]) @ vectors.mT
+        half, size = (count + 1) // 2, values.shape[1]
+        drawn = (root.reshape(-1, size) @ _normal(half, size, seed).T).reshape(-1, size, half)
         # The scale takes evenly spread quantiles in turn. They are smooth in dof, where a sampler would jump.
-        scales = min(len(deviations), count // 16 + 8)
-        chi_square = 2 * special.gammaincinv(self.dof / 2, (np.arange(scales) + 0.5) / scales)
-        deviations *= np.resize(np.sqrt(self.dof / chi_square), len(deviations))[:, None]
-        return np.asarray(self.centre + np.concatenate([deviations, -deviations])[:count])
+        scales = min(half, count // 16 + 8)
+        drawn *= _student_scales(self.dof, scales)[:, None, np.arange(half) % scales]
+        return np.concatenate([drawn, -drawn], axis=2)[..., :count]
+
+
+def _student_scales(dof: Floats, count: int) -> Floats:
+    """Evenly spread quantiles of sqrt(dof / chi-square), (series, count), interpolated between rungs of dof."""
+    place = RUNGS / np.sqrt(dof)
+    rung = np.maximum(place.astype(int), 1)
+    rungs, which = np.unique(rung, return_inverse=True)
+    below, above = (np.array([_log_scales(index, count) for index in (rungs + up).tolist()])[which] for up in (0, 1))
+    return np.asarray(np.exp(below + (place - rung)[:, None] * (above - below)))
+
+
+@lru_cache(4 * RUNGS)
+def _log_scales(rung: int, count: int) -> Floats:
+    half = (RUNGS / rung) ** 2 / 2
+    return np.asarray(np.log(half / special.gammaincinv(half, (np.arange(count) + 0.5) / count)) / 2)
 
 
 @lru_cache(1)

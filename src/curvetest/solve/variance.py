@@ -69,7 +69,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     evidence *= telling
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
-        innovations /= _innovation_sd(rows, carried)
+        innovations /= _innovation_sd(rows, carried, of_series(weight, series))
         own, confirming = score[series], regression.series(series).scores(innovations)[0]
         agreement = np.maximum(1 - np.cumsum((own - confirming) ** 2, axis=1) / np.cumsum(own**2 + 1e-300, axis=1), 0)
         evidence = evidence[series] * agreement * (1 - carried**2) / (1 + carried**2) - price
@@ -88,10 +88,12 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     return result
 
 
-def _innovation_sd(rows: Rows, carried: Floats) -> Floats:
+def _innovation_sd(rows: Rows, carried: Floats, weight: Floats) -> Floats:
     """Under AR(1) noise of one spread, which has this correlation across the mean gap. They grow with the gap."""
-    gaps = np.diff(rows.u[rows.positions.starts], prepend=np.inf)
-    ratio = np.where(gaps > 0, gaps / max(gaps[gaps > 0].sum(), 1e-300) * (gaps > 0).sum(), np.inf)
+    last, u = rows.last_position(weight), rows.u[rows.positions.starts]
+    gaps = (u - u[last]) * ((last >= 0) & (rows.positions.sum(weight) > 0))
+    mean = gaps.sum(axis=1, keepdims=True) / np.maximum((gaps > 0).sum(axis=1, keepdims=True), 1)
+    ratio = np.where(gaps > 0, gaps / (mean + 1e-300), np.inf)
     carried = np.clip(carried, 0, 1 - 1e-9)
     return np.asarray(rows.positions.repeat(np.sqrt(1 + carried**2 - 2 * carried ** (1 + ratio))))
 
