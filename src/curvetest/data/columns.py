@@ -167,4 +167,4 @@ def _series(values: Any, name: str) -> "pd.Series[Any]":
         raise InputError(f"{name!r} must be one column of values, but has shape {values.shape}{hint}")
     if isinstance(values, np.ndarray) and not values.dtype.isnative:  # as FITS files give
         values = values.astype(values.dtype.newbyteorder("="))
-    return pd.Series(values, copy=False).reset_index(drop=True)
+    return values.reset_index(drop=True) if isinstance(values, pd.Series) else pd.Series(values, copy=False)

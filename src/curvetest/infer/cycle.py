@@ -105,7 +105,7 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
     noise = posterior.noise if len(posterior.noise) == 1 else posterior.noise.picking(likeliest)
     columns, y = posterior.cells.whitened(noise)
     gram = columns.mT @ columns
-    root = inverse_root(gram, np.broadcast_to(1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None], gram.shape[:2]))
+    root = inverse_root(gram, 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None])
     residual = y - np.matvec(columns, np.vecmat(np.matvec(root, np.vecmat(y, columns)), root))
     variance = np.vecdot(residual, residual) / np.maximum(posterior.cells.count[:, 0] - model.size, 1) + 1e-300
 

@@ -34,7 +34,7 @@ def common_bend(pilots: list[Posterior], noise_variance: Floats) -> Term:
         sizes += weight * np.exp(np.vecdot(grid.weight, log_variance).sum(axis=1) / weight) / len(pilots)
     covariances = np.array([root @ root.T for root in bend.prior.roots])
     covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance[:, None], covariances, 1)
-    root = inverse_root(covariance, 1e-7 * covariance[:, 0, :1].repeat(bend.size, axis=1))
+    root = inverse_root(covariance, 1e-7 * covariance[:, 0, :1])
     return replace(bend, prior=Known(root.mT @ root))
 
 

@@ -83,11 +83,8 @@ class Search:
         at_once = max(CACHED_VALUES // null.y.shape[1], 1)
         for chosen in np.split(rivals, range(at_once, len(rivals), at_once)) if rivals.size else ():
             part = null.series(series[chosen])
-            grid = (
-                part.under(replace(part.model, noise=null.noise).plus(self.term(frequency[chosen])))
-                .with_all_noise()
-                .grid
-            )
+            model = replace(part.model, noise=null.noise.series(series[chosen])).plus(self.term(frequency[chosen]))
+            grid = part.under(model).with_all_noise().grid
             height[chosen] = grid.given_present().log_evidence - log_sum(grid.log_mass[:, :, 0, 0])
             error[chosen] = self.error(part, grid)
         log_prior = -np.log1p(self.cycles_searched(frequency) / error / np.sqrt(2 * np.pi))

@@ -29,6 +29,8 @@ class Warp:
         plain = cls(float(levels[0]), float(levels[-1]))
         reached = np.arange(len(levels), dtype=float) if mass is None else np.cumsum(mass) - mass / 2
         reached = (reached - reached[0]) / (reached[-1] - reached[0])
+        if np.abs(reached - plain(levels)).max() <= UNEVEN:
+            return plain
         knots = np.unique(np.searchsorted(reached, np.linspace(0, 1, WARP_KNOTS) - 1e-9))
         knots = np.arange(len(levels)) if len(levels) <= WARP_KNOTS else knots
         position, first = np.unique(plain(levels[knots]), return_index=True)
@@ -67,7 +69,7 @@ class Warp:
 
 def polynomials(u: Floats, count: int, order: int = 0) -> Floats:
     """The first `count` Legendre polynomials, of unit variance on [0, 1], or their derivatives. Shape (n, count)."""
-    coefficients = _legendre_powers(count, order)
+    coefficients = legendre_powers(count, order)
     powers = np.ones((len(coefficients), len(u)))
     for degree in range(1, len(powers)):
         powers[degree] = powers[degree - 1] * powers[1] if degree > 1 else 2 * u - 1
@@ -75,7 +77,8 @@ def polynomials(u: Floats, count: int, order: int = 0) -> Floats:
 
 
 @cache
-def _legendre_powers(count: int, order: int) -> Floats:
+def legendre_powers(count: int, order: int) -> Floats:
+    """The coefficient of each power of 2u - 1 in `polynomials`, (powers, count)."""
     powers = np.zeros((count, count))
     for degree in range(count):
         powers[: degree + 1, degree] = np.polynomial.legendre.leg2poly([0] * degree + [np.sqrt(2 * degree + 1)])

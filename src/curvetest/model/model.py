@@ -78,8 +78,11 @@ class Model:
 
     def values(self, coefficients: Floats, *names: str, inputs: Inputs | None = None) -> Floats:
         """The sum of these terms, or of all, at the rows or at other inputs: (series, n)."""
-        first, *others = (
+        parts = (
             self[name].values(coefficients[:, self.slices[name]], inputs or self.rows.inputs)
             for name in names or self.slices
         )
-        return sum(others, first)
+        first = next(parts)
+        for other in parts:
+            first += other
+        return first

@@ -44,7 +44,7 @@ class Runs:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=self.length)
+        return np.asarray(np.concatenate([self.starts[1:], [self.length]]) - self.starts)
 
     @cached_property
     def index(self) -> Ints:
@@ -135,7 +135,7 @@ class Rows:
         """Each value less what the last position of its track predicts, and the correlation, (series, 1), with that."""
         positions, last = self.positions, self.last_position(weight)
         means = positions.mean(values, weight)
-        before = positions.repeat(np.take_along_axis(means, np.broadcast_to(last, means.shape), axis=1) * (last >= 0))
+        before = positions.repeat(means[np.arange(len(means))[:, None], last] * (last >= 0))
         weighted = values * weight
         carried = np.vecdot(weighted, before)[:, None] / (np.vecdot(weighted, values)[:, None] + 1e-300)
         return values - np.maximum(carried, 0) * before, carried

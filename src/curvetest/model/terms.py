@@ -7,7 +7,7 @@ from typing import ClassVar, Self, cast
 import numpy as np
 
 from curvetest.arrays import Array, Floats, Ints
-from curvetest.model.basis import polynomials, spline_centres, splines, waves
+from curvetest.model.basis import legendre_powers, polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
 
 CHUNK_ROWS = 2**12  # of columns, which then fit in a processor's cache
@@ -105,7 +105,14 @@ class Polynomial(Term):
         return polynomials(inputs[self.source], self.first + self.size, order)[:, self.first :]
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
-        return coefficients @ self.columns(inputs).T
+        """By Horner's rule, which needs no array of columns."""
+        *lower, top = (legendre_powers(self.first + self.size, 0)[:, self.first :] @ coefficients.T)[..., None]
+        u = inputs[self.source]
+        values, centred = top.repeat(len(u), axis=1), 2 * u - 1 if lower else u
+        for coefficient in lower[::-1]:
+            values *= centred
+            values += coefficient
+        return np.asarray(values)
 
 
 LEVEL, SLOPE = Polynomial("level", 1), Polynomial("slope", 1, first=1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -159,13 +160,21 @@ def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Compariso
         raise InputError(f"{labels.name!r} has {count_text(count, 'group')}, and a comparison takes 2 to {MOST_GROUPS}")
     frame = Frame.of(sample, count)
     observed = Observed.of(sample, frame.warp)
-    parts = [observed.take(np.flatnonzero(observed.rows.group == code)) for code in range(count)]
+    parts = [observed.take(rows) for rows in _group_rows(observed, count)]
     _check_groups(labels, [part.first.sample for part in parts])
     noise = observed.noise(CURVE_HORIZON)
     for chosen in pieces(np.arange(len(sample.y)), at_once(frame)):
         own = tuple(part.series(chosen) for part in parts)
         groups = Groups(tuple(settled(fit(part.model(noise, LEVEL, SLOPE, frame.spline), part.y)) for part in own))
         yield chosen, Comparison(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+
+
+def _group_rows(observed: Observed, count: int) -> list[Ints | slice]:
+    """Without subjects they run group by group, and need no copy."""
+    rows = observed.rows
+    if rows.subject is None:
+        return list(starmap(slice, pairwise([*rows.tracks.starts.tolist(), len(rows)])))
+    return [np.flatnonzero(rows.group == code) for code in range(count)]
 
 
 def comparison_layout(own: Sample) -> Hashable:

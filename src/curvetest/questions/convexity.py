@@ -12,11 +12,11 @@ from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.conditions import DRAWS, Conditions, central
 from curvetest.model.terms import of_series
-from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.curve import Frame, curves_of
+from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.turning import Turning
@@ -133,7 +133,6 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
         conclusion = f"The data do not settle whether {name} bends one way only; a bend back of {bound} could hide."
     else:
         conclusion = f"{name} is {verdict} ({probability_text(probability)}): no bend the other way exceeds {bound}."
-    slope = curve.slope_band(x, alpha)
     return ConvexityResult(
         question="convexity",
         verdict=verdict,
@@ -145,12 +144,15 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
         curve=band,
         curvature=curvature,
         summary=(conclusion, _sag_sentence(sag, alpha)),
-        panels=(
-            replace(curve.panel(band), log_x=False),  # a log axis would change the bend
-            Panel("Slope, which rises where the curve is convex", sample.axis.name, slope.unit, (), (slope,), regions),
-        ),
+        panels=Panels(partial(_panels, curve, band, regions, alpha)),
         **common_fields(sample, alpha, curve.observed, curve.posterior),
     )
+
+
+def _panels(curve: Curve, band: Band, regions: tuple[Region, ...], alpha: float) -> tuple[Panel, ...]:
+    slope = curve.slope_band(curve.frame.grid(), alpha)
+    rising = curve.slope_panel("Slope, which rises where the curve is convex", slope, regions)
+    return replace(curve.panel(band), log_x=False), replace(rising, log_x=False, baseline=None)  # a log axis would bend
 
 
 def _sag_sentence(sag: Estimate, alpha: float) -> str:

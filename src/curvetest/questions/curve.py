@@ -120,6 +120,9 @@ class Curve:
             "Data and fitted curve", name, band.unit, (points,), (band,), regions, None, self.frame.log_x, log_y
         )
 
+    def slope_panel(self, title: str, slope: Band, regions: tuple[Region, ...] = ()) -> Panel:
+        return Panel(title, self.observed.axis.name, slope.unit, (), (slope,), regions, 0, self.frame.log_x)
+
     def _columns(self, u: Floats, order: int) -> Floats:
         """A term that is multiplied by an input is taken where that is one."""
         model = self.posterior.model

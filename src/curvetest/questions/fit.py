@@ -11,7 +11,7 @@ from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.present.parts import Band, Estimate, Panel
+from curvetest.present.parts import Band, Estimate, Panels
 from curvetest.present.result import Presentable
 from curvetest.present.text import level_text, number, stretch_text
 from curvetest.questions.batches import Batches, answered, over_series
@@ -153,7 +153,7 @@ def fit(
         robust=robust,
     )
     curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)).detail
-    band, slope = curve.band(curve.frame.grid(), alpha), curve.slope_band(curve.frame.grid(), alpha)
+    band = curve.band(curve.frame.grid(), alpha)
     lowest, highest = band.value.min(), band.value.max()
     reach = f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)}"
     return Fit(
@@ -164,9 +164,8 @@ def fit(
         summary=(
             f"The curve of {band.unit} runs between {reach}. Its {level_text(alpha)} band holds for all x at once.",
         ),
-        panels=(
-            curve.panel(band),
-            Panel("Slope", sample.axis.name, slope.unit, bands=(slope,), baseline=0, log_x=curve.frame.log_x),
+        panels=Panels(
+            lambda: (curve.panel(band), curve.slope_panel("Slope", curve.slope_band(curve.frame.grid(), alpha)))
         ),
         **common_fields(sample, alpha, curve.observed, curve.posterior),
     )

@@ -16,7 +16,7 @@ from curvetest.infer.score import Shape, score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.model.basis import spline_centres
 from curvetest.model.terms import Flat, matern_modes
-from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
@@ -147,9 +147,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     regions = () if verdict == Verdict.INCONCLUSIVE else turning.regions("rise", "fall", alpha)
     net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
     evidence: dict[str, Any] = {name: float(values[0]) for name, values in findings.evidence.items()}
-    data_panel, season = curve.panel(band), ""
+    title, season = "Data and fitted curve" + ", with the season removed" * bool(frequency), ""
     if frequency:
-        data_panel = replace(data_panel, title="Data and fitted curve, with the season removed")
         period = amount_text(curve.frame.warp.span / frequency, sample.axis.period_unit)
         season = f"A season of period {period} was removed first."
     return MonotonicityResult(
@@ -164,10 +163,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
             *_conclusion(sample, verdict, evidence, reversal, regions),
             f"From first to last it changes by {estimate_text(net_change, alpha)}.",
         ),
-        panels=(
-            data_panel,
-            Panel("Slope", sample.axis.name, slope.unit, (), (slope,), regions, 0, curve.frame.log_x),
-        ),
+        panels=Panels(lambda: (replace(curve.panel(band), title=title), curve.slope_panel("Slope", slope, regions))),
         **evidence,
         **common_fields(sample, alpha, curve.observed, curve.posterior, season),
     )

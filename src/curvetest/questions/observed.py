@@ -97,7 +97,8 @@ class Observed:
             sample = replace(sample, subject=None)
         if keys := [part.codes for part in (sample.group, sample.subject) if part is not None]:
             order = np.lexsort([key.astype(np.min_scalar_type(key.max())) for key in keys])
-            sample, inputs = sample.rows(order), {name: values[order] for name, values in inputs.items()}
+            x = inputs["x"][order]
+            sample, inputs = sample.rows(order), {"x": x, "u": x if warp.bend is None else inputs["u"][order]}
         subject, group = (None if part is None else part.codes for part in (sample.subject, sample.group))
         rows, units = Rows(inputs, distinct, subject, group), _units(sample)
         if sample.size is not None:
@@ -120,7 +121,7 @@ class Observed:
         parts = (self.y[chosen], self.family.series(chosen), self.units.series(chosen))
         return Observed(self.sample.series(chosen), self.rows, *parts)
 
-    def take(self, chosen: Ints) -> "Observed":
+    def take(self, chosen: Ints | slice) -> "Observed":
         """Some of the rows, in the order given, on the same axis."""
         size = self.family.size
         family = self.family if size is None else replace(self.family, size=size[:, chosen])

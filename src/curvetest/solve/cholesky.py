@@ -8,11 +8,10 @@ from curvetest.arrays import Floats
 
 def inverse_root(matrices: Floats, ridge: Floats) -> Floats:
     """The lower triangular R with R (A + diag(ridge)) R' = I, for each semidefinite A in a stack, (..., p, p)."""
-    size = matrices.shape[-1]
-    roots = np.zeros(matrices.shape)
-    stack = (-1, size) if size else (0, 0)
-    flat = np.require(matrices, requirements=["C", "W"]).reshape(*stack, size)
-    _invert(flat, np.require(ridge, requirements=["C", "W"]).reshape(stack), roots.reshape(flat.shape))
+    roots, size = np.zeros(matrices.shape), matrices.shape[-1]
+    if size:
+        flat, ridges = matrices.reshape(-1, size, size), (ridge + roots[..., 0]).reshape(-1, size)
+        _invert(np.require(flat, requirements=["C", "W"]), ridges, roots.reshape(flat.shape))
     return roots
 
 

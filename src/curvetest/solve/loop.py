@@ -56,7 +56,7 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
             weights = _merged(weights, new, active, ~settled, count)
         if not len(active := active[~settled]):
             break
-    converged = ~np.isin(np.arange(count), active)
+    converged = np.bincount(active, minlength=count) == 0
     return Posterior(model, y, predictor, weights, converged, linearised(model, y, predictor, weights))
 
 

@@ -1,7 +1,7 @@
 """The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
@@ -43,17 +43,14 @@ class Marginal:
     def of(cls, products: Products, fixed: tuple[Term, ...]) -> "Marginal":
         """The `fixed` terms' columns come first."""
         size, models = sum(term.size for term in fixed), products.total.shape[1]
-        noise, present, log_prior = np.arange(models), np.ones((models, size)), np.zeros(models)
+        absences = tuple((term.size, term.prior.absence if isinstance(term.prior, Flat) else None) for term in fixed)
+        noise, present, log_prior, spent = _hypotheses(models, absences)
         prior, known, first = np.zeros((1, 1, size, size)), 0, 0
         for term in fixed:
             own = slice(first, first := first + term.size)
             if isinstance(term.prior, Known):
                 prior = prior + np.zeros((len(term.prior.precision), 1, 1, 1))
                 prior[:, 0, own, own], known = term.prior.precision, known + term.size
-            elif isinstance(term.prior, Flat) and term.prior.absence is not None:
-                noise, present = np.tile(noise, 2), np.tile(present, (2, 1))
-                present[len(log_prior) :, own] = 0
-                log_prior = np.r_[log_prior, log_prior + term.prior.absence]
         optional = len(noise) > models
         products = products.models(noise) if optional else products
         gram, cross = products.gram, products.cross
@@ -61,7 +58,7 @@ class Marginal:
         # A term is made absent by a prior that pins it to zero.
         ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
         precision = gram[..., :size, :size] + prior
-        root = inverse_root(precision, np.broadcast_to(ridge, precision.shape[:-1]))
+        root = inverse_root(precision, ridge)
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
         log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
         if optional:  # its flat prior is measured against its information, so that it does not depend on units
@@ -74,7 +71,6 @@ class Marginal:
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
         dof = np.maximum(dof, 0.5)
         # An optional column spends a degree of freedom of the tail, but has a proper prior in the likelihood.
-        spent = present.sum(axis=1) - present.all(axis=0).sum()
         half, prior_half = (dof + spent) / 2, products.prior_dof / 2
         constant = special.gammaln(half) - half * np.log(half) + half + products.log_prior + log_prior
         constant += special.xlogy(prior_half, products.prior_squares / 2) - log_pivots.sum(axis=-1)
@@ -90,7 +86,7 @@ class Marginal:
             dof + spent,
             products.floor,
             constant,
-            np.broadcast_to(spent, dof.shape),
+            spent[None],
             noise,
         )
 
@@ -131,10 +127,24 @@ class Marginal:
         return root, left / (left + ALIASED) * (1 + ALIASED)
 
 
+@lru_cache(256)
+def _hypotheses(models: int, terms: tuple[tuple[int, float | None], ...]) -> tuple[Ints, Floats, Floats, Floats]:
+    """For terms' sizes and log odds of absence: each one's noise model, columns, log prior and optional columns."""
+    noise, present, log_prior = np.arange(models), np.ones((models, sum(size for size, _ in terms))), np.zeros(models)
+    first = 0
+    for size, absence in terms:
+        own = slice(first, first := first + size)
+        if absence is not None:
+            noise, present = np.tile(noise, 2), np.tile(present, (2, 1))
+            present[len(log_prior) :, own] = 0
+            log_prior = np.r_[log_prior, log_prior + absence]
+    return noise, present, log_prior, present.sum(axis=1) - present.all(axis=0).sum()
+
+
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """(series or 1, ..., a, b) times (series, ..., b), in as few products as can be."""
     if len(matrices) == 1 and len(vectors) > 1:
-        return np.asarray(np.moveaxis(matrices[0] @ np.moveaxis(vectors, 0, -1), -1, 0))
+        return np.asarray(np.moveaxis(np.moveaxis(vectors, 0, -2) @ matrices[0].mT, -2, 0))
     return np.asarray(np.matvec(matrices, vectors))
 
 
@@ -143,6 +153,8 @@ def distinct_eigh(matrices: Floats) -> tuple[Floats, Floats]:
     their variance, have equal ones, which are solved once."""
     size = matrices.shape[-1]
     flat = matrices.reshape(-1, size, size)
+    if len(flat) == 1:
+        return np.linalg.eigh(matrices)
     first, which = distinct(flat)
     values, vectors = np.linalg.eigh(flat[first])
     return values[which].reshape(matrices.shape[:-1]), vectors[which].reshape(matrices.shape)

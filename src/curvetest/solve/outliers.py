@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.model.rows import Rows
+from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.terms import of_series
 from curvetest.solve.student import critical_value
 
@@ -20,8 +20,8 @@ def quantiles(values: Floats, present: Bools, levels: Floats) -> Floats:
     ordered = np.sort(values if present.all() else np.where(present, values, np.inf), axis=1)
     last = present.sum(axis=1, keepdims=True) - 1
     position = last * levels
-    below = np.broadcast_to(position.astype(int), (len(values), levels.shape[1]))
-    low, high = (np.take_along_axis(ordered, index, axis=1) for index in (below, np.minimum(below + 1, last)))
+    below, series = position.astype(int), np.arange(len(values))[:, None]
+    low, high = ordered[series, below], ordered[series, np.minimum(below + 1, last)]
     return np.asarray(low + (position - below) * (high - low))
 
 
@@ -64,7 +64,12 @@ def outlyingness(
 def towering_ends(rows: Rows, values: Floats, present: Bools) -> Bools:
     """First and last rows that dwarf all that the next few do. A free curve would bend to them, and hide them."""
     towering, near = np.zeros(values.shape, dtype=bool), np.arange(1, 6)
-    if rows.subject is None and len(rows.tracks) == 1 and len(rows.positions) > 2 * len(near):
+    if rows.subject is not None or len(rows.tracks) > 1:
+        return towering[:1]
+    if len(rows.positions) > 2 * MOST_CELLS:  # the middle has no say
+        ends = np.r_[: rows.positions.starts[MOST_CELLS], rows.positions.starts[-MOST_CELLS] : len(rows)]
+        towering[:, ends] = towering_ends(rows.take(ends), values[:, ends], present[:, ends])
+    elif len(rows.positions) > 2 * len(near):
         counts = np.broadcast_to(rows.positions.sum(1.0 * present), (len(values), len(rows.positions)))
         means, series = rows.positions.mean(values, 1.0 * present), np.arange(len(values))[:, None]
         seen, last = np.argsort(counts == 0, axis=1, kind="stable"), (counts > 0).sum(axis=1, keepdims=True) - 1

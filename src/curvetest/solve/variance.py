@@ -9,7 +9,7 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints
 from curvetest.model.basis import polynomials
-from curvetest.model.rows import Rows
+from curvetest.model.rows import Rows, Runs
 from curvetest.model.terms import of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import normalised
@@ -22,34 +22,34 @@ LEAST_SPREAD = 0.1  # relative to the typical one, so that a run of identical va
 
 @dataclass(frozen=True)
 class _Regression:
-    """On polynomials. `root` makes them orthonormal under each series' weights."""
+    """On polynomials at the `cells`. `root` makes them orthonormal under each series' weights."""
 
+    cells: Runs
     columns: Floats
     weight: Floats
     root: Floats
 
     @classmethod
-    def along(cls, u: Floats, weight: Floats) -> "_Regression":
-        columns = polynomials(u, SPREAD_DEGREE + 1)
-        plain = len(weight) == 1 and weight.min() == 1
-        gram = (columns.T @ columns)[None] if plain else (columns.T * weight[:, None]) @ columns
-        return cls(columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1].repeat(SPREAD_DEGREE + 1, axis=1)))
+    def along(cls, rows: Rows, weight: Floats) -> "_Regression":
+        columns = polynomials(rows.cell_inputs["u"], SPREAD_DEGREE + 1)
+        gram = (columns.T * rows.cells.sum(weight)[:, None]) @ columns
+        return cls(rows.cells, columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1]))
 
     def series(self, chosen: Ints) -> "_Regression":
-        return _Regression(self.columns, of_series(self.weight, chosen), of_series(self.root, chosen))
+        return _Regression(self.cells, self.columns, of_series(self.weight, chosen), of_series(self.root, chosen))
 
     def scores(self, residual: Floats) -> tuple[Floats, Floats]:
         """Of the root of each residual's size, which is nearly normal, and the chi-square up to each degree."""
         count, sizes = self.weight.sum(axis=1, keepdims=True), np.sqrt(np.abs(residual))
         sizes = np.minimum(sizes, 3 * np.vecdot(sizes, self.weight)[:, None] / count)
         sizes = (sizes / (np.vecdot(sizes, self.weight)[:, None] / count + 1e-150) - 1) * self.weight
-        score = np.matvec(self.root, sizes @ self.columns)[:, 1:]
+        score = np.matvec(self.root, self.cells.sum(sizes) @ self.columns)[:, 1:]
         explained = np.cumsum(score**2, axis=1) / (np.vecdot(sizes, sizes)[:, None] + 1e-150)
         return score, -np.maximum(count - 4 - np.arange(SPREAD_DEGREE), 0) * np.log1p(-np.minimum(explained, 0.999))
 
     def sd(self, score: Floats) -> Floats:
         """The standard deviation that these scores stand for, through a log link."""
-        return np.asarray(np.exp(2 * np.vecmat(score, self.root[:, 1:]) @ self.columns.T))
+        return np.asarray(self.cells.repeat(np.exp(2 * np.vecmat(score, self.root[:, 1:]) @ self.columns.T)))
 
 
 def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats:
@@ -64,7 +64,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
         centred = residual - positions.repeat(positions.mean(residual, weight))
         residual = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), residual)
         telling = telling * (1 - np.vecdot(weight, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
-    regression, price = _Regression.along(rows.u, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
+    regression, price = _Regression.along(rows, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
     score, evidence = regression.scores(residual)
     evidence *= telling
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
