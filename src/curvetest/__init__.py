@@ -8,6 +8,7 @@ from curvetest.errors import InputError as InputError
 if TYPE_CHECKING:
     from curvetest import gp as gp
     from curvetest import published as published
+    from curvetest.data.sizes import library_sizes as library_sizes
     from curvetest.present.parts import Band as Band
     from curvetest.present.parts import Estimate as Estimate
     from curvetest.present.parts import Region as Region
@@ -40,6 +41,7 @@ _HOMES = {name: f"questions.{name}" for name in _QUESTIONS} | {
     "Region": "present.parts",
     "Result": "present.result",
     "Verdict": "present.result",
+    "library_sizes": "data.sizes",
     "screen": "screening",
 }
 _PACKAGES = ("gp", "published")
