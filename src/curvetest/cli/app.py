@@ -9,7 +9,19 @@ from typing import Any
 
 import click
 
-from curvetest.cli.options import BY, READING, SCREENING, STACK, WIDE, WRITING, Option
+from curvetest.cli.options import (
+    BY,
+    MATRIX,
+    READING,
+    SAMPLES,
+    SCREENING,
+    SHEET,
+    SHEET_READING,
+    STACK,
+    WIDE,
+    WRITING,
+    Option,
+)
 from curvetest.cli.questions import QUESTIONS, Question
 from curvetest.cli.request import Request
 from curvetest.errors import InputError
@@ -100,7 +112,9 @@ def _sections(question: Question) -> Mapping[str, Sequence[Option]]:
         "Columns": [option for option in question.options if option.role],
         "Test": [option for option in question.options if not option.role],
         "Published methods": [method, *question.method_options] if question.methods else [],
-        "Many series": [BY, *(WIDE if has_x else ()), *SCREENING],
+        "Many series": [BY, *((*WIDE, SAMPLES) if has_x else ()), *SCREENING],
+        "With --wide or --samples": MATRIX if has_x else [],
+        "With --samples": [*SHEET, *SHEET_READING] if has_x else [],
         "Reading the file": [STACK, *READING] if has_x else READING,
         "Output": WRITING,
     }

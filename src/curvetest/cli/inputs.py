@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import pandas as pd
 
-from curvetest.cli.options import BY, GROUP, READING, STACK, WIDE, XY, Option
+from curvetest.cli.arguments import Columns, named_columns, settings_of, table_arguments
+from curvetest.cli.matrix import chosen_rows, citing_samples, sized
+from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY
 from curvetest.cli.outputs import tell
 from curvetest.cli.request import Request
-from curvetest.cli.values import number_or_text
+from curvetest.cli.sheet import read_with_sheet
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
 from curvetest.files.netcdf import is_netcdf, open_netcdf
-from curvetest.files.numbers import is_boolean
 from curvetest.files.reading import read_table
 from curvetest.files.stack import stack_months
-from curvetest.files.table import Role, Table
+from curvetest.files.table import Table
 from curvetest.files.wide import read_wide
 from curvetest.present.text import Places
-
-Columns = dict[Option, tuple[str, ...]]
 
 _FROM_ONE = Places("Outliers, counted from 1", "row", lambda row: str(row + 1))  # as errors count a NetCDF series
 
@@ -45,12 +44,16 @@ class Inputs:
 def read_inputs(request: Request) -> Inputs:
     if is_netcdf(request.source):
         return _from_netcdf(request)
+    if request.get("samples") is not None:
+        return _from_samples(request)
+    request.refuse([*SHEET, *SHEET_READING], "goes with --samples")
     if request.get("wide"):
         return _from_wide(request)
     request.refuse(WIDE, "goes with --wide")
+    request.refuse(MATRIX, "goes with --wide or --samples")
     table, columns = _open_table(request)
     try:
-        arguments = _arguments(request, table, columns)
+        arguments = table_arguments(request, table, columns)
         places = _places(table, arguments["data"][arguments["x"]] if request.get("stack") else None)
         return Inputs(arguments, BY in columns, table.notes, table.citing_lines(), places=places)
     finally:
@@ -72,18 +75,45 @@ def _from_wide(request: Request) -> Inputs:
     table, grouped = read_table(request.source, (), _conventions(request)), GROUP in request.question.options
     try:
         wide = read_wide(table, request.get("columns"), grouped)
+        x = wide.x.rename(request.get("x", wide.x.name))
+        arguments = settings_of(request, x) | {"x": x, "y": wide.values} | ({"group": wide.groups} if grouped else {})
+        return _of_matrix(request, arguments, wide.names, wide.labels, table.notes)
     finally:
         tell(table.notes)
-    x = wide.x.rename(request.get("x", wide.x.name))
-    arguments = _settings(request, x) | {"x": x, "y": wide.values} | ({"group": wide.groups} if grouped else {})
-    return Inputs(arguments, True, labels=wide.labels)
+
+
+def _from_samples(request: Request) -> Inputs:
+    request.refuse([BY], "does not go with --samples; to test some of the samples, list only those in the sheet")
+    request.refuse([STACK, XY[1], WIDE[1]], "does not go with --samples, where the sheet names the columns of values")
+    notes: list[str] = []
+    try:
+        study = read_with_sheet(request, replace(_conventions(request), wide=True, row_names=True), notes)
+        return _of_matrix(request, study.arguments, study.samples, study.labels, notes)
+    finally:
+        tell(notes)
+
+
+def _of_matrix(
+    request: Request, arguments: dict[str, Any], samples: list[str], labels: pd.DataFrame, notes: list[str]
+) -> Inputs:
+    """The sizes come from all the rows, whichever are then tested."""
+    values, arguments = arguments["y"], sized(request, arguments, samples, notes)
+    rows, citing = chosen_rows(request, values, labels, notes), citing_samples(samples)
+    if (label := request.get("row")) is None:
+        return Inputs(
+            arguments | {"y": arguments["y"][rows]}, True, notes, citing, labels.iloc[rows].reset_index(drop=True)
+        )
+    y = pd.Series(arguments["y"][rows[0]], name=label)
+    return Inputs(arguments | {"y": y}, False, notes, citing, places=Places("Outliers", "sample", samples.__getitem__))
 
 
 def _from_netcdf(request: Request) -> Inputs:
-    request.refuse([BY, *WIDE, STACK, *READING], "does not go with a NetCDF file")
+    request.refuse(
+        [BY, *WIDE, SAMPLES, *SHEET, *SHEET_READING, *MATRIX, STACK, *READING], "does not go with a NetCDF file"
+    )
     if not set(XY) <= set(request.question.options):
         raise InputError(f"{request.question.command} does not read NetCDF")
-    named = {option: _names(option, value) for option, value in request.given.items() if option.role}
+    named = named_columns(request)
     data = open_netcdf(request.source, [name for names in named.values() for name in names])
     arguments = {option.name: names[0] if len(names) == 1 else list(names) for option, names in named.items()}
 
@@ -92,29 +122,17 @@ def _from_netcdf(request: Request) -> Inputs:
     x = pd.Series(axis_values(data[request.get("x")]).ravel(), name=request.get("x"))
     many = data[request.get("y")].ndim > 1
     columns = data if many else {name: axis_values(data[name]) for names in named.values() for name in names}
-    return Inputs(_settings(request, x) | arguments | {"data": columns}, many)
+    return Inputs(settings_of(request, x) | arguments | {"data": columns}, many)
 
 
 def _conventions(request: Request) -> Conventions:
     return Conventions(**{part.name: request.get(part.name, part.default) for part in fields(Conventions)})
 
 
-def _names(option: Option, value: Any) -> tuple[str, ...]:
-    return tuple(value) if option.repeated else (value,)
-
-
-def _settings(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
-    """The test's options that name no column."""
-    settings = {option.name: value for option, value in request.test_options.items() if not option.role}
-    if "within" in settings:
-        settings["within"] = _stretch(settings["within"], x)
-    return settings
-
-
 def _open_table(request: Request) -> tuple[Table, Columns]:
     """The file's table, and the columns of it that each option names."""
     conventions = _conventions(request)
-    columns = {option: _names(option, value) for option, value in request.given.items() if option.role}
+    columns = named_columns(request)
     if (months := request.get("stack")) is None:
         return read_table(request.source, [name for names in columns.values() for name in names], conventions), columns
 
@@ -126,55 +144,3 @@ def _open_table(request: Request) -> tuple[Table, Columns]:
     table = stack_months(table, year, months[0], months[1], request.get("y", "value"))
     x, y = (option for option in request.question.options if option.name in ("x", "y"))
     return table, columns | {x: (table.names[0],), y: (table.names[1],)}
-
-
-def _arguments(request: Request, table: Table, columns: Columns) -> dict[str, Any]:
-    """Keywords for the test. `data` holds only the columns in use, each typed by its role."""
-    arguments: dict[str, Any] = {}
-    roles: dict[int, tuple[Role, Option]] = {}
-    for option, wanted in columns.items():
-        indices = list(dict.fromkeys(map(table.find, wanted)))
-        for index in indices:
-            roles[index] = _shared_role(table.names[index], option, roles.get(index))
-        names = [table.names[index] for index in indices]
-        arguments[option.name] = names if len(names) > 1 or option.name in ("covariates", "categorical") else names[0]
-    data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
-    arguments |= _settings(request, data[arguments["x" if "x" in arguments else "time"]])
-
-    if "categorical" in arguments:  # naming a column there is enough to make it a covariate
-        arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
-    event = arguments.get("event")
-    if (
-        event
-        and "event_value" not in arguments
-        and data[event].dtype == "category"
-        and is_boolean(data[event].cat.categories)
-    ):
-        data[event] = table.read(table.find(event), "numbers")
-    if isinstance(arguments.get("group"), list) and "reference" in arguments:
-        arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
-    return arguments | {"data": data}
-
-
-def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None) -> tuple[Role, Option]:
-    assert option.role is not None
-    if earlier is None:
-        return option.role, option
-    if {earlier[0], option.role} <= {"labels", "either"}:
-        return "labels", option
-    if earlier[0] == option.role == "numbers":
-        return earlier
-    raise InputError(f"column {name!r} cannot be both {earlier[1].flag} and {option.flag}")
-
-
-def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
-    """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
-    if x.dtype.kind != "M":
-        return tuple(map(number_or_text, ends))
-    try:
-        low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)
-    except ValueError:
-        raise InputError(f"--within must be dates such as 1990-01-01:1999-12-31, as {x.name!r} holds dates") from None
-    if ":" not in ends[1]:
-        high = pd.Period(ends[1]).end_time.floor("us")
-    return str(low), str(high)

@@ -1,7 +1,7 @@
 """Every option of the command, declared once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from curvetest.cli import values
@@ -85,8 +85,31 @@ WIDE = (
     Option("wide", "Test each row, with x read from headers such as CT18, CT20.", parse=bool),
     Option("columns", "For --wide: the columns that hold the values.", "FIRST:LAST", values.name_pair),
 )
+SAMPLES = Option(
+    "samples", "Test each row. This sheet has a row per sample, and the columns that options name.", "FILE"
+)
+SHEET = (
+    Option("samples_id", "The sheet's column of sample names. By default, the one that matches the headers.", "COLUMN"),
+    Option("labels", "A column of the matrix to keep beside the results. May be repeated.", "COLUMN", repeated=True),
+)
+SHEET_READING = tuple(
+    replace(option, name=f"samples_{option.name}", help=f"As {option.flag}, for the sample sheet.")
+    for option in READING
+    if option.name != "dates"  # a matrix has none, so --dates is the sheet's
+)
+MIN_MEAN = Option("min_mean", "Leave out the rows whose mean is lower.", "NUMBER", float)
+MATRIX = (
+    Option(
+        "library_sizes",
+        "Work out each sample's size by the median of ratios. The default for counts with --samples and no --exposure.",
+        choices=("ratios", "none"),
+    ),
+    MIN_MEAN,
+    Option("row", "Give only the row with this label to the single test, with its plot and report.", "LABEL"),
+)
 SCREENING = (
     Option("fdr", "In place of --alpha: the share of verdicts that may be false. The default is 0.05.", "RATE", float),
+    Option("pool", "Test each series by itself. By default they learn from each other.", parse=bool, negated=True),
     Option("out", "Write the table as .csv or .parquet, or a grid also as .nc.", "FILE"),
     Option("workers", "The number of processes, or -1 for every core. The default is 1.", "COUNT", int),
     Option("scheduler", "Run on the Dask cluster at this address.", "ADDRESS"),

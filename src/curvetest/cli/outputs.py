@@ -24,6 +24,8 @@ def check_outputs(request: Request) -> None:
         target = check_target(path)
         if _is_input(target, request.source):
             raise InputError(f"--{name} {path} would overwrite the input")
+        if (sheet := request.get("samples")) is not None and _is_input(target, sheet):
+            raise InputError(f"--{name} {path} would overwrite the sample sheet")
         if targets.setdefault(target, name) != name:
             raise InputError(f"--{targets[target]} and --{name} name the same file")
     if (path := request.get("plot")) is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from curvetest.cli import values
 from curvetest.cli.options import (
     ALPHA,
     CURVE,
@@ -65,6 +66,7 @@ QUESTIONS = (
             *CURVE,
             GROUP,
             REFERENCE,
+            Option("period", "Compare rhythms of this length, such as 24, 1y or 12h.", "PERIOD", values.period),
             Option("up_to", "Compare shapes only.", choices=("shift",)),
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),

@@ -10,7 +10,7 @@ from curvetest.cli.options import Option
 from curvetest.cli.questions import Question
 from curvetest.errors import InputError
 
-_IMPLIED = {"stack": ("x", "y"), "wide": ("x", "y", "group"), "categorical": ("covariates",)}
+_IMPLIED = {"stack": ("x", "y"), "wide": ("x", "y", "group"), "samples": ("y",), "categorical": ("covariates",)}
 
 
 @dataclass(frozen=True)

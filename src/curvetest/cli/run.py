@@ -23,7 +23,9 @@ def run(request: Request) -> None:
             found = run_screen(request, inputs)
         write_screen(request, found, inputs.labels)
         return
-    request.refuse(SCREENING, "goes with many series: --by, --wide or a grid in a NetCDF file")
+    if request.get("row") is not None:
+        request.refuse(SCREENING, "does not go with --row, which tests one series")
+    request.refuse(SCREENING, "goes with many series: --by, --wide, --samples or a grid in a NetCDF file")
     with _in_flags(request), inputs.citing:
         result = test(**inputs.arguments)
     try:

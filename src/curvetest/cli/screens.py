@@ -1,12 +1,17 @@
 """The command on many series: which options fit, where the work runs, and what is written."""
 
 import json
+import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from rich.console import Console
+from rich.text import Text
 
 from curvetest.cli.inputs import Inputs
 from curvetest.cli.options import ALPHA, LOSSES
@@ -16,6 +21,7 @@ from curvetest.files.netcdf import is_netcdf
 from curvetest.files.writing import table_format, write_grid, write_table
 from curvetest.present.overview import Overview, show_overview
 from curvetest.present.result import plain
+from curvetest.present.text import printable
 from curvetest.screening.api import UntestedWarning, screen
 
 _CONNECT_SECONDS = 10
@@ -36,7 +42,7 @@ def check_screen(request: Request) -> None:
 def run_screen(request: Request, inputs: Inputs) -> Any:
     options = dict(inputs.arguments)
     x, y = (options.pop(name) for name in (("x", "y") if "x" in options else ("time", "event")))
-    options |= {name: request.get(name) for name in ("fdr", "workers") if request.get(name) is not None}
+    options |= {name: request.get(name) for name in ("fdr", "pool", "workers") if request.get(name) is not None}
     with _cluster(request.get("scheduler")), warnings.catch_warnings():
         warnings.simplefilter("ignore", UntestedWarning)  # the summary counts them
         found = screen(request.question.name, x, y, progress=True, **options)
@@ -59,10 +65,19 @@ def write_screen(request: Request, found: Any, labels: pd.DataFrame | None) -> N
 
             save_figure(overview_figure(overview), path)
     finally:
-        if request.get("json"):
-            print(json.dumps(plain(overview.joined().to_dict("records")), allow_nan=False), flush=True)
-        else:
-            show_overview(overview, saved=request.get("out") is not None)
+        _print_screen(request, overview, found.attrs.get("learnt") or "")
+
+
+def _print_screen(request: Request, overview: Overview, learnt: str | Sequence[str]) -> None:
+    sentences = learnt if isinstance(learnt, str) else " ".join(learnt)
+    if request.get("json"):
+        if sentences:  # in every row, since the output is a list of rows and nothing else
+            overview = replace(overview, table=overview.table.assign(learnt=sentences))
+        print(json.dumps(plain(overview.joined().to_dict("records")), allow_nan=False), flush=True)
+        return
+    show_overview(overview, saved=request.get("out") is not None)
+    if sentences:
+        Console().print(Text(f"\n{printable(sentences)}"), soft_wrap=not sys.stdout.isatty())
 
 
 def _of_table(found: pd.DataFrame, labels: pd.DataFrame | None) -> Overview:

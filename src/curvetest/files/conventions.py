@@ -16,3 +16,4 @@ class Conventions:
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     wide: bool = False
+    row_names: bool = False  # with --samples: a header that is one cell short leaves the first column unnamed

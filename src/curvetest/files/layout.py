@@ -1,7 +1,7 @@
 """Find the column names and the data among a file's titles, units and footnotes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from curvetest.errors import InputError
+from curvetest.files.conventions import Conventions
 from curvetest.files.grid import Grid, flags, split
 from curvetest.files.spelling import is_value, is_word, name_key
 from curvetest.present.text import count_text
@@ -17,6 +18,8 @@ _HEAD_ROWS = 400
 _TYPICAL_ROWS = 50
 _FOOT_ROWS = 20
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median)\W*", re.IGNORECASE)
+
+HeaderTest = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,19 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None, headed: bool) -> Layout:
+def find_layout(grid: Grid, wanted: Collection[str], conventions: Conventions, is_header: HeaderTest | None) -> Layout:
     """`wanted` holds the names that the user asked for, which are the best clue to the header.
 
-    With `headed` there must be a header, although it may look like data.
+    A wide table must have a header, although it may look like data. `is_header` may know it by its cells.
     """
     if not len(grid):
         raise InputError("the file is empty")
     head = grid.texts(slice(_HEAD_ROWS))
     valued = _value_columns(head[len(head) // 2 :][-_TYPICAL_ROWS:])
-    header = _find_header(head, valued, wanted, headed) if header_line is None else _row_at(grid, header_line)
+    if conventions.header is None:
+        header = _find_header(head, valued, wanted, conventions.wide, is_header)
+    else:
+        header = _row_at(grid, conventions.header)
     start = 0 if header is None else header + 1
     while start < len(head) and _is_text(head[start], valued):
         start += 1
@@ -46,9 +52,10 @@ def find_layout(grid: Grid, wanted: Collection[str], header_line: int | None, he
         raise InputError("the file has no rows of data")
 
     body = grid.part(slice(start, stop))
-    names = (
-        _commented_names(grid, body) if header is None else _with_row_names(grid.texts(slice(header, start))[0], body)
-    )
+    if header is None:
+        names = _commented_names(grid, body)
+    else:
+        names = _with_row_names(grid.texts(slice(header, start))[0], body, conventions)
     _check_widths(body, len(names))
     titles = start if header is None else header
     skipped = [
@@ -79,12 +86,16 @@ def _is_text(row: list[str], valued: list[int]) -> bool:
     return is_rule or (any(map(is_word, cells)) and not any(map(is_value, cells)))
 
 
-def _find_header(head: list[list[str]], valued: list[int], wanted: Collection[str], headed: bool) -> int | None:
+def _find_header(
+    head: list[list[str]], valued: list[int], wanted: Collection[str], headed: bool, is_header: HeaderTest | None
+) -> int | None:
     def is_data(row: list[str]) -> bool:
         cells = _pick(row, valued)
         return not any(map(is_word, cells)) and 2 * sum(map(is_value, cells)) > len(cells)
 
     first_data = next((index for index, row in enumerate(head) if is_data(row)), len(head) - 1)
+    if is_header and (known := [index for index, row in enumerate(head[: first_data + 1]) if is_header(row)]):
+        return known[0]
     keys = {name_key(name) for name in wanted if not name.isdecimal()}
     width = np.median([sum(map(bool, row)) for row in head[first_data:]])
     ranked = []
@@ -128,11 +139,14 @@ def _commented_names(grid: Grid, body: Grid) -> list[str]:
     return [""] * width
 
 
-def _with_row_names(names: list[str], body: Grid) -> list[str]:
-    """R's write.table numbers the rows in a first column, for which the header has no cell."""
+def _with_row_names(names: list[str], body: Grid, conventions: Conventions) -> list[str]:
+    """R's write.table numbers or names the rows in a first column, for which the header has no cell."""
+    # Among commas, the cell too many could be half of a decimal number.
     if body.separator in (" ", "\t") and (body.widths == len(names) + 1).all():
         first = body.cells(0)
-        if first.equals(pa.array(np.arange(1, len(body) + 1)).cast(first.type)):
+        is_numbered = first.equals(pa.array(np.arange(1, len(body) + 1)).cast(first.type))
+        is_named = len(first.unique()) == len(first) and flags(pc.not_equal(body.cells(len(names)), "")).any()
+        if is_numbered or (conventions.row_names and is_named):
             return ["", *names]
     return names
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
 from curvetest.files.grid import Grid, sheet_grids, text_grid
-from curvetest.files.layout import find_layout
+from curvetest.files.layout import HeaderTest, find_layout
 from curvetest.files.numbers import usual_mark
 from curvetest.files.table import Table
 
@@ -22,7 +22,12 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAMPLE_CELLS = 5000
 
 
-def read_table(source: str | Path, wanted: Collection[str] = (), conventions: Conventions | None = None) -> Table:
+def read_table(
+    source: str | Path,
+    wanted: Collection[str] = (),
+    conventions: Conventions | None = None,
+    is_header: HeaderTest | None = None,
+) -> Table:
     """Read delimited text, a workbook or Parquet, told apart by their content.
 
     Parameters
@@ -33,16 +38,18 @@ def read_table(source: str | Path, wanted: Collection[str] = (), conventions: Co
         The columns that will be asked for. They help to find the header, and the sheet.
     conventions
         What the user said about the file.
+    is_header
+        Knows the header by its cells, when the columns' names are not known for sure.
     """
     conventions = conventions or Conventions()
     content = _content(source)
     if content.startswith(_WORKBOOK_SIGNATURES):
-        return _workbook(content, wanted, conventions)
+        return _workbook(content, wanted, conventions, is_header)
     if conventions.sheet is not None:
         raise InputError("--sheet goes with a workbook, and this file is not one")
     if content.startswith(b"PAR1") and b"\0" in content[:1000]:
         return _parquet(content, conventions)
-    return _table(text_grid(content, conventions), wanted, conventions)
+    return _table(text_grid(content, conventions), wanted, conventions, is_header)
 
 
 def _content(source: str | Path) -> bytes:
@@ -53,23 +60,25 @@ def _content(source: str | Path) -> bytes:
         raise InputError(f"cannot read {str(source)!r}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _table(grid: Grid, wanted: Collection[str], conventions: Conventions) -> Table:
-    layout = find_layout(grid, wanted, conventions.header, conventions.wide)
+def _table(grid: Grid, wanted: Collection[str], conventions: Conventions, is_header: HeaderTest | None) -> Table:
+    layout = find_layout(grid, wanted, conventions, is_header)
     body = layout.body
     step = len(body) * len(layout.names) // _SAMPLE_CELLS + 1
     mark = usual_mark([cell for row in body.texts(slice(0, None, step)) for cell in row], grid.separator)
     return Table(layout.names, body.cells, body.lines, conventions, decimal_mark=mark, notes=layout.notes)
 
 
-def _workbook(content: bytes, wanted: Collection[str], conventions: Conventions) -> Table:
+def _workbook(content: bytes, wanted: Collection[str], conventions: Conventions, is_header: HeaderTest | None) -> Table:
     """The first sheet that has the columns."""
     names, grids = sheet_grids(content, conventions.sheet)
     problems = []
     for name, grid in grids:
         try:
-            table = _table(grid, wanted, conventions)
+            table = _table(grid, wanted, conventions, is_header)
             for column in wanted:
                 table.find(column)
+            if is_header and conventions.sheet is None and len(names) > 1 and not is_header(table.headers):
+                raise InputError("its headers are not the samples' names, so choose with --sheet")
         except InputError as error:
             problems.append(f"sheet {name!r}: {error}")
             continue
@@ -95,4 +104,6 @@ def _parquet(content: bytes, conventions: Conventions) -> Table:
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"column {names[index]!r} of the Parquet file cannot be read: {error}") from error
 
-    return Table(names, cells, np.arange(1, file.metadata.num_rows + 1), conventions, "row")
+    stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    row_names = tuple(place for place, name in enumerate(names) if name in stored) or (0,)
+    return Table(names, cells, np.arange(1, file.metadata.num_rows + 1), conventions, "row", row_names=row_names)

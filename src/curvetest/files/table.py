@@ -4,7 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -42,6 +42,8 @@ class Table:
         The mark that the file as a whole uses, if it shows.
     notes
         What was skipped or decided in reading, in sentences. It grows as columns are read.
+    row_names
+        The columns that would name the rows, if any do: the first, or the index that pandas stored.
     """
 
     headers: list[str]
@@ -51,6 +53,7 @@ class Table:
     line_word: str = "line"
     decimal_mark: str | None = "."
     notes: list[str] = field(default_factory=list)
+    row_names: tuple[int, ...] = (0,)
 
     @cached_property
     def names(self) -> list[str]:
@@ -76,9 +79,16 @@ class Table:
             return int(wanted) - 1
         raise InputError(f"there is no column {wanted!r}; {self._suggestion(wanted)}")
 
+    def column(self, index: int) -> Cells:
+        return Cells(self.names[index], self.cells(index), self.conventions, self.notes.append)
+
+    def rows(self, chosen: Ints) -> "Table":
+        """These rows only, in this order. The notes are shared."""
+        return replace(self, cells=lambda index: self.cells(index).take(chosen), lines=self.lines[chosen])
+
     def read(self, index: int, role: Role) -> "pd.Series[Any]":
         """One column's values, with NaN or NaT for the missing."""
-        cells = Cells(self.names[index], self.cells(index), self.conventions, self.notes.append)
+        cells = self.column(index)
         with self.citing_lines():
             return pd.Series(self._typed(cells, role), name=cells.name, copy=False)
 

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError, RowError
@@ -22,6 +24,7 @@ from curvetest.present.text import count_text, listing
 _NUMBER = r"[-−]?\d+(?:[.,]\d+)?"
 _REPLICATE = r"[-_. ]*r(?:ep)?[-_. ]?\d+|[-_. ]\d+|[-_.][a-f]"
 _HEADER = re.compile(rf"(?P<before>\D*?){_NUMBER}(?P<after>\D*?)(?:{_REPLICATE})?", re.I)
+_PREFIXED = re.compile(rf"([^\W\d]+ ?){_NUMBER}")
 _DATES = ("dates", "")
 
 Pattern = tuple[str, str]
@@ -29,10 +32,11 @@ Pattern = tuple[str, str]
 
 @dataclass(frozen=True)
 class Wide:
-    """`values` has shape (series, columns). `x` and `groups` describe its columns, and `labels` its rows."""
+    """`values` has shape (series, columns). `x`, `groups` and `names` describe its columns, and `labels` its rows."""
 
     x: "pd.Series[Any]"
     groups: list[str]
+    names: list[str]
     values: Floats
     labels: pd.DataFrame
 
@@ -59,10 +63,6 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
         name for name, members in zip(_group_names(list(patterns)), patterns.values(), strict=True) for _ in members
     ]
     others = sorted(set(range(len(table.names))) - set(indices))
-    labels = pd.DataFrame(
-        {table.names[index]: as_text(_cells(table, index)).to_pandas() for index in others}
-        or {table.line_word: table.lines}
-    )
     low, high = (
         f"{end:g}" if isinstance(end, float) else str(end).removesuffix(" 00:00:00") for end in (x.min(), x.max())
     )
@@ -72,7 +72,27 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
         + (f" in groups {listing(list(map(repr, dict.fromkeys(groups))))}" if grouped else "")
         + (f"; kept {listing([repr(table.names[index]) for index in others])} as labels." if others else ".")
     )
-    return Wide(x, groups, _values(table, indices), labels)
+    names = [table.names[index] for index in indices]
+    return Wide(x, groups, names, read_values(table, indices), read_row_labels(table, others))
+
+
+def read_row_labels(table: Table, indices: Sequence[int]) -> pd.DataFrame:
+    """These columns as they were written, or else each row's place in the file."""
+    labels = {table.names[index]: as_text(table.column(index)).to_pandas() for index in indices}
+    return pd.DataFrame(labels or {table.line_word: table.lines})
+
+
+def without_prefix(table: Table, index: int) -> Table:
+    """If a column is written as such headers are, like ZT0 and ZT4, the table with the bare numbers in it."""
+    cells = table.column(index)
+    cells = cells.holding(as_text(cells)).without_missing(MISSING)
+    parts = [_PREFIXED.fullmatch(text) for text in cells.values.drop_null().to_pylist()]
+    prefixes = {part and part[1] for part in parts}
+    if len(prefixes) != 1 or not (prefix := prefixes.pop()):
+        return table
+    cells.note(f"Read {cells.name!r} as numbers, without the {prefix.strip()!r} in every cell.")
+    bare = pc.utf8_slice_codeunits(cells.values, len(prefix))
+    return replace(table, cells=lambda other: bare if other == index else table.cells(other))
 
 
 def _patterns(table: Table, span: tuple[str, str] | None) -> dict[Pattern, list[int]]:
@@ -89,12 +109,12 @@ def _patterns(table: Table, span: tuple[str, str] | None) -> dict[Pattern, list[
             raise InputError(f"the header {header!r}, within --columns, does not give a value of x")
     if span is not None or len(patterns) < 2:
         return patterns
-    return {pattern: indices for pattern, indices in patterns.items() if not _holds_words(table, indices[0])}
+    return {pattern: indices for pattern, indices in patterns.items() if not holds_words(table, indices[0])}
 
 
-def _holds_words(table: Table, index: int) -> bool:
+def holds_words(table: Table, index: int) -> bool:
     """As a label does whose header happens to have a number, such as ISO3."""
-    cells = _cells(table, index)
+    cells = table.column(index)
     filled = cells.holding(as_text(cells)).without_missing(MISSING)
     return bool(filled.present.any()) and not filled.mostly_match(NUMBER_LIKE)
 
@@ -128,9 +148,9 @@ def _group_names(patterns: list[Pattern]) -> list[str]:
     return ["_".join([word for word in own if word not in common] or own) for own in words]
 
 
-def _values(table: Table, indices: list[int]) -> Floats:
+def read_values(table: Table, indices: Sequence[int]) -> Floats:
     """Typed as one column, so that the decimal mark and the codes for missing values are judged on all the cells."""
-    columns = [_cells(table, index) for index in indices]
+    columns = [table.column(index) for index in indices]
     is_stored = all(pa.types.is_floating(cells.values.type) for cells in columns)
     joined = pa.concat_arrays([cells.values.cast(pa.float64()) if is_stored else as_text(cells) for cells in columns])
     cells = replace(columns[0], name="the values", values=joined)
@@ -141,7 +161,3 @@ def _values(table: Table, indices: list[int]) -> Floats:
         with table.citing_lines():
             raise RowError(columns[place].name, row, error.problem) from error
     return values.reshape(len(indices), -1).T
-
-
-def _cells(table: Table, index: int) -> Cells:
-    return Cells(table.names[index], table.cells(index), table.conventions, table.notes.append)

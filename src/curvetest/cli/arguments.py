@@ -1,0 +1,80 @@
+"""A request's options, and the columns of a table that they name, as the library's keywords."""
+
+from typing import Any
+
+import pandas as pd
+
+from curvetest.cli.options import Option
+from curvetest.cli.request import Request
+from curvetest.cli.values import number_or_text
+from curvetest.errors import InputError
+from curvetest.files.numbers import is_boolean
+from curvetest.files.table import Role, Table
+
+Columns = dict[Option, tuple[str, ...]]
+
+
+def named_columns(request: Request) -> Columns:
+    return {
+        option: tuple(value) if option.repeated else (value,) for option, value in request.given.items() if option.role
+    }
+
+
+def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
+    """The test's options that name no column."""
+    settings = {option.name: value for option, value in request.test_options.items() if not option.role}
+    if "within" in settings:
+        settings["within"] = _stretch(settings["within"], x)
+    return settings
+
+
+def table_arguments(request: Request, table: Table, columns: Columns) -> dict[str, Any]:
+    """Keywords for the test. `data` holds only the columns in use, each typed by its role."""
+    arguments: dict[str, Any] = {}
+    roles: dict[int, tuple[Role, Option]] = {}
+    for option, wanted in columns.items():
+        indices = list(dict.fromkeys(map(table.find, wanted)))
+        for index in indices:
+            roles[index] = _shared_role(table.names[index], option, roles.get(index))
+        names = [table.names[index] for index in indices]
+        arguments[option.name] = names if len(names) > 1 or option.name in ("covariates", "categorical") else names[0]
+    data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
+    arguments |= settings_of(request, data[arguments["x" if "x" in arguments else "time"]])
+
+    if "categorical" in arguments:  # naming a column there is enough to make it a covariate
+        arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
+    event = arguments.get("event")
+    if (
+        event
+        and "event_value" not in arguments
+        and data[event].dtype == "category"
+        and is_boolean(data[event].cat.categories)
+    ):
+        data[event] = table.read(table.find(event), "numbers")
+    if isinstance(arguments.get("group"), list) and "reference" in arguments:
+        arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
+    return arguments | {"data": data}
+
+
+def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None) -> tuple[Role, Option]:
+    assert option.role is not None
+    if earlier is None:
+        return option.role, option
+    if {earlier[0], option.role} <= {"labels", "either"}:
+        return "labels", option
+    if earlier[0] == option.role == "numbers":
+        return earlier
+    raise InputError(f"column {name!r} cannot be both {earlier[1].flag} and {option.flag}")
+
+
+def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
+    """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
+    if x.dtype.kind != "M":
+        return tuple(map(number_or_text, ends))
+    try:
+        low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)
+    except ValueError:
+        raise InputError(f"--within must be dates such as 1990-01-01:1999-12-31, as {x.name!r} holds dates") from None
+    if ":" not in ends[1]:
+        high = pd.Period(ends[1]).end_time.floor("us")
+    return str(low), str(high)
