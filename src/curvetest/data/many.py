@@ -15,11 +15,12 @@ LEAST_FILLED = 0.25
 
 @dataclass(frozen=True)
 class Matrix:
-    """Series on one sorted design. By role, `values` are as given, with shape (series, rows) or (1, rows)."""
+    """Series on one sorted design. By role, `values` are as given: (series, rows), or (1, rows) if `common`."""
 
     design: Sample
     values: Mapping[str, Floats]
     names: Mapping[str, str]
+    common: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.values["y"])

@@ -38,7 +38,8 @@ class Sample:
     `y` has shape (series, rows), with NaN where a series lacks a row, and is already logged for `scale="log"`.
     `error` is on that same scale, and `size` is the exposure or the number of trials; both have shape
     (1, rows) or that of `y`. `missing` counts the rows that were left out for a missing value, and `origin` is each
-    row's place in the input. `independent` and `robust` are what the user assumes of the noise.
+    row's place in the input. `independent` and `robust` are what the user assumes of the noise. `pool` is what a
+    screen has learnt; a `studied` sample is one that it learns from, and is not tested.
     """
 
     x: Floats
@@ -55,6 +56,8 @@ class Sample:
     origin: Ints | None = None
     independent: bool = False
     robust: bool = True
+    pool: Any = None
+    studied: bool = False
 
     @property
     def usable(self) -> Bools:

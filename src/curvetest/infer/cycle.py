@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
-from curvetest.infer.score import Evidence, Modes, evidence
+from curvetest.infer.score import Evidence, Modes, evidence, learnt
 from curvetest.infer.search import Search, time_sd
 from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
+from curvetest.model.empirical import Effects
 from curvetest.model.terms import Harmonics, of_series, turned_by_phase
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import under_null
@@ -41,20 +42,30 @@ def tamed(posterior: Posterior) -> Posterior:
     )
 
 
-def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Posterior]:
-    """The p-value, allowing for the search, the log Bayes factor at this frequency, and the posterior behind them."""
-    posterior = under_null(tamed(fitted), "cycle")
-    cycle, marginal = posterior.model["cycle"], posterior.marginal("cycle")
-    assert isinstance(cycle, Harmonics)
-    modes = Modes.of_cycle(marginal)
+def without_cycle(fitted: Posterior) -> Posterior:
+    return under_null(tamed(fitted), "cycle")
+
+
+def cycle_modes(posterior: Posterior) -> tuple[Modes, Floats]:
+    """And the harmonic that is typical of each shape."""
+    modes = Modes.of_cycle(posterior.marginal("cycle"))
     # A few events make every harmonic as tall as the first, so shapes with many harmonics need many rows.
-    number = np.arange(1, search.harmonics + 1).repeat(2)
+    number = np.arange(1, posterior.model["cycle"].size // 2 + 1).repeat(2)
     sharpness = np.sqrt(modes.share[:, 0] @ number**2 / modes.share[:, 0].sum(axis=-1))
     rows = posterior.working.weight.sum(axis=1, keepdims=True) / (1 + posterior.kurtosis / 3)
     prior = modes.prior * np.exp(-((ROWS_PER_HARMONIC * (sharpness - 1) / rows * 4) ** 2).clip(max=200))
     prior[:, 1:] *= np.clip(rows / ROWS_PER_HARMONIC - 1.75, 1e-9, 1)
-    modes = replace(modes, prior=prior)
-    prior = np.broadcast_to(prior, (len(posterior), prior.shape[1]))
+    return replace(modes, prior=prior), sharpness
+
+
+def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None) -> tuple[Floats, Floats, Posterior]:
+    """The p-value, allowing for the search, the log Bayes factor at this frequency, and the posterior behind them."""
+    posterior = without_cycle(fitted)
+    cycle, marginal = posterior.model["cycle"], posterior.marginal("cycle")
+    assert isinstance(cycle, Harmonics)
+    modes, sharpness = cycle_modes(posterior)
+    (modes,) = learnt([modes], effects)
+    prior = np.broadcast_to(modes.prior, (len(posterior), modes.prior.shape[1]))
     # Davies (1987): the expected number of peaks as tall, each shape's being as narrow as its harmonics make it.
     # Only the cycles in which something happened can show that it recurs.
     seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
@@ -72,13 +83,13 @@ def cycle_test(fitted: Posterior, search: Search) -> tuple[Floats, Floats, Poste
         upcrossings = tails * width[chosen] * np.sqrt(np.maximum(-np.log(tails), 0.5))
         return np.minimum(combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen]) * unseen[chosen], 1)
 
-    found = evidence(marginal, [modes])
+    found = evidence(marginal, [modes], effects)
     pvalue, log_bayes_factor = allowing_for_search(found, slice(None)), found.log_bayes_factor
     if (chosen := np.flatnonzero((pvalue < WORTH_CHECKING) & (cycle.frequency > 1))).size:
         misfit = _misfit(posterior.series(chosen), found.weight[chosen].argmax(axis=1) % len(posterior.noise))
         score = modes.score[chosen] / np.sqrt(misfit)[:, None, None]
         found = evidence(
-            marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)]
+            marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)], effects
         )
         pvalue[chosen], log_bayes_factor[chosen] = allowing_for_search(found, chosen), found.log_bayes_factor
     return pvalue, log_bayes_factor, posterior

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.infer.score import TESTED_SIZE, Evidence, Shape, score_test
+from curvetest.infer.alternative import Alternative
+from curvetest.infer.score import TESTED_SIZE, Shape
 from curvetest.model.basis import spline_centres, splines
 from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
 from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.grid import LARGEST_BEND
 from curvetest.solve.loop import as_independent, under_null
 from curvetest.solve.posterior import Posterior, excess_kurtosis
 
@@ -46,14 +48,13 @@ def gap_terms(bend: Term, origin: Floats) -> tuple[Term, ...]:
     return tuple(By.of(name, part, "by", origin) for name, part in zip(GAP_TERMS, parts, strict=True))
 
 
-def gap_test(posterior: Posterior, free_levels: bool, most_dof: Floats | float = np.inf) -> tuple[Posterior, Evidence]:
-    """That there is no gap, or none but a constant. Also returns the posterior as linearised for the test."""
+def any_gap(posterior: Posterior, free_levels: bool) -> Alternative:
+    """Against no gap, or none but a constant."""
     tested = GAP_TERMS[free_levels:]
     null, contrasts = under_null(posterior, *tested), posterior.model["offset"].size
     size = posterior.model["gap"].size // contrasts
     centres, place = spline_centres(size), information_clock(null, size)
-    # Fitted to all the groups at once, so that its noise is independent of their gaps.
-    pooled = null.under(as_independent(null.model.without(*tested)))
+    pooled, kurtosis = against_common(null, *tested)
     curve = pooled.model.values(pooled.mean, "level", "slope", "bend", inputs={"u": centres.clip(0, 1)})
 
     basis, rank = splines(place, MOST_TESTED // 2), min(max(MOST_TESTED // contrasts // 3, 4), size)
@@ -69,16 +70,29 @@ def gap_test(posterior: Posterior, free_levels: bool, most_dof: Floats | float =
         peaks = np.linspace(width, 1 - width, round(2 / 3 / width))
         bumps = np.exp(-(((place[..., None] - peaks[:, None, None, None]) / width) ** 2) / 2)
         roots += [(bump, OTHER_GAPS["bump"] / len(peaks)) for bump in bumps]
-    shapes = [Shape(_for_each(root, contrasts, contrasts * (len(tested) - 1)), prior) for root, prior in roots]
+    shapes = [Shape(for_each(root, contrasts, contrasts * (len(tested) - 1)), prior) for root, prior in roots]
     shapes[1 : len(GAP_LENGTHS)] = [replace(shape, simple=False) for shape in shapes[1 : len(GAP_LENGTHS)]]
     # A huge gap need not lie along the strongest modes, and in few rows it would be its own noise.
     shapes.insert(1, Shape(shapes[0].root, min(GAP_LENGTHS.values()), TESTED_SIZE**2.5))
-    # A group's own curve bends to a wild value, which then looks like a gap. About the common curve it shows.
+    return Alternative(null, tested[0], shapes, kurtosis)
+
+
+def against_common(null: Posterior, *tested: str) -> tuple[Posterior, Floats]:
+    """The fit to all the groups at once, whose noise is independent of their gaps, and the noise's kurtosis.
+
+    A group's own curve bends to a wild value, which then looks like a gap. About the common curve it shows.
+    """
+    pooled = null.under(as_independent(null.model.without(*tested)))
     kurtosis = excess_kurtosis(null.residuals_from(pooled.model.values(pooled.mean)), null.working.weight)
-    return null, score_test(null, tested[0], shapes, most_dof, np.maximum(kurtosis, null.kurtosis))
+    return pooled, np.maximum(kurtosis, null.kurtosis)
 
 
-def _for_each(root: Floats, contrasts: int, skipped: int) -> Floats:
+def vague(term: Term, noise_variance: Floats) -> Term:
+    """With a vague prior, not a flat one, so that the term has no say in the noise once it is absorbed."""
+    return replace(term, prior=Known(noise_variance[:, None, None] * np.eye(term.size) / LARGEST_BEND**2))
+
+
+def for_each(root: Floats, contrasts: int, skipped: int) -> Floats:
     """A copy of the root for each contrast, below so many rows of zeros."""
     count, size, rank = root.shape
     whole = np.zeros((count, skipped + contrasts * size, contrasts * rank))

@@ -1,5 +1,6 @@
 """Groups that were fitted alone, each for its own weights and variance, put into one model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -7,30 +8,31 @@ import numpy as np
 from scipy.linalg import helmert
 
 from curvetest.arrays import Floats, side_by_side
-from curvetest.infer.gaps import common_bend, gap_terms
 from curvetest.model.model import Absorption, Model
-from curvetest.model.terms import Known
-from curvetest.solve.grid import LARGEST_BEND
+from curvetest.model.terms import Term
 from curvetest.solve.loop import as_independent
 from curvetest.solve.outliers import tied_share
 from curvetest.solve.posterior import Posterior, Weights, linearised
 from curvetest.solve.variance import LEAST_SPREAD, spread
 
+# The common terms and the gaps of some groups, given their noise variance and the origin of their contrasts.
+Terms = Callable[[list[int], Floats, Floats], tuple[Term, ...]]
+
 
 @dataclass(frozen=True)
 class Groups:
-    """Each group's series, fitted alone with a line and a bend. Arrays are (series, groups)."""
+    """Each group's series, fitted alone. Arrays are (series, groups)."""
 
     fits: tuple[Posterior, ...]
 
     @cached_property
-    def _pilots(self) -> list[Posterior]:
+    def pilots(self) -> list[Posterior]:
         return [own.under(as_independent(own.model)) for own in self.fits]
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats, Floats]:
         """Each group's noise variance and its dof, and how far the data bear out that they differ (James and Stein)."""
-        grids = [pilot.grid for pilot in self._pilots]
+        grids = [pilot.grid for pilot in self.pilots]
         dof = np.column_stack([grid.typical_dof for grid in grids])
         variance = np.exp(
             np.column_stack([(grid.weight * np.log(grid.variance)).sum(axis=(1, 2, 3)) for grid in grids])
@@ -55,7 +57,7 @@ class Groups:
         share /= share.sum(axis=1, keepdims=True)
         return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
 
-    def joined(self, model: Model, chosen: list[int], absorbing: bool) -> Posterior:
+    def joined(self, model: Model, chosen: list[int], terms: Terms, absorbing: bool) -> Posterior:
         """The `chosen` groups in a `model` of their rows, with a common curve and gaps. Two have the first's gap."""
         rows, fits = model.rows, [self.fits[group] for group in chosen]
         assert rows.group is not None
@@ -83,12 +85,7 @@ class Groups:
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
         information = self._information[:, chosen]
         origin = (information / information.sum(axis=1, keepdims=True) @ contrasts.T)[..., None]
-        common = common_bend([self._pilots[group] for group in chosen], typical)
-        *line, bend = fits[0].model.terms
-        # A vague prior, not a flat one, so that the line has no say in the noise once it is absorbed.
-        line = [replace(term, prior=Known(typical[:, None, None] / LARGEST_BEND**2)) for term in line]
-        terms = (*line, common, *gap_terms(bend, origin))
-        model = replace(model, rows=rows.with_inputs(by=contrasts[:, member]), terms=terms)
+        model = replace(model, rows=rows.with_inputs(by=contrasts[:, member]), terms=terms(chosen, typical, origin))
         working = linearised(model, y, predictor, weights)
         posterior = Posterior(model, y, predictor, weights, np.ones(len(y), dtype=bool), working)
         absorption = _absorption(posterior) if absorbing and rows.subject is None else None

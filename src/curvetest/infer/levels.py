@@ -8,10 +8,10 @@ import numpy as np
 from curvetest.arrays import Array, Floats, Ints
 from curvetest.infer.windows import Turns, Windows
 from curvetest.model.terms import Factor
-from curvetest.solve.cells import LEAST_VARIANCE
 from curvetest.solve.kalman import serial_variances
 from curvetest.solve.marginal import times
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
+from curvetest.solve.reference import LEAST_VARIANCE
 from curvetest.solve.sandwich import Sandwich
 
 MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions

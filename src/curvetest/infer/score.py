@@ -12,10 +12,11 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, side_by_side
 from curvetest.infer.tails import combined, positive_form
+from curvetest.model.empirical import Effects
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
-from curvetest.solve.cells import KNOWN_DOF
 from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
 from curvetest.solve.posterior import Posterior
+from curvetest.solve.reference import KNOWN_DOF
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
@@ -101,19 +102,21 @@ def score_test(
     shapes: Sequence[Shape],
     most_dof: Floats | float = np.inf,
     kurtosis: Floats | None = None,
+    effects: Effects | None = None,
 ) -> Evidence:
     """That the term `first` and those after it are zero.
 
     The variance has at most `most_dof` degrees of freedom, and the noise the fit's own `kurtosis` unless one is given.
+    `effects` are what a screen has learnt of these shapes.
     """
     marginal = posterior.marginal(first)
-    modes = _modes(marginal, shapes)
+    modes = learnt(modes_of(marginal, shapes), effects)
     if (sandwich := Sandwich.of(posterior)) is not None:
         return _by_subjects(marginal, modes, sandwich)
     if (kurtosis := posterior.kurtosis if kurtosis is None else kurtosis).any():
         modes = [replace(part, most_dof=_heavy_tailed_dof(posterior, marginal, part, kurtosis)) for part in modes]
     most_dof = np.reshape(most_dof, (-1, 1, 1))
-    return evidence(marginal, [replace(part, most_dof=np.minimum(part.most_dof, most_dof)) for part in modes])
+    return evidence(marginal, [replace(part, most_dof=np.minimum(part.most_dof, most_dof)) for part in modes], effects)
 
 
 def known_variance_test(score: Floats, information: Floats, shapes: Sequence[Shape]) -> Evidence:
@@ -125,15 +128,26 @@ def known_variance_test(score: Floats, information: Floats, shapes: Sequence[Sha
     marginal = Marginal(
         none, none, none, information, alone, scores, squares, squares, one, 0 * one, 0 * one, np.zeros(1, int)
     )
-    return evidence(marginal, _modes(marginal, shapes))
+    return evidence(marginal, modes_of(marginal, shapes))
 
 
-def evidence(marginal: Marginal, modes: Sequence[Modes]) -> Evidence:
-    prior = _priors(modes)
+def learnt(modes: Sequence[Modes], effects: Effects | None) -> list[Modes]:
+    """With the shapes' priors as a screen found them, if its series had these shapes."""
+    ends = np.cumsum([len(part.size) for part in modes])
+    if effects is None or len(effects.shapes) != ends[-1]:
+        return list(modes)
+    factors = np.split(effects.shapes, ends[:-1])
+    return [replace(part, prior=part.prior * factor) for part, factor in zip(modes, factors, strict=True)]
+
+
+def evidence(marginal: Marginal, modes: Sequence[Modes], effects: Effects | None = None) -> Evidence:
+    prior = shape_priors(modes)
     masses = np.concatenate([log_masses(marginal, part) for part in modes], axis=2)
     top = masses.max(axis=(1, 2, 3))
     masses = np.exp(np.maximum(masses - top[:, None, None, None], -300))
     by_size = (prior[:, None, None] @ masses)[:, :, 0] + 1e-300
+    if effects is not None:
+        by_size *= effects.sizes / [*EFFECT_SIZES.values()]
     # A small effect looks like noise, and a wiggly one hides it. So the noise is weighed beside a large, simple one.
     simple = np.concatenate([np.broadcast_to(part.simple, part.size.shape) for part in modes])
     weight = ((prior * simple)[:, None, None] @ masses)[:, :, 0] @ (np.array([*EFFECT_SIZES]) > TESTED_SIZE) + 1e-300
@@ -157,12 +171,12 @@ def log_masses(marginal: Marginal, modes: Modes) -> Floats:
     return np.asarray(marginal.weigh(explained)[1] + occam)
 
 
-def _modes(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:
+def modes_of(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:
     alike = groupby(shapes, key=lambda shape: shape.root.shape[-1])
     return [Modes.of(marginal.information, marginal.score, marginal.alone, list(run)) for _, run in alike]
 
 
-def _priors(modes: Sequence[Modes]) -> Floats:
+def shape_priors(modes: Sequence[Modes]) -> Floats:
     prior = side_by_side([part.prior for part in modes])
     return np.asarray(prior / prior.sum(axis=-1, keepdims=True))
 
@@ -226,6 +240,6 @@ def _by_subjects(marginal: Marginal, modes: Sequence[Modes], sandwich: Sandwich)
         scaled = replace(marginal, squares=squares, dof=fewest + rank, floor=np.full((1, 1), RIDGE))
         none = scaled.weigh(np.zeros(squares.shape))[1]
         factors.append(log_sum(log_masses(scaled, replace(part, score=score)))[:, 0] - none)
-    prior, tail = _priors(modes), np.concatenate(tails, axis=1)
+    prior, tail = shape_priors(modes), np.concatenate(tails, axis=1)
     masses = np.concatenate(factors, axis=1) + np.log(prior)
     return Evidence(combined(tail, prior), log_sum(masses), tail, np.ones((series, 1)))

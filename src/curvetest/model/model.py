@@ -1,7 +1,7 @@
 """A latent Gaussian model: terms, a family and a grid of noise models."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,14 @@ class Absorption:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """The user's y is `centre + size * y`, with shapes (series or 1, 1), which a pooled variance needs to know."""
+
+    centre: Floats
+    size: Floats
+
+
+@dataclass(frozen=True)
 class Model:
     """Only the last term's prior may be learnt from the data, since its sizes are summed over a grid.
 
@@ -38,6 +46,7 @@ class Model:
     noise: NoiseGrid
     robust: bool = True
     absorption: Absorption | None = None
+    scale: Scale | None = None
 
     @cached_property
     def slices(self) -> Mapping[str, slice]:
@@ -63,17 +72,18 @@ class Model:
         return replace(self, terms=(*self.terms, *terms))
 
     def series(self, chosen: Ints) -> "Model":
-        absorption = self.absorption and Absorption(*(of_series(part, chosen) for part in astuple(self.absorption)))
+        absorption = self.absorption and Absorption(self.absorption.kept[chosen], self.absorption.spent[chosen])
         terms = tuple(term.series(chosen) for term in self.terms)
         family, noise = self.family.series(chosen), self.noise.series(chosen)
-        return replace(self, terms=terms, family=family, noise=noise, absorption=absorption)
+        scale = self.scale and Scale(of_series(self.scale.centre, chosen), of_series(self.scale.size, chosen))
+        return replace(self, terms=terms, family=family, noise=noise, absorption=absorption, scale=scale)
 
     def functional(self, inputs: Inputs, *names: str, order: int = 0) -> Floats:
         """The matrix, (n, size), from the coefficients to the sum of these terms, or to its derivative."""
         blocks = {name: self[name].columns(inputs, order) for name in names}
-        matrix = np.zeros((len(blocks[names[0]]), self.size))
+        matrix = np.zeros((*max((block.shape[:-1] for block in blocks.values()), key=len), self.size))
         for name, columns in blocks.items():
-            matrix[:, self.slices[name]] = columns
+            matrix[..., self.slices[name]] = columns
         return matrix
 
     def values(self, coefficients: Floats, *names: str, inputs: Inputs | None = None) -> Floats:

@@ -1,58 +1,20 @@
-"""Models of the noise, and the grids of them that a posterior averages over."""
+"""The grid of noise models that a posterior averages over."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.model.spacing import PER_OCTAVE, octaves
-
-COMPONENTS = 3
-# The variance of an innovation over that of the replicates or the stated errors: the centre of its conjugate prior, the
-# degrees of freedom of that, and its least value. A memory adds to the known variance, so it cannot leave it at one.
-EXCESS = {"white": (1.0, np.inf, 1.0), "shared": (3.0, 4.0, 1.0), "excess": (2.0, 1.5, 1.0), "memory": (2.0, 1.5, 1.25)}
-
-_SHORTEST_STEP, _LONGEST_STEP = -12 * PER_OCTAVE, 24 * PER_OCTAVE
-
-
-@dataclass(frozen=True)
-class Noise:
-    """The covariance `nugget + Σ variance * exp(-lag / memory)` of the cells, up to scale, with lags in steps.
-
-    `parts` are the pairs of variance and memory; a negative memory alternates in sign. With `by_reading`, a step is
-    one from each position to the next, however far apart they are.
-    """
-
-    kind: str
-    prior: float
-    nugget: float = 1.0
-    parts: tuple[tuple[float, float], ...] = ()
-    by_reading: bool = False
-
-    @property
-    def excess(self) -> tuple[float, float, float]:
-        return EXCESS.get(self.kind, EXCESS["memory"])
-
-    @property
-    def decays(self) -> Floats:
-        return _decays(tuple(memory for _, memory in self.parts), self.by_reading)
-
-
-@lru_cache(1024)
-def _decays(memories: tuple[float, ...], by_reading: bool) -> Floats:
-    lags = np.r_[0, 2 ** (np.arange(_SHORTEST_STEP, _LONGEST_STEP + 1) / PER_OCTAVE)][:, None]
-    memory = np.array(memories + (1.0,) * (COMPONENTS - len(memories)))
-    decay = np.exp(-(np.sign(lags) if by_reading else lags) / np.abs(memory))
-    decay *= np.where(lags > 0, np.sign(memory), 1)
-    decay[np.abs(decay) < 1e-30] = 0  # subnormal numbers are slow
-    return np.vstack([decay, np.zeros(COMPONENTS)])
+from curvetest.model.empirical import Effects, EmpiricalPrior
+from curvetest.model.noise_model import COMPONENTS, LONGEST_STEP, SHORTEST_STEP, Noise
+from curvetest.model.spacing import Spacing, octaves
 
 
 @dataclass(frozen=True)
 class NoiseGrid:
-    """Noise models for a record that is `steps` long.
+    """Noise models for a record that is `steps` long, with any `empirical` prior learnt for its `spacing`.
 
     Series need not share them all: `allowed`, (series, models), rules some out. With `picks`, (series or 1,), each
     series has the one model of that number.
@@ -60,6 +22,8 @@ class NoiseGrid:
 
     models: tuple[Noise, ...]
     steps: float = 1.0
+    spacing: Spacing | None = None
+    empirical: EmpiricalPrior | None = None
     allowed: Bools | None = field(default=None, compare=False)
     picks: Ints | None = field(default=None, compare=False)
 
@@ -68,7 +32,7 @@ class NoiseGrid:
         return len(self.numbers[0])
 
     def take(self, chosen: Sequence[int] | Ints) -> "NoiseGrid":
-        return NoiseGrid(tuple(self.models[index] for index in chosen), self.steps)
+        return NoiseGrid(tuple(self.models[index] for index in chosen), self.steps, self.spacing, self.empirical)
 
     def picking(self, picks: Ints) -> "NoiseGrid":
         used, which = np.unique(picks, return_inverse=True)
@@ -78,6 +42,15 @@ class NoiseGrid:
         if self.picks is not None:
             return self.picking(self.picks[chosen])
         return self if self.allowed is None else replace(self, allowed=self.allowed[chosen])
+
+    @property
+    def effects(self) -> Effects | None:
+        return self.empirical.effects if self.empirical else None
+
+    @property
+    def null_share(self) -> float:
+        """Of the series with no effect, by which a screen's rate may be relaxed. It is taken as a half at least."""
+        return max(1 - self.effects.share, 0.5) if self.effects else 1.0
 
     @cached_property
     def numbers(self) -> Ints:
@@ -111,8 +84,8 @@ class NoiseGrid:
 
     def step_kinds(self, gaps: Floats) -> Ints:
         """The row of `decays` for each gap in x. An infinite gap carries nothing over."""
-        kind = np.clip(octaves(np.maximum(gaps * self.steps, 1e-300)), _SHORTEST_STEP, _LONGEST_STEP)
-        kind = np.where(gaps > 0, kind + 1 - _SHORTEST_STEP + np.isinf(gaps), 0)
+        kind = np.clip(octaves(np.maximum(gaps * self.steps, 1e-300)), SHORTEST_STEP, LONGEST_STEP)
+        kind = np.where(gaps > 0, kind + 1 - SHORTEST_STEP + np.isinf(gaps), 0)
         return np.asarray(kind, dtype=np.intp)
 
 

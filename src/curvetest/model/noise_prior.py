@@ -7,7 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from curvetest.model.noise import COMPONENTS, Noise, NoiseGrid
+from curvetest.model.noise import NoiseGrid
+from curvetest.model.noise_model import COMPONENTS, Noise
 from curvetest.model.spacing import Spacing
 
 Covariance = tuple[float, tuple[tuple[float, float], ...]]  # a nugget, and pairs of variance and memory
@@ -33,6 +34,10 @@ SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the
 MEMORY_TILT = 0.22  # the prior grows as this power of the memory, since overlooking a long one costs the most
 EXPONENTS = (0.5, 0.7)  # of long memory's spectrum, as in rivers and climate
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
+# A screen learns no memory beyond this share of the record unless the question allows it, since an effect that many
+# series have would pass for it.
+LEARNT_HORIZON = 0.22
+SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
 
@@ -56,7 +61,7 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
             for weight, (_, alike) in zip(weights, ladder, strict=True)
             for covariance in alike
         ]
-        models += _gathered(fine, least)
+        models += gathered(fine, least)
     if not spacing.even:  # an instrument may remember its last reading, not the last minute
         short = [
             model for model in models if model.kind in ("AR", "smooth") and model.parts[0][1] < 4 * SHORTEST_HORIZON
@@ -73,7 +78,36 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
     memory = 100 * steps
     totals = np.geomspace(30 / steps, 30 * steps, 6)
     walks = [Noise("walk", 1 / len(totals), 1.0, ((total * memory / steps / 2, memory),)) for total in totals]
-    return NoiseGrid((*grid.models, *walks), steps)
+    return replace(grid, models=(*grid.models, *walks), steps=steps)
+
+
+def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noise, ...]:
+    """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size."""
+    kinds: list[tuple[str, Covariance]] = [("white", (1.0, ()))]
+    longest = min(SHORTEST_HORIZON + horizon * spacing.steps, max(horizon, LEARNT_HORIZON) * spacing.steps)
+    memories = np.geomspace(longest, SHORTEST_MEMORY / 1.5, 2 + int(3 * np.log(max(longest, 1)))).tolist()
+    if independent or spacing.subjects:
+        pass
+    elif spacing.replicates > 1:
+        shared = [("shared", 1e-6), *(("AR and white", memory) for memory in memories[:: 1 + len(memories) // 6])]
+        kinds += [(kind, (1.0, ((size, memory),))) for kind, memory in shared for size in SHARED_SIZES]
+    else:
+        kinds += [("AR", _autoregressive(memory)) for memory in memories]
+        ladders = _serial(longest).items()
+        kinds += [
+            (kind, covariance)
+            for kind, ladder in ladders
+            for memory, alike in ladder
+            for covariance in alike
+            if kind != "AR" and memory <= longest
+        ]
+    models = [Noise(kind, 1.0, *covariance, learnt=True) for kind, covariance in kinds]
+    if len(models) > 1 and spacing.replicates == 1:
+        models += [replace(model, by_reading=True) for model in models if model.kind == "AR" and not spacing.even]
+        models += [
+            Noise("alternating", 1.0, ROUNDING, ((1.0, -memory),), True, True) for memory in memories[-1::-2][:2]
+        ]
+    return tuple(models)
 
 
 def _independent(spacing: Spacing, horizon: float) -> Iterator[Noise]:
@@ -106,7 +140,7 @@ def _serial(longest: float) -> dict[str, list[tuple[float, list[Covariance]]]]:
     }
 
 
-def _gathered(models: list[Noise], least: float) -> list[Noise]:
+def gathered(models: list[Noise], least: float) -> list[Noise]:
     """Neighbours merged into their middle one until each has about the `least` prior. A kind far below has none."""
     prior = np.array([model.prior for model in models])
     if prior.sum() < least / 4:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise, starmap
-from typing import Any, Generic, TypeVar
+from itertools import pairwise
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from curvetest.arrays import Floats, Ints, pieces
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.infer.gaps import GAP_TERMS, gap_test
+from curvetest.infer.alternative import Alternative
+from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vague
 from curvetest.infer.groups import Groups
 from curvetest.infer.score import Evidence
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.terms import LEVEL, SLOPE
+from curvetest.model.terms import LEVEL, SLOPE, Term
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
 from curvetest.questions.batches import amount, settled
 from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
+from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
 from curvetest.solve.loop import fit
@@ -43,24 +45,29 @@ class Comparison:
     groups: Groups
     free_levels: bool
     _gaps: dict[tuple[int, int], Gap] = field(default_factory=dict)
+    horizon: ClassVar[float] = CURVE_HORIZON
 
     @cached_property
     def together(self) -> Posterior:
         return self._joined(list(range(len(self.parts))))[1]
 
     @cached_property
-    def _test(self) -> tuple[Posterior, Evidence]:
-        tested, found = gap_test(self.together, self.free_levels, self.groups.dof)
-        return settled(tested), found
+    def alternative(self) -> Alternative:
+        return any_gap(self.together, self.free_levels)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        settled(self.alternative.null)
+        return self.alternative.test(self.groups.dof)
 
     @property
-    def evidence(self) -> Evidence:
-        return self._test[1]
+    def lesson(self) -> Findings:
+        return self.observed.lesson(settled(self.alternative.null), self.alternative.likelihoods, self.horizon)
 
     @cached_property
     def likely_noise(self) -> NoiseGrid:
         """Estimates need not be solved under the noise models that the test found unlikely."""
-        return self._test[0].likely_noise(self.evidence.weight)
+        return self.alternative.null.likely_noise(self.evidence.weight)
 
     def reach(self, group: int) -> tuple[float, float]:
         x = self.parts[group].first.sample.x
@@ -73,15 +80,12 @@ class Comparison:
     def gap(self, first: int, second: int) -> Gap:
         """The first group's curve minus the second's, where both were measured."""
         if (first, second) not in self._gaps:
-            reach, label = self.overlap(first, second), self.pair_text(first, second)
-            if reach is None or first == second:
-                raise InputError(f"{label} cannot be estimated: it needs two groups that overlap")
-            observed, pair = (
-                (self.observed, self.together) if len(self.parts) == 2 else self._joined(sorted([first, second]))
-            )
-            pair = pair.under(replace(pair.model, noise=self.likely_noise))
-            curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)
-            self._gaps[first, second] = Gap(curve, reach, label, self.free_levels)
+            if self.overlap(first, second) is None or first == second:
+                raise InputError(
+                    f"{self.pair_text(first, second)} cannot be estimated: it needs two groups that overlap"
+                )
+            pair = (self.observed, self.together) if len(self.parts) == 2 else self._joined(sorted([first, second]))
+            self._gaps[first, second] = self._gap_in(*pair, first, second)
         return self._gaps[first, second]
 
     def pairs(self, reference: int) -> list[tuple[int, int]]:
@@ -106,6 +110,16 @@ class Comparison:
         axis, log_x = self.observed.axis.name, self.frame.log_x
         return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
 
+    def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
+        pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
+        assert reach is not None
+        curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)
+        return Gap(curve, reach, self.pair_text(first, second), self.free_levels)
+
+    def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
+        common = common_bend([self.groups.pilots[group] for group in chosen], variance)
+        return vague(LEVEL, variance), vague(SLOPE, variance), common, *gap_terms(self.frame.spline, origin)
+
     def _joined(self, chosen: list[int]) -> tuple[Observed, Posterior]:
         group = self.observed.rows.group
         assert group is not None
@@ -115,7 +129,7 @@ class Comparison:
             else self.observed.take(np.flatnonzero(np.isin(group, chosen)))
         )
         model = observed.model(self.groups.fits[0].model.noise)
-        return observed, self.groups.joined(model, chosen, absorbing=not observed.sample.independent)
+        return observed, self.groups.joined(model, chosen, self._terms, absorbing=not observed.sample.independent)
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,7 +138,7 @@ class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
 
     comparison: Comparison
     reference: int
-    measure: Callable[[Gap], Value]
+    measure: Callable[[Any], Value]
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> Value:
         try:
@@ -152,41 +166,48 @@ def reference_of(labels: Labels, reference: Any) -> int:
 
 
 def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Comparison]]:
-    """Fit each group alone, for its own weights and variance."""
-    labels = sample.group
+    assert sample.group is not None
+    frame = Frame.of(sample, len(sample.group.names))
+    observed = Observed.of(sample, frame.warp)
+    labels, parts = group_parts(observed)
+    for chosen, own, groups in fitted_groups(parts, observed.noise(CURVE_HORIZON), (LEVEL, SLOPE, frame.spline), frame):
+        yield chosen, Comparison(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+
+
+def group_parts(observed: Observed, overlapping: bool = True) -> tuple[Labels, list[Observed]]:
+    """Each group's rows, checked."""
+    labels, rows = observed.sample.group, observed.rows
     assert labels is not None
     count = len(labels.names)
     if not 2 <= count <= MOST_GROUPS:
         raise InputError(f"{labels.name!r} has {count_text(count, 'group')}, and a comparison takes 2 to {MOST_GROUPS}")
-    frame = Frame.of(sample, count)
-    observed = Observed.of(sample, frame.warp)
-    parts = [observed.take(rows) for rows in _group_rows(observed, count)]
-    _check_groups(labels, [part.first.sample for part in parts])
-    noise = observed.noise(CURVE_HORIZON)
-    for chosen in pieces(np.arange(len(sample.y)), at_once(frame)):
+    if rows.subject is None:  # they run group by group, and need no copy
+        parts = [observed.take(slice(*ends)) for ends in pairwise([*rows.tracks.starts.tolist(), len(rows)])]
+    else:
+        parts = [observed.take(np.flatnonzero(rows.group == code)) for code in range(count)]
+    _check_groups(labels, [part.first.sample for part in parts], overlapping)
+    return labels, parts
+
+
+def fitted_groups(
+    parts: list[Observed], noise: NoiseGrid, terms: tuple[Term, ...], frame: Frame
+) -> Iterator[tuple[Ints, tuple[Observed, ...], Groups]]:
+    """Batches of the series, with each group fitted alone, for its own weights and variance."""
+    for chosen in pieces(np.arange(len(parts[0].y)), at_once(frame)):
         own = tuple(part.series(chosen) for part in parts)
-        groups = Groups(tuple(settled(fit(part.model(noise, LEVEL, SLOPE, frame.spline), part.y)) for part in own))
-        yield chosen, Comparison(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+        yield chosen, own, Groups(tuple(settled(fit(part.model(noise, *terms), part.y)) for part in own))
 
 
-def _group_rows(observed: Observed, count: int) -> list[Ints | slice]:
-    """Without subjects they run group by group, and need no copy."""
-    rows = observed.rows
-    if rows.subject is None:
-        return list(starmap(slice, pairwise([*rows.tracks.starts.tolist(), len(rows)])))
-    return [np.flatnonzero(rows.group == code) for code in range(count)]
-
-
-def comparison_layout(own: Sample) -> Hashable:
-    """Besides the frame, each group must have the same ends, and enough rows."""
+def comparison_layout(own: Sample, ends: bool = True) -> Hashable:
+    """Besides the frame, each group must have the same `ends`, and enough rows."""
     if own.group is None:
         return None
     parts = [own.rows(own.group.codes == code) for code in range(len(own.group.names))]
-    ends = tuple((part.x[0], part.x[-1], min(amount(part)[0], FEWEST_PER_GROUP)) for part in parts)
-    return Frame.layout(own, len(parts)), ends
+    enough = tuple(min(amount(part)[0], FEWEST_PER_GROUP) for part in parts)
+    return enough, ends and (Frame.layout(own, len(parts)), *((part.x[0], part.x[-1]) for part in parts))
 
 
-def _check_groups(labels: Labels, parts: list[Sample]) -> None:
+def _check_groups(labels: Labels, parts: list[Sample], overlapping: bool) -> None:
     reaches: Floats = np.array([(part.x.min(), part.x.max()) for part in parts])
     for name, part, (low, high) in zip(labels.names, parts, reaches, strict=True):
         group = f"group {label_text(name)!r} of {labels.name!r}"
@@ -197,5 +218,5 @@ def _check_groups(labels: Labels, parts: list[Sample]) -> None:
             raise InputError(f"{group} has only one distinct value of {part.axis.name!r}")
         if part.subject is not None and len(part.subject.names) < 2:
             raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
-        if ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:
+        if overlapping and ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:
             raise InputError(f"{group} does not overlap any other group in {part.axis.name!r}")

@@ -10,17 +10,21 @@ import numpy as np
 from curvetest.arrays import Floats, Ints, pieces
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
-from curvetest.model.terms import of_series
+from curvetest.infer.gaps import GAP_LENGTHS
+from curvetest.infer.score import Shape
+from curvetest.model.terms import matern_modes, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.turning import Turning
 from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.loop import under_null
 
 FEWEST_ROWS, FEWEST_LEVELS = 6, 3
 CHORD_ENDS = 24  # every three of this many points make a chord and a point to hold against it
@@ -162,6 +166,12 @@ def _sag_sentence(sag: Estimate, alpha: float) -> str:
 
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:
     for chosen, curve in curves_of(sample):
+        if sample.studied:
+            bends = [
+                Shape(matern_modes(curve.frame.spline.size, length), prior) for length, prior in GAP_LENGTHS.items()
+            ]
+            yield chosen, curve.lesson(Alternative(settled(under_null(curve.posterior, "bend")), "bend", bends))
+            continue
         turning, frame, series = Turning.of(curve, 2), curve.frame, np.arange(len(chosen))
         x = frame.levels if frame.levels.shape[1] <= CHORD_ENDS else frame.warp.grid(CHORD_ENDS)[None]
         values, chords = curve.functional(x), _above_chords(x)

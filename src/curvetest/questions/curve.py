@@ -8,12 +8,14 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints, equal_rows, pieces
 from curvetest.data.sample import Sample
+from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.levels import Levels
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
 from curvetest.present.parts import Band, Panel, Region
 from curvetest.questions.batches import settled
+from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed, level_runs
 from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
@@ -120,6 +122,9 @@ class Curve:
             "Data and fitted curve", name, band.unit, (points,), (band,), regions, None, self.frame.log_x, log_y
         )
 
+    def lesson(self, alternative: Alternative) -> Findings:
+        return self.observed.lesson(alternative.null, alternative.likelihoods, CURVE_HORIZON)
+
     def slope_panel(self, title: str, slope: Band, regions: tuple[Region, ...] = ()) -> Panel:
         return Panel(title, self.observed.axis.name, slope.unit, (), (slope,), regions, 0, self.frame.log_x)
 
@@ -127,7 +132,7 @@ class Curve:
         """A term that is multiplied by an input is taken where that is one."""
         model = self.posterior.model
         terms = tuple(replace(term.term, name=term.name) if isinstance(term, By) else term for term in model.terms)
-        return self.sign * replace(model, terms=terms).functional({"u": u}, *self.names, order=order)
+        return self.sign * replace(model, terms=terms).functional({"u": u, "x": u}, *self.names, order=order)
 
 
 def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Curve]]:
@@ -142,7 +147,7 @@ def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tupl
 
 def at_once(frame: Frame) -> int:
     """The series with factorisations of their own that fit in the cache."""
-    return max(2**15 // frame.spline.size**2, 1)
+    return max(2**15 // max(frame.spline.size, 8) ** 2, 1)
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:

@@ -1,5 +1,6 @@
 """Do the groups follow the same curve?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, starmap
@@ -7,13 +8,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
+from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, pvalue_text
-from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.batches import Batches, Layout, answered, over_series
 from curvetest.questions.comparison import (
     FEWEST_LEVELS,
     FEWEST_PER_GROUP,
@@ -26,6 +27,7 @@ from curvetest.questions.comparison import (
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
+from curvetest.questions.rhythms import Rhythm, RhythmComparison, compare_rhythms, rhythm_layout, rhythm_sentences
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -56,8 +58,27 @@ class EqualityResult(Result):
     regions: tuple[Region, ...]
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class RhythmResult(EqualityResult):
+    """Whether the groups' cycles differ. Gaps and regions span one cycle, and `contrasts` compare the mean levels.
+
+    Attributes
+    ----------
+    amplitude_ratios
+        `amplitude_ratios[a, b]` is the amplitude of a over that of b: of their first harmonics, on the modelled scale.
+        It has no upper bound if b may have no cycle.
+    phase_shifts
+        `phase_shifts[a, b]` is how much later that harmonic peaks in a, within half a period. Its interval spans a
+        whole period if either may have no cycle.
+    """
+
+    amplitude_ratios: Pairs[Estimate]
+    phase_shifts: Pairs[Estimate]
+
+
 @dataclass(frozen=True)
 class _Options:
+    period: float | None
     shapes_only: bool
     margin: float | None
     reference: Any
@@ -70,6 +91,7 @@ def equality(
     group: Any,
     *,
     data: Any = None,
+    period: Any = None,
     up_to: Literal["shift"] | None = None,
     margin: float | None = None,
     reference: Any = None,
@@ -93,8 +115,10 @@ def equality(
         Arrays, or the names of columns of `data`. The groups need not share their values of x.
     group
         Each row's label. With several columns, each combination is a group.
+    period
+        Compare the groups' cycles of this period, and their mean levels. A cycle that they share may have any shape.
     up_to
-        "shift" compares the shapes only.
+        "shift" compares the shapes only, or the cycles only.
     margin
         The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
     reference
@@ -105,7 +129,8 @@ def equality(
     Returns
     -------
     EqualityResult
-        "equivalent" when the data rule out any gap beyond `margin`; else "different" or "inconclusive".
+        "equivalent" when the data rule out any gap beyond `margin`; else "different" or "inconclusive". With a
+        `period`, it is a `RhythmResult`.
     """
     alpha = error_rate(alpha)
     sample = prepare(
@@ -123,7 +148,7 @@ def equality(
         independent=independent,
         robust=robust,
     )
-    findings = assess(sample, alpha=alpha, up_to=up_to, margin=margin, reference=reference, rng=rng)
+    findings = assess(sample, alpha=alpha, period=period, up_to=up_to, margin=margin, reference=reference, rng=rng)
     return describe(sample, answered(findings), alpha)
 
 
@@ -131,6 +156,7 @@ def assess(
     sample: Sample,
     *,
     alpha: float,
+    period: Any = None,
     up_to: Literal["shift"] | None = None,
     margin: float | None = None,
     reference: Any = None,
@@ -145,10 +171,12 @@ def assess(
         margin = float(np.log(between(margin, 1, np.inf, "margin, which is a ratio here,")))
     elif margin is not None:
         margin = between(margin, 0, np.inf, "margin")
-    options = _Options(up_to == "shift", margin, reference, alpha)
-    return over_series(
-        sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, comparison_layout
-    )
+    periods = period_range(period, sample.axis)
+    if periods is not None and periods[0] != periods[1]:
+        raise InputError("equality compares cycles of one period; give its value, which periodicity can find")
+    options = _Options(None if periods is None else periods[0], up_to == "shift", margin, reference, alpha)
+    layout: Layout = comparison_layout if periods is None else partial(rhythm_layout, period=periods[0])
+    return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, layout)
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult:
@@ -159,7 +187,14 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
     regions = regions_of(gaps, alpha) if pvalue <= alpha else ()
     largest = findings.estimate("largest_gap", gaps[0].observed.units.gap_unit)
     title = "Gap about its average" if options.shapes_only else "Gap"
-    return EqualityResult(
+    make: Callable[..., EqualityResult] = EqualityResult
+    cycles = []
+    if isinstance(comparison, RhythmComparison):
+        ratios = Pairs(comparison, reference, partial(Rhythm.amplitude_ratio, alpha=alpha))
+        shifts = Pairs(comparison, reference, partial(Rhythm.phase_shift, alpha=alpha))
+        make = partial(RhythmResult, amplitude_ratios=ratios, phase_shifts=shifts)
+        cycles = rhythm_sentences(comparison.rhythms(reference), alpha)
+    return make(
         question="equality",
         verdict=verdict,
         pvalue=pvalue,
@@ -171,6 +206,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         regions=regions,
         summary=(
             *_conclusion(sample, comparison, options, verdict, pvalue, largest),
+            *cycles,
             *gap_sentences(gaps, regions, alpha),
         ),
         panels=Panels(
@@ -181,9 +217,13 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
 
 
 def _assess_batch(sample: Sample, options: _Options) -> Batches:
-    for index, comparison in compare(sample, options.shapes_only):
+    comparing = compare if options.period is None else partial(compare_rhythms, period=options.period)
+    for index, comparison in comparing(sample, options.shapes_only):
+        if sample.studied:
+            yield index, comparison.lesson
+            continue
         count, evidence = len(comparison.parts), comparison.evidence
-        claims = [Claim.of(Verdict.DIFFERENT, evidence.pvalue)]
+        claims = [Claim.of(Verdict.DIFFERENT, evidence.pvalue * comparison.together.model.noise.null_share)]
         gaps = comparison.gaps(reference_of(comparison.labels, options.reference))
         if options.margin is not None:
             judged = gaps if options.reference is not None else starmap(comparison.gap, combinations(range(count), 2))
@@ -193,6 +233,9 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
         estimates = {"largest_gap": largest_of(gaps, options.alpha)}
         if count == 2:
             estimates["contrast"] = gaps[0].average(options.alpha)
+            if isinstance(gaps[0], Rhythm):
+                estimates["amplitude_ratio"] = gaps[0].cycles.amplitude_ratio(options.alpha)
+                estimates["phase_shift"] = gaps[0].phase_shifts(options.alpha)
         found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
         yield index, Findings.ok(claims, found, estimates, (comparison, options))
 
@@ -200,7 +243,8 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
 def _conclusion(
     sample: Sample, comparison: Comparison, options: _Options, verdict: Verdict, pvalue: float, largest: Estimate
 ) -> list[str]:
-    curves = f"{'shapes' if options.shapes_only else 'curves'} of {sample.response.name} by {comparison.labels.name}"
+    kinds = ("curves", "shapes") if options.period is None else ("cycles and mean levels", "cycles")
+    curves = f"{kinds[options.shapes_only]} of {sample.response.name} by {comparison.labels.name}"
     bound = amount_text(largest.high, largest.unit)
     size = f"The largest gap is {estimate_text(largest)}."
     if verdict == Verdict.DIFFERENT:

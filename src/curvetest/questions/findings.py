@@ -1,7 +1,7 @@
 """The numbers that a question finds, as arrays over series."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.infer.pooling import Lesson
 from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Verdict
@@ -46,7 +47,7 @@ class Findings:
 
     `claims` come in order of precedence: the verdict is the first that holds. Each of `estimates` has shape
     (series, 3), for value, low and high, in the user's units. `detail` is whatever `describe` needs besides, and is
-    kept only for a single series.
+    kept only for a single series. A studied sample gives `lessons` in place of numbers.
     """
 
     status: NDArray[np.object_]
@@ -55,6 +56,7 @@ class Findings:
     evidence: Mapping[str, Floats] = field(default_factory=dict)
     estimates: Mapping[str, Floats] = field(default_factory=dict)
     detail: Any = None
+    lessons: tuple[Lesson, ...] = ()
 
     @classmethod
     def ok(
@@ -74,6 +76,10 @@ class Findings:
             {name: np.atleast_2d(values) for name, values in estimates.items()},
             detail,
         )
+
+    @classmethod
+    def teaching(cls, lesson: Lesson) -> "Findings":
+        return replace(cls.ok([], {}, {}), lessons=(lesson,))
 
     @classmethod
     def refused(cls, status: Status, reason: str) -> "Findings":
@@ -98,7 +104,15 @@ class Findings:
                         whole[name] = np.full((count, *values.shape[1:]), np.nan)
                     whole[name][series] = values
         detail = parts[-1][1].detail if count == 1 else None
-        return cls(status, reason, tuple(claims), evidence, estimates, detail)
+        return cls(
+            status,
+            reason,
+            tuple(claims),
+            evidence,
+            estimates,
+            detail,
+            tuple(lesson for _, part in parts for lesson in part.lessons),
+        )
 
     def estimate(self, name: str, unit: str) -> Estimate:
         """Of the first series."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from curvetest.data.axis import Axis
 from curvetest.infer.bands import band
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
@@ -25,6 +26,9 @@ def folded_panel(title: str, record: Record, observed: Observed, posterior: Post
 
     drift = model.values(joint.centre, *(name for name in model.slices if name not in ("level", "cycle")))
     folded = replace(observed.points(posterior, less=drift[0]), x=observed.sample.x % period)
-    x_label = f"{axis.name} modulo the period" + ("" if axis.kind == "numbers" else " (days)")
     drawn = Band(phase, value, low, high, units.level_unit)
-    return Panel(title, x_label, drawn.unit, (folded,), (drawn,), log_y=units.response.scale == "log")
+    return Panel(title, phase_label(axis), drawn.unit, (folded,), (drawn,), log_y=units.response.scale == "log")
+
+
+def phase_label(axis: Axis) -> str:
+    return f"{axis.name} modulo the period" + ("" if axis.kind == "numbers" else " (days)")

@@ -11,6 +11,7 @@ from scipy import special
 from curvetest.arrays import Floats, Ints, equal_rows
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
+from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
 from curvetest.infer.score import Shape, score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
@@ -175,6 +176,11 @@ def _layout(own: Sample, seasonal: bool) -> Hashable:
 
 def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
     for chosen, curve, frequency in _curves(sample, periods, alpha):
+        if sample.studied:
+            flat = settled(under_null(curve.posterior, "slope", "bend"))
+            rises, waves = _unflat_shapes(curve.frame.spline.size)
+            yield chosen, curve.lesson(Alternative(flat, "slope", [replace(waves[0], prior=UNFLAT[1:].sum()), *rises]))
+            continue
         turning, (sign, net, wavy) = Turning.of(curve, 1), _against_flat(curve.posterior)
         at_checkpoints = curve.functional(curve.frame.checkpoints())
         heights = curve.distribution.of(at_checkpoints, smooth=True).times(sign)

@@ -1,5 +1,6 @@
 """A sample in the engine's terms, and the way back to the user's units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,15 +10,18 @@ from scipy import special
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.sample import Response, Sample
+from curvetest.infer.likelihoods import Likelihoods
+from curvetest.infer.pooling import Lesson
 from curvetest.model.basis import Warp
 from curvetest.model.families import Binomial, Family, NegativeBinomial
-from curvetest.model.model import Model
-from curvetest.model.noise import INDEPENDENT, WHITE, NoiseGrid
-from curvetest.model.noise_prior import noise_prior
+from curvetest.model.model import Model, Scale
+from curvetest.model.noise import NoiseGrid
+from curvetest.model.pool import noise_grid
 from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import Term
 from curvetest.present.parts import Points
+from curvetest.questions.findings import Findings
 from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
 
@@ -145,14 +149,18 @@ class Observed:
         """With the subjects as replicates."""
         return Spacing.of(self.first.rows.as_one_series()[1], Family())
 
-    def noise(self, horizon: float) -> NoiseGrid:
+    def noise(self, horizon: float, spacing: Spacing | None = None) -> NoiseGrid:
         """A memory beyond the `horizon`, a share of the record, counts as curve."""
-        if self.sample.independent:
-            return WHITE if self.family.size is None else INDEPENDENT
-        return noise_prior(self.spacing, horizon)
+        return noise_grid(spacing or self.spacing, horizon, self.sample.independent, self.sample.pool)
 
     def model(self, noise: NoiseGrid, *terms: Term) -> Model:
-        return Model(self.rows, terms, self.family, noise, self.sample.robust)
+        scale = Scale(self.units.centre, self.units.size)
+        return Model(self.rows, terms, self.family, noise, self.sample.robust, scale=scale)
+
+    def lesson(
+        self, posterior: Posterior, likelihoods: Callable[[Posterior, Ints], Likelihoods], horizon: float
+    ) -> Findings:
+        return Findings.teaching(Lesson(posterior, likelihoods, horizon, self.sample.independent))
 
     def points(self, posterior: Posterior, label: str = "", less: Floats | None = None) -> Points:
         """The first series, on the scale of `Units.level`, with `less` taken from its linear predictor."""

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.cycle import cycle_shape, cycle_test
+from curvetest.infer.cycle import cycle_modes, cycle_shape, cycle_test, without_cycle
+from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.search import Peaks, Search
+from curvetest.model.noise_prior import LEARNT_HORIZON
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
@@ -172,11 +174,18 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
     search = record.search(periods, sample.axis)
     null = drifting(observed, search)
     peaks = find_peaks(null, observed.y, search)
-    for chosen, fitted in fit_cycles(null, observed.y, search, peaks.best.frequency):
+    for chosen, fitted in fit_cycles(null, observed, search, peaks.best.frequency):
         best = peaks.best.take(chosen)
-        pvalue, log_bayes_factor, tested = cycle_test(fitted, search)
+        searched = best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
+        if sample.studied:
+            yield (
+                chosen,
+                observed.lesson(settled(without_cycle(fitted)), partial(_likelihoods, searched), LEARNT_HORIZON),
+            )
+            continue
+        pvalue, log_bayes_factor, tested = cycle_test(fitted, search, fitted.model.noise.effects)
         settled(tested)
-        log_bayes_factor = log_bayes_factor + best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
+        log_bayes_factor = log_bayes_factor + searched
         measured = tested if observed.family.linear else fitted
         half_range, half_range_error, phase, phase_error, dof = cycle_shape(measured).T
         reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
@@ -189,7 +198,7 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         yield (
             chosen,
             Findings.ok(
-                [Claim.of(Verdict.PERIODIC, pvalue)],
+                [Claim.of(Verdict.PERIODIC, pvalue * fitted.model.noise.null_share)],
                 {"pvalue": pvalue, "log10_bayes_factor": log_bayes_factor / np.log(10)},
                 {
                     "period": period,
@@ -199,6 +208,11 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
                 _Detail(record, observed, search, peaks, measured if not fitted.outliers.any() else fitted),
             ),
         )
+
+
+def _likelihoods(searched: Floats, posterior: Posterior, chosen: Ints) -> Likelihoods:
+    modes = [cycle_modes(posterior)[0]]
+    return Likelihoods.of_modes(posterior, posterior.marginal("cycle"), modes).times(searched[chosen])
 
 
 def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: float) -> list[Panel]:

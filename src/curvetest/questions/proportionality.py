@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from curvetest.data.columns import Labels
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, seed_of
 from curvetest.data.sample import Sample, prepare
 from curvetest.errors import InputError
-from curvetest.infer.gaps import GAP_TERMS, common_bend, gap_terms, gap_test
+from curvetest.infer.alternative import Alternative
+from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms
 from curvetest.infer.score import Evidence
 from curvetest.model.terms import LEVEL, SLOPE, Polynomial
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
@@ -172,13 +173,17 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
 
 def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
     for index, comparison in compare(sample, free_levels=True) if sample.covariate is None else _by_covariate(sample):
+        if sample.studied:
+            alternative = comparison.alternative
+            yield index, comparison.observed.lesson(alternative.null, alternative.likelihoods, CURVE_HORIZON)
+            continue
         evidence = comparison.evidence
         gaps = comparison.gaps(0 if sample.group is None else reference_of(sample.group, reference))
         estimates = {"largest_departure": largest_of(gaps, alpha)}
         if sample.group is None or len(sample.group.names) == 2:
             estimates["contrast"] = gaps[0].average(alpha)
         found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
-        claim = Claim.of(Verdict.NOT_PROPORTIONAL, evidence.pvalue)
+        claim = Claim.of(Verdict.NOT_PROPORTIONAL, evidence.pvalue * comparison.together.model.noise.null_share)
         yield index, Findings.ok([claim], found, estimates, (comparison, gaps, reference))
 
 
@@ -186,10 +191,22 @@ def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
 class _Covariate:
     """A comparison along a number, whose one gap is the log ratio per unit."""
 
+    frame: Frame
     observed: Observed
     together: Posterior
-    evidence: Evidence
-    gap: Gap
+    alternative: Alternative
+    span: float
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self.alternative.test()
+
+    @cached_property
+    def gap(self) -> Gap:
+        likely = replace(self.together.model, noise=self.alternative.null.likely_noise(self.evidence.weight))
+        per_unit = replace(self.observed, units=replace(self.observed.units, size=self.observed.units.size / self.span))
+        curve, warp = Curve(self.frame, per_unit, self.together.under(likely), GAP_TERMS), self.frame.warp
+        return Gap(curve, (warp.low, warp.high), f"the ratio per unit of {self.observed.sample.covariate_name}", True)
 
     def gaps(self, reference: int) -> list[Gap]:
         return [self.gap]
@@ -226,9 +243,6 @@ def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
         pilot = own.under(as_independent(own.model))
         common = common_bend([pilot], (pilot.grid.weight * pilot.grid.variance).sum(axis=(1, 2, 3)))
         together = own.under(replace(own.model, terms=(LEVEL, SLOPE, *others, common, offset, tilt, gap)))
-        tested, evidence = gap_test(together, free_levels=True)
-        likely = replace(together.model, noise=settled(tested).likely_noise(evidence.weight))
-        per_unit = replace(part, units=replace(part.units, size=part.units.size / span))
-        curve = Curve(frame, per_unit, together.under(likely), GAP_TERMS)
-        label = f"the ratio per unit of {sample.covariate_name}"
-        yield index, _Covariate(part, together, evidence, Gap(curve, (frame.warp.low, frame.warp.high), label, True))
+        alternative = any_gap(together, free_levels=True)
+        settled(alternative.null)
+        yield index, _Covariate(frame, part, together, alternative, span)

@@ -13,7 +13,6 @@ from curvetest.infer.cycle import ROWS_PER_HARMONIC, cycle_test, tamed
 from curvetest.infer.search import Peaks, Search
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
-from curvetest.model.noise_prior import noise_prior
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import Lattice, Spacing
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, Flat, Harmonics, Polynomial
@@ -120,7 +119,7 @@ def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
     return search.peaks(tamed(settled(fit(null, y))).bounded())
 
 
-def fit_cycles(null: Model, y: Floats, search: Search, frequency: Floats) -> Iterator[tuple[Ints, Posterior]]:
+def fit_cycles(null: Model, observed: Observed, search: Search, frequency: Floats) -> Iterator[tuple[Ints, Posterior]]:
     """Batches of the series, each binned as its frequency allows, so that its noise is judged at that scale."""
     wanted = MOST_CELLS * 2 ** np.ceil(np.log2(np.maximum(CELLS_PER_CYCLE * frequency / MOST_CELLS, 1)))
     wanted = np.minimum(wanted, null.rows.visits.max())
@@ -129,9 +128,9 @@ def fit_cycles(null: Model, y: Floats, search: Search, frequency: Floats) -> Ite
         model = null.series(chosen).plus(search.term(frequency[chosen[:1] if search.low == search.high else chosen]))
         if cells < null.rows.visits.max():
             rows = replace(null.rows, most_cells=int(cells))
-            noise = null.noise if null.noise.independent else noise_prior(Spacing.of(rows, null.family), RECORD_HORIZON)
+            noise = observed.noise(RECORD_HORIZON, Spacing.of(rows, null.family))
             model = replace(model, rows=rows, noise=noise)
-        fitted = settled(fit(model, y[chosen]))
+        fitted = settled(fit(model, observed.y[chosen]))
         batches = fitted.alike(len(chosen)) if search.low == search.high else [(slice(None), fitted)]
         yield from ((chosen[members], batch) for members, batch in batches)
 
@@ -171,7 +170,9 @@ class Seasons:
         peaks = find_peaks(null, observed.y, search)
         best, evidence = peaks.best, peaks.log_bayes_factor
         if (likely := np.flatnonzero(evidence > 0)).size:
-            for chosen, fitted in fit_cycles(null.series(likely), observed.y[likely], search, best.frequency[likely]):
+            for chosen, fitted in fit_cycles(
+                null.series(likely), observed.series(likely), search, best.frequency[likely]
+            ):
                 pvalue, _, posterior = cycle_test(fitted, search)
                 certain = record.period(settled(posterior), posterior.cells.count[:, 0], alpha, search)
                 period[likely[chosen]] = np.where(pvalue[:, None] <= CERTAIN_SEASON, certain, np.nan)

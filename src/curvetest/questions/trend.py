@@ -11,6 +11,7 @@ from curvetest.arrays import Bools, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
+from curvetest.infer.likelihoods import Likelihoods
 from curvetest.model.model import Model
 from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.spacing import Spacing
@@ -175,6 +176,9 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
     terms = (LEVEL, SLOPE, *_bend(record, everyone))
     for chosen, posterior in _fits(everyone, everyone.model(noise, *terms), batches):
         observed = everyone.series(chosen)
+        if sample.studied:
+            yield chosen, observed.lesson(posterior, _likelihoods, RECORD_HORIZON)
+            continue
         single = posterior if observed.rows.subject is None else _as_one_series(posterior, everyone.spacing_in_time)
         walks = _walks(single)
         stationary = single.grid.given_noise(~walks)
@@ -195,7 +199,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
             Findings.ok(
                 [
                     Claim.either(rising, Verdict.INCREASING, Verdict.DECREASING, sides * drift),
-                    Claim.either(rising, Verdict.NET_INCREASE, Verdict.NET_DECREASE, sides * net),
+                    Claim.either(rising, Verdict.NET_INCREASE, Verdict.NET_DECREASE, sides * net * noise.null_share),
                 ],
                 {"probability": 1 - net, "drift_probability": 1 - drift},
                 {
@@ -214,6 +218,10 @@ def _fits(
         if len(chosen):
             fitted = settled(fit(model.series(chosen).plus(*season), observed.y[chosen]))
             yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
+
+
+def _likelihoods(posterior: Posterior, chosen: Ints) -> Likelihoods:
+    return Likelihoods.of_coefficient(posterior, posterior.linear("slope", np.ones(1)))
 
 
 def _walks(posterior: Posterior) -> Bools:

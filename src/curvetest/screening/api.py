@@ -30,6 +30,7 @@ def screen(
     *,
     by: Any = None,
     fdr: float = 0.05,
+    pool: bool = True,
     workers: int | None = None,
     progress: bool = False,
     **options: Any,
@@ -47,6 +48,9 @@ def screen(
         The column, or columns, that say which series a row belongs to.
     fdr
         The share of the verdicts that may be false. It replaces `alpha`, so intervals have level 1 - fdr.
+    pool
+        The series learn their priors from each other: what their noise is like and how large, and the sizes and the
+        share of their effects. With False, each row equals the single call.
     workers
         The number of processes, or -1 for every core. By default the current Dask client does the work if there is
         one, and otherwise this process.
@@ -60,14 +64,14 @@ def screen(
     pandas.DataFrame or xarray.Dataset
         For each series: `verdict`, `q`, `status`, the evidence, each estimate with its `_low` and `_high`, `n` and
         `reason`. A series whose status is not "ok" has no verdict and does not count towards the rate. A chunked
-        DataArray gives a lazy Dataset.
+        DataArray gives a lazy Dataset. The attribute `learnt` says what the series taught each other.
 
     Warns
     -----
     UserWarning
         Once, if any series could not be tested, unless the result is lazy.
     """
-    inquiry, runner = Inquiry.of(test, fdr, options), Runner(workers, progress)
+    inquiry, runner = Inquiry.of(test, fdr, pool, options), Runner(workers, progress)
     is_grid = _is_xarray(y, "DataArray") or _is_xarray(options.get("data"), "Dataset")
     if is_grid and by is not None:
         raise InputError("by goes with a long table; a DataArray has a series at each point of its other dimensions")
@@ -93,11 +97,11 @@ def _screen_table(inquiry: Inquiry, runner: Runner, x: Any, y: Any, by: Any) -> 
         job, index = wide_job(inquiry, x, y)
     else:
         job, index = (hazards_job if inquiry.name == "proportional_hazards" else long_job)(inquiry, x, y, by)
-    columns = runner.run(job)
+    columns = runner.run(job, pool := inquiry.learn(job))
     verdict, q = verdicts(columns.pop("claims"), columns.pop("tails"), inquiry.fdr)
     verdict[np.isnan(q)] = None
     table = pd.DataFrame({"verdict": verdict, "q": q, **columns}, index, copy=False)
-    table.attrs = {"question": inquiry.name, "fdr": inquiry.fdr, "units": dict(job.fields.units)}
+    table.attrs = {**inquiry.attributes(pool), "units": dict(job.fields.units)}
     return table
 
 

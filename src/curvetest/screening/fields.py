@@ -41,6 +41,7 @@ class Fields:
         estimates = [name for name, kind in own.items() if kind in (Estimate, Estimate | None)]
         if "contrasts" in own and (design.group is None or len(design.group.names) == 2):
             estimates.insert(0, "contrast")
+            estimates += [name[:-1] for name in ("amplitude_ratios", "phase_shifts") if name in own]
         return cls(evidence, {name: _unit(name, design) for name in estimates})
 
     def blank(self, count: int) -> Columns:
@@ -80,7 +81,9 @@ def verdicts(claims: Ints, tails: Floats, fdr: float) -> tuple[NDArray[np.object
 
 def _unit(estimate: str, design: Sample) -> str:
     units = Units(design.response, np.zeros((1, 1)), np.ones((1, 1)))
-    if estimate in ("period", "peak"):
+    if estimate == "amplitude_ratio":
+        return "times"
+    if estimate in ("period", "peak", "phase_shift"):
         return design.axis.period_unit
     if estimate in ("net_change", "largest_reversal", "sag"):
         return units.change_unit

@@ -1,7 +1,7 @@
 """The test and the options of a screen, checked once for all the series."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -15,7 +15,10 @@ from curvetest.data.columns import Column
 from curvetest.data.options import DEFAULT_SEED, between, seed_of
 from curvetest.data.sample import Response, Sample, assuming, check_choices, read_design, unusable_rows
 from curvetest.errors import InputError
+from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings
+from curvetest.screening.learnt import attributes, pool_of
+from curvetest.screening.work import Job
 
 TESTS = ("convexity", "equality", "monotonicity", "periodicity", "proportional_hazards", "proportionality", "trend")
 MEASURED = ("exposure", "trials", "error")
@@ -30,23 +33,40 @@ class Inquiry:
     result: type
     assess: Callable[[Any], Findings]
     reading: Mapping[str, Any]
+    pooling: bool
 
     @classmethod
-    def of(cls, test: Any, fdr: float, options: Mapping[str, Any]) -> "Inquiry":
+    def of(cls, test: Any, fdr: float, pooling: Any, options: Mapping[str, Any]) -> "Inquiry":
         name = _name(test)
         module = import_module(f"curvetest.questions.{name}")
         signature = inspect.signature(getattr(module, name))
         _check_options(name, dict(list(signature.parameters.items())[2:]), options)
         fdr = between(fdr, 0, 1, "fdr")
+        if not isinstance(pooling, bool | np.bool_):
+            raise InputError(f"pool must be True or False, not {pooling!r}")
         given = {**options, "alpha": fdr, "rng": seed_of(options.get("rng", DEFAULT_SEED))}
         own = {key: value for key, value in given.items() if key in inspect.signature(module.assess).parameters}
         reading = {key: value for key, value in options.items() if key not in own}
-        return cls(name, fdr, signature.return_annotation, partial(module.assess, **own), reading)
+        rhythms = name == "equality" and options.get("period") is not None
+        return cls(
+            name,
+            fdr,
+            module.RhythmResult if rhythms else signature.return_annotation,
+            partial(module.assess, **own),
+            reading,
+            bool(pooling),
+        )
 
     @property
     def measured(self) -> dict[str, Any]:
         """The errors, exposures or trials that were given, by role."""
         return {role: self.reading[role] for role in MEASURED if self.reading.get(role) is not None}
+
+    def learn(self, job: Job) -> Pool | None:
+        return pool_of(self.assess, job.examples()) if self.pooling and job.examples else None
+
+    def attributes(self, pool: Pool | None) -> dict[Hashable, Any]:
+        return dict([("question", self.name), ("fdr", self.fdr), *({} if pool is None else attributes(pool)).items()])
 
     def design(self, x: Column, others: list[Column], y_name: str) -> tuple[Sample, Bools]:
         """The rows as given, and which can be used. A bad option is raised here, and not blamed on each series."""

@@ -15,7 +15,9 @@ from curvetest.data.many import Long
 from curvetest.data.sample import measured_columns
 from curvetest.data.survival import prepare_survival
 from curvetest.errors import InputError, RowError
+from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings, Status
+from curvetest.screening.examples import drawn, lots
 from curvetest.screening.fields import Columns, Fields
 from curvetest.screening.inquiry import Inquiry
 from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
@@ -34,12 +36,26 @@ def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[
     codes, index = _series(keys)
     fields = Fields.of(inquiry.result, design)
 
-    def tasks() -> Iterator[Task]:
-        for rows, series, count in _pieces(np.where(usable, codes, -1), len(index)):
-            piece = Long(design.rows(rows), {role: part[rows] for role, part in values.items()}, names, series, count)
-            yield partial(assess_piece, inquiry.assess, fields, piece)
+    codes = np.where(usable, codes, -1)
 
-    return Job(fields, len(index), tasks()), index
+    def piece(rows: Ints, series: Ints, count: int) -> Long:
+        return Long(design.rows(rows), {role: part[rows] for role, part in values.items()}, names, series, count)
+
+    def tasks(pool: Pool | None) -> Iterator[Task]:
+        return (partial(assess_piece, inquiry.assess, fields, pool, piece(*run)) for run in _pieces(codes, len(index)))
+
+    def examples() -> Long:
+        found, first = np.empty((len(index), 3)), 0
+        for run in _pieces(codes, len(index)):
+            for members, matrix in piece(*run).matrices():
+                found[first + members] = lots(matrix)
+            first += run[-1]
+        chosen, place = drawn(found), np.full(len(index) + 1, -1)
+        place[chosen] = np.arange(len(chosen))
+        rows = np.flatnonzero(place[codes] >= 0)
+        return piece(rows, place[codes[rows]], len(chosen))
+
+    return Job(fields, len(index), tasks, examples), index
 
 
 def hazards_job(inquiry: Inquiry, time: Any, event: Any, by: Any) -> tuple[Job, "pd.Index[Any]"]:
@@ -58,10 +74,11 @@ def hazards_job(inquiry: Inquiry, time: Any, event: Any, by: Any) -> tuple[Job, 
     )
     codes, index = _series(keys)
     fields, inquiry = Fields.of(inquiry.result), replace(inquiry, reading=options)
-    tasks = (
-        partial(_assess_hazards, inquiry, fields, _take(sources, rows), np.bincount(series, minlength=count))
-        for rows, series, count in _pieces(codes, len(index))
-    )
+
+    def tasks(_: Pool | None) -> Iterator[Task]:
+        for rows, series, count in _pieces(codes, len(index)):
+            yield partial(_assess_hazards, inquiry, fields, _take(sources, rows), np.bincount(series, minlength=count))
+
     return Job(fields, len(index), tasks), index
 
 

@@ -2,17 +2,21 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 from curvetest.errors import InputError
+from curvetest.model.pool import Pool
 from curvetest.screening.fields import Columns
 from curvetest.screening.work import Job, Task
 
 QUEUED_PER_THREAD = 4
+MOST_DEATHS = 3
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,9 @@ class Runner:
         if count is not None and not (isinstance(count, Integral) and (count > 0 or count == -1)):
             raise InputError(f"workers must be a positive whole number, or -1 for every core, not {count!r}")
 
-    def run(self, job: Job) -> Columns:
+    def run(self, job: Job, pool: Pool | None) -> Columns:
         whole, first = job.fields.blank(job.count), 0
-        results = self._results(job.tasks)
+        results = self._results(partial(job.tasks, pool))
         for columns in _with_bar(results, job.count) if self.progress else results:
             end = first + len(columns["n"])
             for name, values in columns.items():
@@ -37,21 +41,42 @@ class Runner:
             first = end
         return whole
 
-    def _results(self, tasks: Iterable[Task]) -> Iterable[Columns]:
+    def _results(self, tasks: Callable[[], Iterable[Task]]) -> Iterable[Columns]:
         if self.workers is None and (client := _current_client()):
-            return _on_cluster(client, tasks)
-        if self.workers in (None, 1):
-            return (task() for task in tasks)
-        from joblib import Parallel, delayed
-
-        pool = Parallel(self.workers, return_as="generator", batch_size=1, max_nbytes=None)
-        results: Iterable[Columns] = pool(delayed(task)() for task in tasks)
-        return results
+            return _on_cluster(client, tasks())
+        if self.workers is None or self.workers == 1:
+            return (task() for task in tasks())
+        return _on_cores(self.workers, tasks)
 
 
 def _current_client() -> Any:
-    with suppress(KeyError, ValueError):  # Dask is not in use, or has no client
-        return sys.modules["distributed"].Client.current()
+    """None inside one of Dask's own tasks, which would wait for ever for the thread that it holds itself."""
+    if (distributed := sys.modules.get("distributed")) is None:
+        return None
+    with suppress(ValueError):
+        distributed.get_worker()
+        return None
+    with suppress(ValueError):
+        return distributed.Client.current()
+
+
+def _on_cores(workers: int, tasks: Callable[[], Iterable[Task]]) -> Iterator[Columns]:
+    """If a process dies, the pieces that had not come back are run again."""
+    from concurrent.futures.process import BrokenProcessPool
+
+    from joblib import Parallel, delayed
+
+    done = 0
+    for deaths in range(MOST_DEATHS + 1):
+        try:
+            run = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+            for columns in run(delayed(task)() for task in islice(tasks(), done, None)):
+                done += 1
+                yield columns
+            return
+        except BrokenProcessPool:
+            if deaths == MOST_DEATHS:
+                raise
 
 
 def _on_cluster(client: Any, tasks: Iterable[Task]) -> Iterator[Columns]:

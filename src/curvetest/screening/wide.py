@@ -1,6 +1,6 @@
 """Series that share their x: the rows of an array or a frame."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +14,9 @@ from curvetest.data.columns import Column, column, floats
 from curvetest.data.many import Matrix
 from curvetest.data.sample import Sample, column_or_constant
 from curvetest.errors import InputError
+from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings
+from curvetest.screening.examples import examples_of
 from curvetest.screening.fields import Fields
 from curvetest.screening.inquiry import Inquiry
 from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
@@ -50,13 +52,19 @@ class SharedRows:
         names = {role: source.name for role, source in sources.items()} | dict(own)
         return cls(inquiry.assess, Fields.of(inquiry.result, design), design, kept, common, names)
 
-    def tasks(self, arrays: Mapping[str, Any]) -> Iterator[Task]:
+    def pieces(self, arrays: Mapping[str, Any]) -> Iterator[Matrix]:
         count, width = arrays["y"].shape
         step = max(min(series_per_piece(count), PIECE_VALUES // max(width, 1)), 1)
         for first in range(0, count, step):
             own = {role: _floats(array, slice(first, first + step), role) for role, array in arrays.items()}
             values = {role: part.take(self.kept, axis=1) for role, part in own.items()} | dict(self.common)
-            yield partial(assess_piece, self.assess, self.fields, Matrix(self.design, values, self.names))
+            yield Matrix(self.design, values, self.names, frozenset(self.common))
+
+    def job(self, count: int, pieces: Callable[[], Iterable[Matrix]]) -> Job:
+        def tasks(pool: Pool | None) -> Iterator[Task]:
+            return (partial(assess_piece, self.assess, self.fields, pool, piece) for piece in pieces())
+
+        return Job(self.fields, count, tasks, lambda: examples_of(pieces()))
 
 
 def wide_job(inquiry: Inquiry, x: Any, y: Any) -> tuple[Job, "pd.Index[Any]"]:
@@ -75,7 +83,7 @@ def wide_job(inquiry: Inquiry, x: Any, y: Any) -> tuple[Job, "pd.Index[Any]"]:
             raise InputError(f"{role} has shape {array.shape}, but y has {shape}")
     shared = SharedRows.of(inquiry, x_column, {role: role for role in arrays})
     index = y.index if isinstance(y, pd.DataFrame) else pd.RangeIndex(shape[0])
-    return Job(shared.fields, shape[0], shared.tasks(arrays)), index
+    return shared.job(shape[0], partial(shared.pieces, arrays)), index
 
 
 def _array(value: Any, role: str) -> Any:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from curvetest.data.many import Long, Matrix
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
+from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings, Status
 from curvetest.screening.fields import Columns, Fields
 
@@ -21,11 +22,15 @@ PIECES, FEWEST_IN_PIECE, MOST_IN_PIECE = 16, 512, 2048
 
 @dataclass(frozen=True)
 class Job:
-    """Tasks for `count` series, in order. They are made on demand, so that few pieces exist at a time."""
+    """Tasks for `count` series, in order, given what was learnt from the `examples`.
+
+    They are made on demand, so that few pieces exist at a time.
+    """
 
     fields: Fields
     count: int
-    tasks: Iterable[Task]
+    tasks: Callable[[Pool | None], Iterable[Task]]
+    examples: Callable[[], Matrix | Long | None] | None = None
 
 
 def series_per_piece(count: int) -> int:
@@ -33,13 +38,15 @@ def series_per_piece(count: int) -> int:
     return min(max(math.ceil(count / PIECES), FEWEST_IN_PIECE), MOST_IN_PIECE)
 
 
-def assess_piece(assess: Callable[[Sample], Findings], fields: Fields, piece: Matrix | Long) -> Columns:
+def assess_piece(
+    assess: Callable[[Sample], Findings], fields: Fields, pool: Pool | None, piece: Matrix | Long
+) -> Columns:
     parts, rows_used = [], np.zeros(len(piece), dtype=int)
     for members, matrix in piece.matrices():
         sample, complaints = matrix.checked()
         rows_used[members] = sample.usable.sum(axis=1)
         try:
-            parts.append((members, assess(sample)))
+            parts.append((members, assess(replace(sample, pool=pool))))
         except InputError as error:  # the options were checked, so these series lack something, such as the reference
             parts.append((members, Findings.refused(Status.TOO_FEW, str(error))))
         parts += [(members[[series]], Findings.refused(Status.FAILED, text)) for series, text in complaints.items()]

@@ -14,10 +14,9 @@ from curvetest.model.rows import last_before
 from curvetest.model.terms import CHUNK_ROWS, of_series
 from curvetest.solve.kalman import Whitener
 from curvetest.solve.products import Products, Working
+from curvetest.solve.reference import Variances
 
 CACHED_VALUES = 2**16
-LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
-KNOWN_DOF = 1e6
 
 
 @dataclass(frozen=True)
@@ -176,43 +175,16 @@ class Cells:
             gram = gram + within[: len(gram), None, :-1, :-1]
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
         cells = np.broadcast_to(self.count, total.shape)
-        prior, absorption = self._variance_prior(noise, innovation), self.model.absorption
+        dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
+        absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
-        return Products(gram, cross, total, cells, *prior, noise.log_prior, innovation, unabsorbed)
+        return Products(
+            gram, cross, total, cells, dof, squares, floor, noise.log_prior + log_odds, innovation, unabsorbed
+        )
 
     @cached_property
-    def reference(self) -> tuple[Floats, Floats]:
-        """The variance that replicates or stated errors vouch for, and its degrees of freedom, (series, 1) each."""
-        positions, working = self.model.rows.positions, self.working
-        scatter = dof = np.zeros((len(working.y), 1))
-        if len(positions) < positions.length and self.model.rows.subject is None:
-            centred = working.y - positions.repeat(positions.mean(working.y, self.row_weight))
-            dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
-            scatter = np.vecdot(centred**2, self.row_weight)[:, None] / np.maximum(dof, 1e-300)
-        # Only the scatter beyond the stated errors is an estimate (Satterthwaite).
-        variance = np.maximum(scatter, working.least)
-        estimated = 1 - working.least / np.maximum(variance, 1e-300)
-        return variance, np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
-
-    @cached_property
-    def _replicates(self) -> Floats:
-        positions, weight = self.model.rows.positions, self.working.weight
-        if len(positions) == positions.length:
-            return np.ones((1, 1))
-        return np.asarray(weight.sum(axis=1) / np.minimum(positions.sum(weight), 1).sum(axis=1))[:, None]
-
-    def _variance_prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats]:
-        variance, dof = self.reference
-        least = LEAST_VARIANCE * np.vecdot(self.working.y**2, self.row_weight)[:, None] / self.count + 1e-200
-        variance = np.maximum(variance, least)
-        factor, trust, lowest = np.array([model.excess for model in noise.models]).T[:, noise.numbers]
-        dof = dof / (1 + dof / trust)
-        # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
-        factor = 1 + (factor - 1) * np.maximum(self._replicates / 3, 1)
-        if self.model.rows.subject is not None:  # a subject's own curve comes on top of the whole known variance
-            lowest = innovation
-        floor = np.where(factor > 1, variance * lowest, np.maximum(least, self.working.least))
-        return dof, dof * variance * factor, floor
+    def variances(self) -> Variances:
+        return Variances(self.model, self.working, self.row_weight, self.count)
 
     def _absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""

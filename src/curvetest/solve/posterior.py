@@ -139,17 +139,20 @@ class Posterior:
         short = rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS
         if len(grid) == 1 or grid.independent or short or grid.allowed is not None:
             return grid
-        # The middle of a very long record speaks for it.
-        share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1
-        middle = slice(round(len(rows) * (1 - share) / 2), round(len(rows) * (1 + share) / 2))
-        residual = replace(self.working, y=self.working.y - self.predictor).rows(middle)
-        level = (LEVEL,)
-        model = replace(self.model, rows=rows.take(middle) if share < 1 else rows, terms=level)
-        marginal = Marginal.of(Cells(model, residual).products(grid), level)
-        mass = marginal.weigh(np.zeros(marginal.dof.shape))[1]
+        mass = self.noise_masses()
         if rows.subject is not None:
             return grid.picking(mass.argmax(axis=1))
         return grid.take(np.flatnonzero((mass.max(axis=1, keepdims=True) - mass).min(axis=0) < RULED_OUT))
+
+    def noise_masses(self) -> Floats:
+        """Of the residuals under each of the model's noise models. The middle of a very long record speaks for it."""
+        rows = self.model.rows
+        share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1
+        middle = slice(round(len(rows) * (1 - share) / 2), round(len(rows) * (1 + share) / 2))
+        residual = replace(self.working, y=self.working.y - self.predictor).rows(middle)
+        model = replace(self.model, rows=rows.take(middle) if share < 1 else rows, terms=(LEVEL,))
+        marginal = Marginal.of(Cells(model, residual).products(model.noise), model.terms)
+        return marginal.weigh(np.zeros(marginal.dof.shape))[1]
 
     @cached_property
     def products(self) -> Products:

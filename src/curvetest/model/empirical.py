@@ -1,0 +1,52 @@
+"""The priors that the series of a screen teach each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.model.noise_model import Noise
+
+# The single call's priors count as this many series, so a handful changes little and thousands nearly everything.
+PRIOR_SERIES = 24
+
+
+@dataclass(frozen=True)
+class VariancePrior:
+    """A scaled inverse chi-square with `dof` degrees of freedom (Smyth 2004), in the user's units.
+
+    Its scale follows the series' level, through the points `levels` and `log_scales`. `log_density` is what it
+    typically gives to the logarithm of a series' variance.
+    """
+
+    levels: Floats
+    log_scales: Floats
+    dof: float
+    log_density: float
+
+    def log_scale(self, level: Floats) -> Floats:
+        return np.asarray(np.interp(level, self.levels, self.log_scales))
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The `share` of the series with a clear effect, a factor on each shape's prior, and each size's prior."""
+
+    share: float
+    shapes: Floats
+    sizes: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class EmpiricalPrior:
+    """Learnt from so many `series` of like designs. The `noise` models' priors sum to one."""
+
+    series: int
+    noise: tuple[Noise, ...]
+    variance: VariancePrior | None = None
+    effects: Effects | None = None
+
+    @property
+    def weight(self) -> float:
+        """Beside the single call's prior."""
+        return (self.series - 1) / (self.series - 1 + PRIOR_SERIES)

@@ -1,0 +1,179 @@
+"""Several groups' cycles of one period side by side: equality, when a period is given."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Floats, Ints
+from curvetest.data.columns import label_text
+from curvetest.data.sample import Sample
+from curvetest.errors import InputError
+from curvetest.infer.alternative import Alternative
+from curvetest.infer.bands import Curves, band
+from curvetest.infer.phases import CyclePair, any_cycle_gap, common_cycle
+from curvetest.model.basis import Warp
+from curvetest.model.noise_prior import LEARNT_HORIZON
+from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
+from curvetest.present.parts import Band, Estimate, Panel
+from curvetest.present.text import count_text, estimate_text
+from curvetest.questions.comparison import Comparison, comparison_layout, fitted_groups, group_parts
+from curvetest.questions.curve import CHECKPOINTS, Curve, Frame
+from curvetest.questions.folding import phase_label
+from curvetest.questions.gap import MOST_DESCRIBED, Gap
+from curvetest.questions.observed import Observed
+from curvetest.questions.record import DRIFT_ABSENCE, FEWEST_CYCLES, Record
+from curvetest.solve.posterior import Posterior
+
+FEWEST_PHASES = 3
+MOST_GAP_HARMONICS, ROWS_PER_GAP_HARMONIC = 3, 8
+
+
+@dataclass(frozen=True)
+class Rhythm(Gap):
+    """The gap over one `period`, in a model of the two groups alone."""
+
+    period: float
+    names: tuple[str, str]
+
+    def amplitude_ratio(self, alpha: float) -> Estimate:
+        value, low, high = self.cycles.amplitude_ratio(alpha)[0].tolist()
+        return Estimate(value, low, high, "times")
+
+    def phase_shift(self, alpha: float) -> Estimate:
+        value, low, high = self.phase_shifts(alpha)[0].tolist()
+        return Estimate(value, low, high, self.observed.axis.period_unit)
+
+    def phase_shifts(self, alpha: float) -> Floats:
+        return self.period * self.cycles.phase_shift(alpha)
+
+    def own_functional(self, member: int, x: Floats, *names: str) -> Floats:
+        """For these terms in the first or the second group of the model."""
+        posterior, u = self.curve.posterior, self.frame.warp(x)
+        inputs = {"u": u, "x": u, "by": np.full((1, len(x)), 0.5 - member)}
+        return posterior.model.functional(inputs, *names)
+
+    @cached_property
+    def cycles(self) -> CyclePair:
+        model = self.curve.posterior.model
+        gap = model["gap"]
+        assert isinstance(gap, By)
+        own = np.zeros((len(gap.origin), 2, 2, model.size))
+        for part in range(2):
+            own[:, :, part, model.slices["cycle"].start + part] = 1
+            own[:, :, part, model.slices["gap"].start + part] = (
+                self.curve.sign * np.array([0.5, -0.5]) - gap.origin[:, 0]
+            )
+        return CyclePair(self.whole.of(own.reshape(len(own), 4, -1)))
+
+    @cached_property
+    def whole(self) -> Curves:
+        return Curves(self.curve.posterior)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RhythmComparison(Comparison):
+    """The groups may differ in `cycle`, and share one of any shape. With `drifting`, each may drift by itself."""
+
+    period: float
+    cycle: Harmonics
+    drifting: bool
+    horizon = LEARNT_HORIZON
+
+    @cached_property
+    def alternative(self) -> Alternative:
+        return any_cycle_gap(self.together, self.free_levels)
+
+    def overlap(self, first: int, second: int) -> tuple[float, float]:
+        start = float(self.frame.levels[0, 0])
+        return start, start + self.period
+
+    def rhythms(self, reference: int) -> list[Rhythm]:
+        return [gap for gap in self.gaps(reference) if isinstance(gap, Rhythm)]
+
+    def panel(self, alpha: float) -> Panel:
+        """Each group's cycle is taken from its comparison with another."""
+        units, (start, end) = self.observed.units, self.overlap(0, 1)
+        x, bands, points = np.linspace(start, end, 150), [], []
+        for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
+            pair, name = self.gap(max(group, 1), 0), label_text(self.labels.names[group])
+            assert isinstance(pair, Rhythm)
+            curve = pair.whole.of(pair.own_functional(min(group, 1), x, "level", "cycle", "offset", "gap"))
+            value, low, high = units.level(band(curve, alpha)[0].T)
+            bands.append(Band(x - start, value, low, high, units.level_unit, name))
+            drift = own.model.values(own.mean, "drift")[0]
+            points.append(replace(part.points(own, name, drift), x=part.sample.x % self.period))
+        title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
+        return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
+
+    def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
+        common = common_cycle(self.groups.fits[0].model["drift"], self.cycle, self.observed.y, variance)
+        tilt = [
+            replace(By.of("tilt", SLOPE, "by", origin), prior=self.groups.fits[0].model["drift"].prior)
+        ] * self.drifting
+        return *common, *tilt, By.of("offset", LEVEL, "by", origin), By.of("gap", self.cycle, "by", origin)
+
+    def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
+        # The test cancels all that the groups share. Their amplitudes need it, in harmonics that are no aliases.
+        own = (term for term in pair.model.terms if isinstance(term, By))
+        terms = (LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
+        whole, sign = pair.under(replace(pair.model, terms=terms, absorption=None)), 1.0 if first < second else -1.0
+        curve, label = Curve(self.frame, observed, whole, ("offset", "gap"), sign), self.pair_text(first, second)
+        names = label_text(self.labels.names[first]), label_text(self.labels.names[second])
+        return Rhythm(curve, self.overlap(first, second), label, self.free_levels, self.period, names)
+
+
+def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterator[tuple[Ints, Comparison]]:
+    record, observed = Record.observing(sample)
+    search, observed = record.search((period, period), sample.axis), observed.unbinned()
+    labels, parts = group_parts(observed, overlapping=False)
+    frequency, drifting = np.array([search.low]), search.low >= FEWEST_CYCLES
+    prior = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None)
+    own_terms = (LEVEL, Polynomial("drift", 1 + drifting, prior, "x", first=1), search.term(frequency))
+    cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency)
+    levels = (np.floor(record.low / period) + np.arange(CHECKPOINTS) / CHECKPOINTS) * period
+    frame = Frame(Warp(record.low, record.high), Spline.suited_to("bend", 0, 0), levels[None])
+    for chosen, own, groups in fitted_groups(parts, observed.noise(LEARNT_HORIZON), own_terms, frame):
+        arguments = (labels, frame, observed.series(chosen), own, groups, free_levels)
+        yield chosen, RhythmComparison(*arguments, period=period, cycle=cycle, drifting=drifting)
+
+
+def rhythm_layout(own: Sample, period: float) -> Hashable:
+    try:
+        return Record.layout(own), _gap_harmonics(own, period), comparison_layout(own, ends=False)
+    except InputError:
+        return None
+
+
+def _gap_harmonics(own: Sample, period: float) -> int:
+    """As many as the times and the rows of every group can show."""
+    assert own.group is not None
+    most = MOST_GAP_HARMONICS
+    for code, name in enumerate(own.group.names):
+        x = own.x[own.group.codes == code]
+        phases = len(np.unique(np.rint((x - own.x[0]) / period * CHECKPOINTS) % CHECKPOINTS))
+        if phases < FEWEST_PHASES:
+            raise InputError(
+                f"group {label_text(name)!r} of {own.group.name!r} was measured at {count_text(phases, 'point')} of "
+                f"the cycle, and at least {FEWEST_PHASES} are needed"
+            )
+        most = min(most, (phases - 1) // 2, len(x) // ROWS_PER_GAP_HARMONIC)
+    return max(most, 1)
+
+
+def rhythm_sentences(rhythms: list[Rhythm], alpha: float) -> list[str]:
+    sentences = []
+    for rhythm in rhythms[:MOST_DESCRIBED]:
+        ratio, shift = rhythm.amplitude_ratio(alpha), rhythm.phase_shift(alpha)
+        first, second = rhythm.names
+        if not np.isfinite(ratio.high):
+            sentences.append(f"{second} has no credible cycle, so the amplitude and timing of {first} have no measure.")
+            continue
+        timing = "but its timing cannot be told"
+        if shift.high - shift.low < 0.999 * rhythm.period:
+            side = "later" if shift.value >= 0 else "earlier"
+            shift = shift if shift.value >= 0 else Estimate(-shift.value, -shift.high, -shift.low, shift.unit)
+            timing = f"and it peaks {estimate_text(shift)} {side}"
+        sentences.append(f"The amplitude of {first} is {estimate_text(ratio, alpha)} that of {second}, {timing}.")
+    return sentences

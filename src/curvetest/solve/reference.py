@@ -1,0 +1,101 @@
+"""The conjugate prior of the noise variance, from replicates, stated errors and the other series of a screen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from curvetest.arrays import Floats
+from curvetest.model.model import Model
+from curvetest.model.noise import NoiseGrid
+from curvetest.solve.products import Working
+
+LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
+KNOWN_DOF = 1e6
+
+
+@dataclass(frozen=True)
+class Variances:
+    """For rows of this `weight` in so many `cells`. Arrays are (series or 1, 1)."""
+
+    model: Model
+    working: Working
+    weight: Floats
+    cells: Floats
+
+    @cached_property
+    def scatter(self) -> tuple[Floats, Floats]:
+        """The variance among replicates, and its degrees of freedom."""
+        positions, working = self.model.rows.positions, self.working
+        scatter = dof = np.zeros((len(working.y), 1))
+        if len(positions) < positions.length and self.model.rows.subject is None:
+            centred = working.y - positions.repeat(positions.mean(working.y, self.weight))
+            dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
+            scatter = np.vecdot(centred**2, self.weight)[:, None] / np.maximum(dof, 1e-300)
+        return scatter, dof
+
+    @cached_property
+    def rounding(self) -> Floats:
+        return np.asarray(LEAST_VARIANCE * np.vecdot(self.working.y**2, self.weight)[:, None] / self.cells + 1e-200)
+
+    @cached_property
+    def in_users_units(self) -> tuple[Floats, Floats]:
+        """The log of what a variance of one stands for, and the level that the variances of a screen may follow.
+
+        That level is the variance which the family itself accounts for, as edgeR's is the mean count, or else y's.
+        """
+        assert self.model.scale is not None
+        log_unit, working = 2 * np.log(self.model.scale.size), self.working
+        if self.model.family.size is None:
+            return log_unit, self.model.scale.centre
+        log_unit = log_unit + np.log(working.weight.sum(axis=1) / self.weight.sum(axis=1))[:, None]
+        return log_unit, log_unit + np.log(working.least)
+
+    def prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Under each model: the dof, the sum of squares, the least variance, and a term of the model's log odds."""
+        own, learnt = self._own(noise, innovation), np.array([model.learnt for model in noise.models])[noise.numbers]
+        plain = (*own, np.zeros((1, 1)))
+        if not learnt.any():
+            return plain
+        pairs = zip(self._moderated(noise, innovation), plain, strict=True)
+        dof, squares, floor, odds = (np.where(learnt, moderated, other) for moderated, other in pairs)
+        return dof, squares, floor, odds
+
+    def _own(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats]:
+        (scatter, dof), known = self.scatter, self.working.least
+        # Only the scatter beyond the stated errors is an estimate (Satterthwaite).
+        estimated = 1 - known / np.maximum(np.maximum(scatter, known), 1e-300)
+        dof = np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
+        variance = np.maximum(np.maximum(scatter, known), self.rounding)
+        factor, trust, lowest = np.array([model.excess for model in noise.models]).T[:, noise.numbers]
+        dof = dof / (1 + dof / trust)
+        # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
+        factor = 1 + (factor - 1) * np.maximum(self._replicates / 3, 1)
+        if self.model.rows.subject is not None:  # a subject's own curve comes on top of the whole known variance
+            lowest = innovation
+        return dof, dof * variance * factor, np.where(factor > 1, variance * lowest, np.maximum(self.rounding, known))
+
+    def _moderated(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """As in limma. A series whose variance is unlike the rest turns to the models that are not moderated."""
+        (scatter, dof), prior = self.scatter, noise.empirical.variance if noise.empirical else None
+        factor, floor = np.where(dof > 0, innovation, 1), np.maximum(self.rounding, self.working.least)
+        squares, odds = dof * np.maximum(scatter, self.rounding), np.zeros((1, 1))
+        if prior is not None:
+            log_unit, level = self.in_users_units
+            borrowed = prior.dof * np.exp(np.clip(prior.log_scale(level) - log_unit, -200, 200))
+            half, own = prior.dof / 2, np.maximum(dof, 1e-9) / 2
+            # The density of the scatter's logarithm, which has a scaled F distribution.
+            density = special.xlogy(own, (squares + 1e-300) / (squares + borrowed)) - half * np.log1p(
+                squares / borrowed
+            )
+            odds = np.where(dof > 0, density - special.betaln(own, half), 0) - prior.log_density
+            squares, dof = squares + borrowed, dof + prior.dof
+        return dof, squares * factor, floor * factor, odds
+
+    @cached_property
+    def _replicates(self) -> Floats:
+        positions, weight = self.model.rows.positions, self.working.weight
+        if len(positions) == positions.length:
+            return np.ones((1, 1))
+        return np.asarray(weight.sum(axis=1) / np.minimum(positions.sum(weight), 1).sum(axis=1))[:, None]
