@@ -5,7 +5,7 @@ import pytest
 from curvetest import InputError
 from curvetest.files.conventions import Conventions
 from curvetest.files.reading import read_table
-from curvetest.files.wide import read_wide
+from curvetest.files.wide import read_wide, without_prefix
 
 
 @pytest.fixture
@@ -38,6 +38,20 @@ def test_x_is_read_from_the_headers(wide, headers, x):
     assert found.x.tolist() == x
     assert found.values.tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
     assert found.labels.to_dict("list") == {"id": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "x"),
+    [
+        (["ZT0", "ZT4.5"], [0, 4.5]),
+        (["day-0", "day-7"], [0, 7]),
+        (["day -7", "day 0"], [-7, 0]),
+        (["Mar 2020", "Mar 2021"], list(pd.to_datetime(["2020-03", "2021-03"]))),
+    ],
+)
+def test_a_column_may_be_written_as_such_headers_are(table_of, cells, x):
+    table = table_of("id,time\n" + "".join(f"s{row},{cell}\n" for row, cell in enumerate(cells)), ["time"])
+    assert without_prefix(table, 1).read(1, "axis").tolist() == x
 
 
 def test_labels_stay_as_written_wherever_they_stand(wide):

@@ -24,7 +24,7 @@ from curvetest.present.text import count_text, listing
 _NUMBER = r"[-−]?\d+(?:[.,]\d+)?"
 _REPLICATE = r"[-_. ]*r(?:ep)?[-_. ]?\d+|[-_. ]\d+|[-_.][a-f]"
 _HEADER = re.compile(rf"(?P<before>\D*?){_NUMBER}(?P<after>\D*?)(?:{_REPLICATE})?", re.I)
-_PREFIXED = re.compile(rf"([^\W\d]+ ?){_NUMBER}")
+_PREFIXED = re.compile(rf"([^\W\d]+ ?)({_NUMBER})")
 _DATES = ("dates", "")
 
 Pattern = tuple[str, str]
@@ -88,8 +88,9 @@ def without_prefix(table: Table, index: int) -> Table:
     cells = cells.holding(as_text(cells)).without_missing(MISSING)
     parts = [_PREFIXED.fullmatch(text) for text in cells.values.drop_null().to_pylist()]
     prefixes = {part and part[1] for part in parts}
-    if len(prefixes) != 1 or not (prefix := prefixes.pop()):
+    if len(prefixes) != 1 or not (prefix := prefixes.pop()) or cells.all_match(DATE_LIKE):
         return table
+    prefix += "-" * all(part and part[2].startswith("-") and not prefix.endswith(" ") for part in parts)  # day-0, day-7
     cells.note(f"Read {cells.name!r} as numbers, without the {prefix.strip()!r} in every cell.")
     bare = pc.utf8_slice_codeunits(cells.values, len(prefix))
     return replace(table, cells=lambda other: bare if other == index else table.cells(other))
