@@ -72,6 +72,7 @@ def test_counts_get_library_sizes_and_samples_are_matched_by_name(check, expecte
     ("test", "flags", "options"),
     [
         ("equality", "--group diet --reference fat --scale log", {"group": "diet", "reference": "fat", "scale": "log"}),
+        ("equality", "--group diet --period 24 --no-pool", {"group": "diet", "period": 24, "pool": False}),
         ("trend", "--subject cage --within 4:40", {"subject": "cage", "within": (4, 40)}),
         ("monotonicity", "--family binomial --trials reads", {"family": "binomial", "trials": "reads"}),
         ("convexity", "--error depth", {"error": "depth"}),

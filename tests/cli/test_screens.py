@@ -78,9 +78,22 @@ def test_groups_come_from_the_headers_of_a_wide_table(command, values):
 def test_the_summary_lists_the_strongest_claims_first(command):
     y = np.random.default_rng(0).normal(size=(30, 36)) + np.linspace(0, 0.6, 30)[:, None] * np.arange(36)
     pd.DataFrame(y).to_csv("in.csv", index=False)
-    counts, listed, _ = command("trend in.csv --wide --period none").out.split("\n\n")
+    counts, listed, _ = command("trend in.csv --wide --period none --no-pool").out.split("\n\n")
     assert "net increase" in counts
     assert [line.split()[1] for line in listed.splitlines()[1:]] == ["increasing"] * 10
+
+
+def test_what_the_series_learnt_is_printed_unless_each_is_tested_alone(command):
+    y = np.random.default_rng(0).normal(size=(300, 24))
+    pd.DataFrame(y, columns=HOURS).to_csv("wide.csv", index=False)
+    learnt = ct.screen("periodicity", HOURS, y, period=24).attrs["learnt"]
+    assert command(WIDE).out.endswith(f"\n\n{learnt}\n")
+    assert {row["learnt"] for row in json.loads(command(f"{WIDE} --json").out)} == {learnt}
+
+    assert learnt not in command(f"{WIDE} --no-pool").out
+    alone = json.loads(command(f"{WIDE} --no-pool --json").out)[0]
+    assert "learnt" not in alone
+    assert alone["pvalue"] == pytest.approx(ct.periodicity(HOURS, y[0], period=24).pvalue, rel=1e-6)
 
 
 def test_hazards_by_a_column(command):

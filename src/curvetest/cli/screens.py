@@ -3,7 +3,6 @@
 import json
 import sys
 import warnings
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -65,19 +64,18 @@ def write_screen(request: Request, found: Any, labels: pd.DataFrame | None) -> N
 
             save_figure(overview_figure(overview), path)
     finally:
-        _print_screen(request, overview, found.attrs.get("learnt") or "")
+        _print_screen(request, overview, found.attrs.get("learnt", ""))
 
 
-def _print_screen(request: Request, overview: Overview, learnt: str | Sequence[str]) -> None:
-    sentences = learnt if isinstance(learnt, str) else " ".join(learnt)
+def _print_screen(request: Request, overview: Overview, learnt: str) -> None:
     if request.get("json"):
-        if sentences:  # in every row, since the output is a list of rows and nothing else
-            overview = replace(overview, table=overview.table.assign(learnt=sentences))
+        if learnt:  # in every row, since the output is a list of rows and nothing else
+            overview = replace(overview, table=overview.table.assign(learnt=learnt))
         print(json.dumps(plain(overview.joined().to_dict("records")), allow_nan=False), flush=True)
         return
     show_overview(overview, saved=request.get("out") is not None)
-    if sentences:
-        Console().print(Text(f"\n{printable(sentences)}"), soft_wrap=not sys.stdout.isatty())
+    if learnt:
+        Console().print(Text(f"\n{printable(learnt)}"), soft_wrap=not sys.stdout.isatty())
 
 
 def _of_table(found: pd.DataFrame, labels: pd.DataFrame | None) -> Overview:
