@@ -36,6 +36,7 @@ nav:
       - command.md
       - files.md
       - screening.md
+      - circadian.md
       - coming-from.md
       - api.md
   - How it works:
