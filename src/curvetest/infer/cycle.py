@@ -18,7 +18,8 @@ from curvetest.solve.posterior import Posterior, linearised
 
 ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
-MODEL_DOF = 10.0
+# A large screen, which has seen its noise at that frequency, adds the second number.
+MODEL_DOF, POOLED_MODEL_DOF = 10.0, 20.0
 FEWEST_BLOCKS = 16  # that a record of as many cycles or more is cut into
 WORTH_CHECKING = 0.3  # the p-value above which the scatter could change nothing that matters
 PHASES = 64
@@ -129,6 +130,7 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
             np.bincount(block, np.broadcast_to(parts, y.shape).ravel(), count * most).reshape(count, most).astype(float)
         )
 
+    trust = MODEL_DOF + (POOLED_MODEL_DOF * noise.empirical.weight if noise.empirical else 0)
     misfit, own = [], model.slices["cycle"]
     for first in range(own.start, own.stop, 2):
         cosine, sine = columns[..., first], columns[..., first + 1]
@@ -136,7 +138,7 @@ def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
         scatter = (by_block(cosine * residual) ** 2 + by_block(sine * residual) ** 2).sum(axis=1)
         total = information.sum(axis=1)
         effective = total**2 / np.vecdot(information, information)
-        misfit.append((MODEL_DOF + 2 * effective * scatter / total / variance) / (MODEL_DOF + 2 * (effective - 1)))
+        misfit.append((trust + 2 * effective * scatter / total / variance) / (trust + 2 * (effective - 1)))
     return np.asarray(np.maximum(np.transpose(misfit), 1).repeat(2, axis=1))
 
 

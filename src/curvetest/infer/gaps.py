@@ -19,9 +19,9 @@ GAP_TERMS = ("offset", "tilt", "gap")
 # would show as a difference between groups that were measured in different places.
 UNDERSMOOTHING = 16.0
 # The prior over how curves differ: by a Matérn curve of each length, the shortest of which is also the width of a lone
-# bump; or as the common curve raised, scaled, or moved along x.
+# bump; or as the common curve raised, scaled, or moved along x; or by a gap that grows from nothing, or fades to it.
 GAP_LENGTHS = {0.3: 0.46, 0.12: 0.1, 0.045: 0.03}
-OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06}
+OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06, "growing": 0.02, "fading": 0.01}
 MOST_TESTED = 72  # coefficients, over all the contrasts
 
 
@@ -63,6 +63,8 @@ def any_gap(posterior: Posterior, free_levels: bool) -> Alternative:
         "raised": np.ones((1, size)),
         "scaled": curve - curve.mean(axis=1, keepdims=True),
         "moved": np.gradient(curve, axis=1),
+        "growing": centres[None],
+        "fading": 1 - centres[None],
     }
     roots += [(column[..., None], OTHER_GAPS[name]) for name, column in columns.items()]
     if contrasts == 1:

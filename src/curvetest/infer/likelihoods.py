@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.infer.score import Modes, log_masses, shape_priors
+from curvetest.infer.score import Modes, shape_priors
 from curvetest.model.terms import EFFECT_SIZES
 from curvetest.solve.marginal import Marginal
 from curvetest.solve.posterior import Posterior
@@ -16,9 +16,9 @@ from curvetest.solve.student import Mixture
 
 @dataclass(frozen=True)
 class Likelihoods:
-    """Logarithms: `null` is (series, models), and `effect` (series, models, shapes, sizes).
+    """Logarithms: `null` is (series, hypotheses), and `effect` (series, hypotheses, shapes, sizes).
 
-    `shapes` is the single call's prior. `log_variance` and `dof`, (series, models), estimate the variance that is to
+    `shapes` is the single call's prior. `log_variance` and `dof`, shaped as `null`, estimate the variance that is to
     be moderated, in the user's units, and `level`, (series,), is what its prior may follow.
     """
 
@@ -34,15 +34,15 @@ class Likelihoods:
         """For the alternatives of a score test."""
         prior = shape_priors(modes)
         shapes = prior.mean(axis=0)
-        effect = np.concatenate([log_masses(marginal, part) for part in modes], axis=2)
-        effect += np.log(prior / shapes)[:, None, :, None] - np.log([*EFFECT_SIZES.values()])
+        effect = np.concatenate([_clear_masses(marginal, part) for part in modes], axis=2)
+        effect += np.log(prior / shapes)[:, None, :, None]
         null = marginal.weigh(np.zeros(marginal.squares.shape))[1]
         # What the first, broadest shape can explain is left out, so that the variance holds whatever the effect.
         first = modes[0]
         taken = first.share[:, :, 0] > 0.01 * first.share[:, :, 0].max(axis=-1, keepdims=True)
         dof = np.maximum(marginal.dof - marginal.optional_dof - taken.sum(axis=-1), 0.5)
         variance = np.maximum((marginal.squares - np.vecdot(first.score[:, :, 0] ** 2, taken)) / dof, marginal.floor)
-        return cls._by_noise(posterior, null, effect, shapes, variance, dof)
+        return cls._with_variances(posterior, null, effect, shapes, variance, dof)
 
     @classmethod
     def of_coefficient(cls, posterior: Posterior, estimate: Mixture) -> "Likelihoods":
@@ -51,24 +51,21 @@ class Likelihoods:
         square, dof = ((estimate.centre / estimate.scale) ** 2)[..., None], estimate.dof[..., None]
         mass = np.log(estimate.weight / estimate.scale)[..., None] - np.log(widths) / 2
         mass -= (dof + 1) / 2 * np.log1p(square / (dof * widths))
+        shrink = 1 - 1 / widths[1:]
+        moment = shrink + shrink**2 * square * (dof + 1) / (dof + square / widths[1:])
+        mass[..., 1:] += np.log(moment / (widths[1:] - 1))
         variance = posterior.grid.by_hypothesis(posterior.grid.variance)
-        return cls._by_noise(posterior, mass[..., 0], mass[:, :, None, 1:], np.ones(1), variance, estimate.dof)
+        return cls._with_variances(posterior, mass[..., 0], mass[:, :, None, 1:], np.ones(1), variance, estimate.dof)
 
     @classmethod
-    def _by_noise(
+    def _with_variances(
         cls, posterior: Posterior, null: Floats, effect: Floats, shapes: Floats, variance: Floats, dof: Floats
     ) -> "Likelihoods":
-        """Hypotheses that differ in an optional term merge. Replicates, where there are any, give the variance."""
-        count, models, own = len(null), len(posterior.noise), posterior.cells.variances
+        """Replicates, where there are any, give the variance."""
+        own = posterior.cells.variances
         scatter, scatter_dof = own.scatter
-        variance, dof = (
-            np.where(scatter_dof > 0, among, other[:, -models:])
-            for among, other in [(scatter, variance), (scatter_dof, dof)]
-        )
-        if null.shape[1] > models:
-            null, effect = (
-                np.logaddexp.reduce(part.reshape(count, -1, models, *part.shape[2:]), axis=1) for part in (null, effect)
-            )
+        variance, dof = np.where(scatter_dof > 0, scatter, variance), np.where(scatter_dof > 0, scatter_dof, dof)
+        dof = np.broadcast_to(dof, null.shape)
         log_unit, level = own.in_users_units
         # A scatter of next to nothing, as when small counts happen to agree, would stretch the logarithms.
         log_variance = np.log(np.maximum(variance, own.rounding + own.working.least / (1 + dof))) + log_unit
@@ -95,7 +92,7 @@ class Likelihoods:
 
     @cached_property
     def relative(self) -> Floats:
-        """Not logarithms: (series, models, 1 + shapes * sizes), with no effect first and each series' largest one."""
+        """Over each series' largest: (series, hypotheses, 1 + shapes * sizes), with no effect first."""
         masses = np.concatenate([self.null[..., None], self.effect.reshape(*self.null.shape, -1)], axis=2)
         masses -= masses.max(axis=(1, 2), keepdims=True)
         return np.asarray(np.exp(np.maximum(masses, -60, out=masses), out=masses))
@@ -105,3 +102,14 @@ class Likelihoods:
         weight = self.relative @ effects * noise
         weight /= weight.sum(axis=1, keepdims=True)
         return np.vecdot(weight, self.log_variance), np.vecdot(weight, self.dof)
+
+
+def _clear_masses(marginal: Marginal, modes: Modes) -> Floats:
+    """Under moment priors (Johnson and Rossell 2010), which vanish at zero, so that no effect can stand in for none.
+
+    Each is the normal prior's mass, times the ratio of the effect's posterior mean square to its prior one.
+    """
+    ratio, shrink = modes.by_size
+    variance, mass = marginal.weigh(modes.explained(shrink))
+    moment = (modes.explained(shrink**2) / variance + shrink.sum(axis=-1) + 1e-300) / (ratio.sum(axis=-1) + 1e-300)
+    return np.asarray(mass - np.log1p(ratio).sum(axis=-1) / 2 + np.log(moment))

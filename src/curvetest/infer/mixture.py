@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.model.terms import EFFECT_SIZES
 
@@ -24,10 +24,6 @@ class Weights:
     sizes: Floats
 
     @property
-    def kept(self) -> Ints:
-        return np.flatnonzero(self.noise)
-
-    @property
     def effects(self) -> Floats:
         """Of no effect, and then of each shape and size."""
         return np.concatenate([[1 - self.share], self.share * np.outer(self.shapes, self.sizes).ravel()])
@@ -43,13 +39,10 @@ def fitted(table: Likelihoods, start: Weights | None = None) -> Weights:
         for _ in range(STEPS):
             counts = weights.effects * (1 / (by_effect @ weights.effects) @ by_effect)
             present = counts[1:].reshape(len(table.shapes), -1)
-            total = present.sum() + PRIOR_EFFECTS
-            weights = Weights(
-                weights.noise,
-                present.sum() / (counts.sum() + PRIOR_EFFECTS),
-                (present.sum(axis=1) + PRIOR_EFFECTS * table.shapes) / total,
-                (present.sum(axis=0) + PRIOR_EFFECTS * sizes) / total,
-            )
+            by_shape = present.sum(axis=1) + PRIOR_EFFECTS * table.shapes
+            by_size = present.sum(axis=0) + PRIOR_EFFECTS * sizes
+            share = present.sum() / (counts.sum() + PRIOR_EFFECTS)
+            weights = Weights(weights.noise, share, by_shape / by_shape.sum(), by_size / by_size.sum())
     return weights
 
 

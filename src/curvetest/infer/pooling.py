@@ -44,7 +44,13 @@ class Lesson:
     def under(self, prior: EmpiricalPrior, chosen: Ints) -> Posterior:
         """Each of the prior's noise models counts alike."""
         part = self.posterior.series(chosen)
-        noise = replace(part.model.noise, models=prior.noise, empirical=prior, allowed=None, picks=None)
+        noise = replace(
+            part.model.noise,
+            models=tuple(replace(model, prior=1.0) for model in prior.noise),
+            empirical=prior,
+            allowed=None,
+            picks=None,
+        )
         return part.under(replace(part.model, noise=noise)).with_all_noise()
 
 
@@ -69,13 +75,23 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
         prior = replace(prior, noise=(_working_covariance(lessons),))
     elif len(prior.noise) > 1:
         some = _likelihoods(lessons, prior, -(-count // SHORTLISTING_SERIES), Likelihoods.without_shapes)
-        prior = replace(prior, noise=tuple(prior.noise[index] for index in sparse(some, fitted(some), spare=True).kept))
+        prior = replace(prior, noise=_weighted(prior.noise, sparse(some, fitted(some), spare=True)))
 
     table = _likelihoods(lessons, prior)
     weights = sparse(table, fitted(table))
-    noise = tuple(replace(prior.noise[index], prior=float(weights.noise[index])) for index in weights.kept)
+    noise = _weighted(prior.noise, weights)
     variance = _variance_prior(*table.variances(weights.noise, weights.effects), table.level)
-    return EmpiricalPrior(len(table.null), noise, variance, _effects(table, weights, prior.weight))
+    effects = _effects(table, weights, prior.weight, typical.independent)
+    # The hypotheses with the optional term come first. The single call gives it even odds.
+    present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
+    absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}
+    return EmpiricalPrior(len(table.null), noise, variance, effects, absences)
+
+
+def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:
+    """Those with any weight, which is summed over the hypotheses with and without an optional term."""
+    priors = weights.noise.reshape(-1, len(models)).sum(axis=0).tolist()
+    return tuple(replace(model, prior=prior) for model, prior in zip(models, priors, strict=True) if prior > 1e-4)
 
 
 def _likelihoods(
@@ -93,10 +109,10 @@ def _likelihoods(
         ):
             tables.append(reduced(lesson.likelihoods(lesson.under(prior, chosen), chosen)))
         passed += count
-    shapes: Counter[int] = Counter()
+    shapes: Counter[tuple[int, ...]] = Counter()
     for table in tables:
-        shapes[table.effect.shape[2]] += len(table.null)
-    return Likelihoods.joined([table for table in tables if table.effect.shape[2] == shapes.most_common(1)[0][0]])
+        shapes[table.effect.shape[1:]] += len(table.null)
+    return Likelihoods.joined([table for table in tables if table.effect.shape[1:] == shapes.most_common(1)[0][0]])
 
 
 def _working_covariance(lessons: Sequence[Lesson]) -> Noise:
@@ -105,9 +121,9 @@ def _working_covariance(lessons: Sequence[Lesson]) -> Noise:
     return lessons[0].posterior.model.noise.models[int(total.argmax())]
 
 
-def _effects(table: Likelihoods, weights: Weights, trust: float) -> Effects:
-    """The smallest size is left out of the share, since it can hardly be told from noise."""
-    share = trust * weights.share * (1 - weights.sizes[0])
+def _effects(table: Likelihoods, weights: Weights, trust: float, independent: bool) -> Effects:
+    """Unless the noise is known to be independent, the smallest size could be noise, and is left out of the share."""
+    share = trust * weights.share * (1 if independent else 1 - weights.sizes[0])
     return Effects(float(share), weights.shapes / table.shapes, weights.sizes)
 
 

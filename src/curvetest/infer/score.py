@@ -85,6 +85,20 @@ class Modes:
         ratio = self.size[:, None] * self.share
         return np.asarray(ratio / (1 + ratio))
 
+    @property
+    def by_size(self) -> tuple[Floats, Floats]:
+        """Each score's prior variance, and its shrinkage, for each size of effect: (..., shapes, sizes, rank)."""
+        ratio = self.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
+        return ratio, ratio / (1 + ratio)
+
+    def explained(self, shrink: Floats) -> Floats:
+        """The sum of the squared scores with these weights, for each size."""
+        squares = self.score**2
+        if squares.shape[2] == shrink.shape[1] == 1:  # every shape has the same scores, so one product serves
+            explained = squares[:, :, 0] @ shrink.reshape(len(shrink), -1, shrink.shape[-1]).mT
+            return np.asarray(explained.reshape(*squares.shape[:2], *shrink.shape[2:4]))
+        return shrink[..., 0] * squares if shrink.shape[-1] == 1 else times(shrink, squares)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -160,15 +174,9 @@ def evidence(marginal: Marginal, modes: Sequence[Modes], effects: Effects | None
 
 def log_masses(marginal: Marginal, modes: Modes) -> Floats:
     """Of each hypothesis, shape and size of effect."""
-    ratio = modes.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
-    shrink, squares = ratio / (1 + ratio), modes.score**2
-    if squares.shape[2] == shrink.shape[1] == 1:  # every shape has the same scores, so one product serves
-        explained = squares[:, :, 0] @ shrink.reshape(len(shrink), -1, shrink.shape[-1]).mT
-        explained = explained.reshape(*squares.shape[:2], *shrink.shape[2:4])
-    else:
-        explained = times(shrink, squares)
+    ratio, shrink = modes.by_size
     occam = np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2
-    return np.asarray(marginal.weigh(explained)[1] + occam)
+    return np.asarray(marginal.weigh(modes.explained(shrink))[1] + occam)
 
 
 def modes_of(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:

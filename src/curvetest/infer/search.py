@@ -16,7 +16,6 @@ from curvetest.solve.student import log_sum
 
 PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
-STRONG = 2.0  # the height in the scan from which a peak may matter, and is climbed to its top
 FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 
@@ -76,9 +75,10 @@ class Search:
         series, frequency, height = self._scan(null)
         strongest = np.full(len(null), -np.inf)
         np.maximum.at(strongest, series, height)
-        if (strong := np.flatnonzero(strongest[series] > STRONG)).size:
+        if (strong := np.flatnonzero(strongest[series] > 0)).size:
             frequency[strong] = self._climb(null.series(series[strong]), frequency[strong])
-        error = self._error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + STRONG)
+        # A peak's height is about half of what its two scores have beyond chance.
+        error = self._error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
         rivals = np.flatnonzero(np.bincount(series)[series] > 1)
         at_once = max(CACHED_VALUES // null.y.shape[1], 1)
         for chosen in np.split(rivals, range(at_once, len(rivals), at_once)) if rivals.size else ():

@@ -1,6 +1,7 @@
 """The priors that the series of a screen teach each other."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -39,12 +40,16 @@ class Effects:
 
 @dataclass(frozen=True, eq=False)
 class EmpiricalPrior:
-    """Learnt from so many `series` of like designs. The `noise` models' priors sum to one."""
+    """Learnt from so many `series` of like designs. The `noise` models' priors sum to one.
+
+    `absences` add to the log odds against the optional terms of these names.
+    """
 
     series: int
     noise: tuple[Noise, ...]
     variance: VariancePrior | None = None
     effects: Effects | None = None
+    absences: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def weight(self) -> float:

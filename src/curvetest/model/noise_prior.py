@@ -34,9 +34,9 @@ SHORTEST_HORIZON = 2.0  # steps of memory that count as noise, however short the
 MEMORY_TILT = 0.22  # the prior grows as this power of the memory, since overlooking a long one costs the most
 EXPONENTS = (0.5, 0.7)  # of long memory's spectrum, as in rivers and climate
 ROUNDING = 0.05  # of one step's innovation, by which readings differ however close they are
-# A screen learns no memory beyond this share of the record unless the question allows it, since an effect that many
-# series have would pass for it.
-LEARNT_HORIZON = 0.22
+# In a record shorter than this many steps, an effect that many series have would pass for a memory as long. A screen
+# learns memories up to the share of the record that its length is of this.
+TELLING_STEPS = 22.0
 SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
@@ -83,31 +83,28 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
 
 def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noise, ...]:
     """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size."""
-    kinds: list[tuple[str, Covariance]] = [("white", (1.0, ()))]
-    longest = min(SHORTEST_HORIZON + horizon * spacing.steps, max(horizon, LEARNT_HORIZON) * spacing.steps)
-    memories = np.geomspace(longest, SHORTEST_MEMORY / 1.5, 2 + int(3 * np.log(max(longest, 1)))).tolist()
+    models = [Noise("white", 1.0)]
+    longest = max(min(SHORTEST_HORIZON + horizon * spacing.steps, spacing.steps**2 / TELLING_STEPS), SHORTEST_MEMORY)
+    memories = np.geomspace(longest, SHORTEST_MEMORY / 1.5, 3 + int(3 * np.log(longest) + 1)).tolist()
+    some = memories[:: 1 + len(memories) // 5]
     if independent or spacing.subjects:
         pass
     elif spacing.replicates > 1:
-        shared = [("shared", 1e-6), *(("AR and white", memory) for memory in memories[:: 1 + len(memories) // 6])]
-        kinds += [(kind, (1.0, ((size, memory),))) for kind, memory in shared for size in SHARED_SIZES]
+        shared = [("shared", 1e-6), *(("AR and white", memory) for memory in some)]
+        models += [Noise(kind, 1.0, 1.0, ((size, memory),)) for kind, memory in shared for size in SHARED_SIZES]
     else:
-        kinds += [("AR", _autoregressive(memory)) for memory in memories]
-        ladders = _serial(longest).items()
-        kinds += [
-            (kind, covariance)
-            for kind, ladder in ladders
-            for memory, alike in ladder
-            for covariance in alike
-            if kind != "AR" and memory <= longest
-        ]
-    models = [Noise(kind, 1.0, *covariance, learnt=True) for kind, covariance in kinds]
-    if len(models) > 1 and spacing.replicates == 1:
-        models += [replace(model, by_reading=True) for model in models if model.kind == "AR" and not spacing.even]
+        clocks, ladders = (False,) if spacing.even else (False, True), _serial(longest)
+        models += [Noise("AR", 1.0, *_autoregressive(memory), clock) for memory in memories for clock in clocks]
         models += [
-            Noise("alternating", 1.0, ROUNDING, ((1.0, -memory),), True, True) for memory in memories[-1::-2][:2]
+            Noise("AR and white", 1.0, 1.0, ((size, memory),))
+            for memory in some[:-1]
+            for size in (12 * 2.5 ** -np.arange(14.0)).tolist()
+            if size * memory > 0.3
         ]
-    return tuple(models)
+        for kind in ("long memory", "fast and slow", "smooth"):
+            models += [Noise(kind, 1.0, *covariance) for _, alike in ladders[kind] for covariance in alike]
+        models += [Noise("alternating", 1.0, ROUNDING, ((1.0, -memory),), True) for memory in memories[::-2][:2]]
+    return tuple(replace(model, learnt=True) for model in models)
 
 
 def _independent(spacing: Spacing, horizon: float) -> Iterator[Noise]:

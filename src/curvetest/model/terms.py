@@ -70,6 +70,10 @@ class Term:
     source: str = "u"
     smooth: ClassVar[bool] = True
 
+    @property
+    def optional(self) -> bool:
+        return isinstance(self.prior, Flat) and self.prior.absence is not None
+
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         """Shape (n, size), or (series, n, size). With an `order`, that derivative with respect to the source."""
         raise NotImplementedError

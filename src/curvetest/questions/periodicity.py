@@ -13,7 +13,6 @@ from curvetest.errors import InputError
 from curvetest.infer.cycle import cycle_modes, cycle_shape, cycle_test, without_cycle
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.search import Peaks, Search
-from curvetest.model.noise_prior import LEARNT_HORIZON
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
@@ -22,7 +21,7 @@ from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import Periods, Record, drifting, find_peaks, fit_cycles
+from curvetest.questions.record import RECORD_HORIZON, Periods, Record, drifting, find_peaks, fit_cycles
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import critical_value, normalised
 
@@ -180,7 +179,7 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         if sample.studied:
             yield (
                 chosen,
-                observed.lesson(settled(without_cycle(fitted)), partial(_likelihoods, searched), LEARNT_HORIZON),
+                observed.lesson(settled(without_cycle(fitted)), partial(_likelihoods, searched), RECORD_HORIZON),
             )
             continue
         pvalue, log_bayes_factor, tested = cycle_test(fitted, search, fitted.model.noise.effects)

@@ -14,7 +14,6 @@ from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.phases import CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
-from curvetest.model.noise_prior import LEARNT_HORIZON
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
 from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.text import count_text, estimate_text
@@ -26,6 +25,7 @@ from curvetest.questions.observed import Observed
 from curvetest.questions.record import DRIFT_ABSENCE, FEWEST_CYCLES, Record
 from curvetest.solve.posterior import Posterior
 
+RHYTHM_HORIZON = 0.2  # of the record: a longer memory could not be told from a gap between the mean levels
 FEWEST_PHASES = 3
 MOST_GAP_HARMONICS, ROWS_PER_GAP_HARMONIC = 3, 8
 
@@ -79,7 +79,7 @@ class RhythmComparison(Comparison):
     period: float
     cycle: Harmonics
     drifting: bool
-    horizon = LEARNT_HORIZON
+    horizon = RHYTHM_HORIZON
 
     @cached_property
     def alternative(self) -> Alternative:
@@ -134,7 +134,7 @@ def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterato
     cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency)
     levels = (np.floor(record.low / period) + np.arange(CHECKPOINTS) / CHECKPOINTS) * period
     frame = Frame(Warp(record.low, record.high), Spline.suited_to("bend", 0, 0), levels[None])
-    for chosen, own, groups in fitted_groups(parts, observed.noise(LEARNT_HORIZON), own_terms, frame):
+    for chosen, own, groups in fitted_groups(parts, observed.noise(RHYTHM_HORIZON), own_terms, frame):
         arguments = (labels, frame, observed.series(chosen), own, groups, free_levels)
         yield chosen, RhythmComparison(*arguments, period=period, cycle=cycle, drifting=drifting)
 

@@ -1,5 +1,6 @@
 """The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints, distinct
+from curvetest.model.empirical import EmpiricalPrior
 from curvetest.model.terms import Flat, Known, Term, of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.products import Products
@@ -40,24 +42,24 @@ class Marginal:
     noise: Ints
 
     @classmethod
-    def of(cls, products: Products, fixed: tuple[Term, ...]) -> "Marginal":
-        """The `fixed` terms' columns come first."""
+    def of(cls, products: Products, fixed: tuple[Term, ...], prior: EmpiricalPrior | None = None) -> "Marginal":
+        """The `fixed` terms' columns come first. A screen's `prior` shifts the odds of optional ones."""
         size, models = sum(term.size for term in fixed), products.total.shape[1]
-        absences = tuple((term.size, term.prior.absence if isinstance(term.prior, Flat) else None) for term in fixed)
+        absences = tuple((term.size, _absence(term, prior.absences if prior else {})) for term in fixed)
         noise, present, log_prior, spent = _hypotheses(models, absences)
-        prior, known, first = np.zeros((1, 1, size, size)), 0, 0
+        penalty, known, first = np.zeros((1, 1, size, size)), 0, 0
         for term in fixed:
             own = slice(first, first := first + term.size)
             if isinstance(term.prior, Known):
-                prior = prior + np.zeros((len(term.prior.precision), 1, 1, 1))
-                prior[:, 0, own, own], known = term.prior.precision, known + term.size
+                penalty = penalty + np.zeros((len(term.prior.precision), 1, 1, 1))
+                penalty[:, 0, own, own], known = term.prior.precision, known + term.size
         optional = len(noise) > models
         products = products.models(noise) if optional else products
         gram, cross = products.gram, products.cross
         diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
         # A term is made absent by a prior that pins it to zero.
         ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
-        precision = gram[..., :size, :size] + prior
+        precision = gram[..., :size, :size] + penalty
         root = inverse_root(precision, ridge)
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
         log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
@@ -66,7 +68,7 @@ class Marginal:
 
         fixed_dof = present.sum(axis=1)[None]
         if known:
-            effective = known - np.einsum("sij,sij->s", root[:, 0] @ prior[:, 0], root[:, 0])[:, None]
+            effective = known - np.einsum("sij,sij->s", root[:, 0] @ penalty[:, 0], root[:, 0])[:, None]
             fixed_dof = fixed_dof - known + effective * products.unabsorbed
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
         dof = np.maximum(dof, 0.5)
@@ -125,6 +127,11 @@ class Marginal:
         root = inverse_root(self.information, 100 * RIDGE * typical)
         left = np.diagonal(root[:, 0], axis1=-2, axis2=-1) ** -2.0 / typical[:, 0] * (self.alone[:, 0] > 0)
         return root, left / (left + ALIASED) * (1 + ALIASED)
+
+
+def _absence(term: Term, learnt: Mapping[str, float]) -> float | None:
+    own = term.prior.absence if isinstance(term.prior, Flat) else None
+    return None if own is None else own + learnt.get(term.name, 0)
 
 
 @lru_cache(256)

@@ -162,7 +162,7 @@ class Posterior:
         """For the term of this name and those after it."""
         if first not in self._marginals:
             fixed = self.model.terms[: list(self.model.slices).index(first)]
-            self._marginals[first] = Marginal.of(self.products, fixed)
+            self._marginals[first] = Marginal.of(self.products, fixed, self.noise.empirical)
         return self._marginals[first]
 
     @cached_property
@@ -172,7 +172,12 @@ class Posterior:
     @cached_property
     def grid(self) -> Grid:
         learnt = self.model.learnt
-        return Grid.of(self.marginal(learnt.name) if learnt else Marginal.of(self.products, self.model.terms), learnt)
+        return Grid.of(
+            self.marginal(learnt.name)
+            if learnt
+            else Marginal.of(self.products, self.model.terms, self.noise.empirical),
+            learnt,
+        )
 
     def __getitem__(self, name: str) -> Floats:
         """The posterior mean of a term's coefficients, (series, size)."""
