@@ -81,11 +81,6 @@ class Likelihoods:
         }
         return cls(effect=effect, shapes=shapes, **rest)
 
-    def without_shapes(self) -> "Likelihoods":
-        top = self.effect.max(axis=(1, 2, 3), keepdims=True)
-        effect = np.log(self.shapes @ np.exp(np.maximum(self.effect - top, -300)))[:, :, None] + top
-        return replace(self, effect=effect, shapes=np.ones(1))
-
     def times(self, log_factor: Floats) -> "Likelihoods":
         """With a further factor on each series' effects, such as the price of a search."""
         return replace(self, effect=self.effect + log_factor[:, None, None, None])
@@ -109,7 +104,9 @@ def _clear_masses(marginal: Marginal, modes: Modes) -> Floats:
 
     Each is the normal prior's mass, times the ratio of the effect's posterior mean square to its prior one.
     """
-    ratio, shrink = modes.by_size
+    # A small effect in many directions at once is noise, so sizes count for every two directions.
+    directions = np.minimum(1 / ((modes.share**2).sum(axis=-1, keepdims=True) + 1e-300), modes.share.shape[-1])
+    ratio, shrink = replace(modes, share=modes.share * np.maximum(directions / 2, 1)).by_size
     variance, mass = marginal.weigh(modes.explained(shrink))
     moment = (modes.explained(shrink**2) / variance + shrink.sum(axis=-1) + 1e-300) / (ratio.sum(axis=-1) + 1e-300)
     return np.asarray(mass - np.log1p(ratio).sum(axis=-1) / 2 + np.log(moment))

@@ -47,7 +47,7 @@ def fitted(table: Likelihoods, start: Weights | None = None) -> Weights:
 
 
 def sparse(table: Likelihoods, weights: Weights, spare: bool = False) -> Weights:
-    """With as few noise models as fit about as well, by forward selection. If `spare`, their closest rivals too."""
+    """With as few noise models as fit about as well, by forward selection. If `spare`, the first and their rivals too."""
     by_noise = table.relative @ weights.effects
     chosen = [int(np.log(by_noise).sum(axis=0).argmax())]
     noise: Floats = np.ones(1)
@@ -63,7 +63,7 @@ def sparse(table: Likelihoods, weights: Weights, spare: bool = False) -> Weights
         noise = _mixed(by_noise[:, chosen], np.append(noise * (1 - shares[step]), shares[step]))
     whole = np.zeros(len(weights.noise))
     if spare:
-        whole[np.argsort(-weights.noise, kind="stable")[: MOST_MODELS - 2]] = 1e-3
+        whole[np.argsort(-weights.noise, kind="stable")[: MOST_MODELS - 2]] = whole[0] = 1e-3
     whole[chosen] = noise
     return replace(weights, noise=whole) if spare else fitted(table, replace(weights, noise=whole))
 

@@ -74,18 +74,18 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     if typical.spacing.subjects:
         prior = replace(prior, noise=(_working_covariance(lessons),))
     elif len(prior.noise) > 1:
-        some = _likelihoods(lessons, prior, -(-count // SHORTLISTING_SERIES), Likelihoods.without_shapes)
+        some = _likelihoods(lessons, prior, -(-count // SHORTLISTING_SERIES))
         prior = replace(prior, noise=_weighted(prior.noise, sparse(some, fitted(some), spare=True)))
 
     table = _likelihoods(lessons, prior)
     weights = sparse(table, fitted(table))
     noise = _weighted(prior.noise, weights)
     variance = _variance_prior(*table.variances(weights.noise, weights.effects), table.level)
-    effects = _effects(table, weights, prior.weight, typical.independent)
+    effects = Effects(float(weights.share), weights.shapes / table.shapes, weights.sizes)
     # The hypotheses with the optional term come first. The single call gives it even odds.
     present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
     absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}
-    return EmpiricalPrior(len(table.null), noise, variance, effects, absences)
+    return EmpiricalPrior(len(table.null), noise, variance, effects, absences, typical.independent)
 
 
 def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:
@@ -94,12 +94,7 @@ def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:
     return tuple(replace(model, prior=prior) for model, prior in zip(models, priors, strict=True) if prior > 1e-4)
 
 
-def _likelihoods(
-    lessons: Sequence[Lesson],
-    prior: EmpiricalPrior,
-    stride: int = 1,
-    reduced: Callable[[Likelihoods], Likelihoods] = lambda table: table,
-) -> Likelihoods:
+def _likelihoods(lessons: Sequence[Lesson], prior: EmpiricalPrior, stride: int = 1) -> Likelihoods:
     """Of every so many series, so far as they have the commonest shapes of effect."""
     tables, passed = [], 0
     for lesson in lessons:
@@ -107,7 +102,7 @@ def _likelihoods(
         for chosen in pieces(
             np.arange(-passed % stride, count, stride), 4 * CACHED_VALUES // (len(prior.noise) * cells)
         ):
-            tables.append(reduced(lesson.likelihoods(lesson.under(prior, chosen), chosen)))
+            tables.append(lesson.likelihoods(lesson.under(prior, chosen), chosen))
         passed += count
     shapes: Counter[tuple[int, ...]] = Counter()
     for table in tables:
@@ -119,12 +114,6 @@ def _working_covariance(lessons: Sequence[Lesson]) -> Noise:
     """The one under which the subjects' residuals are likeliest, over all the series."""
     total = np.sum([lesson.posterior.noise_masses().sum(axis=0) for lesson in lessons], axis=0)
     return lessons[0].posterior.model.noise.models[int(total.argmax())]
-
-
-def _effects(table: Likelihoods, weights: Weights, trust: float, independent: bool) -> Effects:
-    """Unless the noise is known to be independent, the smallest size could be noise, and is left out of the share."""
-    share = trust * weights.share * (1 if independent else 1 - weights.sizes[0])
-    return Effects(float(share), weights.shapes / table.shapes, weights.sizes)
 
 
 def _variance_prior(log_variance: Floats, dof: Floats, level: Floats) -> VariancePrior:

@@ -31,7 +31,7 @@ class VariancePrior:
 
 @dataclass(frozen=True)
 class Effects:
-    """The `share` of the series with a clear effect, a factor on each shape's prior, and each size's prior."""
+    """The `share` of the series with an effect, a factor on each shape's prior, and each size's prior."""
 
     share: float
     shapes: Floats
@@ -50,8 +50,17 @@ class EmpiricalPrior:
     variance: VariancePrior | None = None
     effects: Effects | None = None
     absences: Mapping[str, float] = field(default_factory=dict)
+    independent: bool = False
 
     @property
     def weight(self) -> float:
         """Beside the single call's prior."""
         return (self.series - 1) / (self.series - 1 + PRIOR_SERIES)
+
+    @property
+    def null_share(self) -> float:
+        """Of the series with no effect, by which the rate may be relaxed (Storey 2002), and a half at least.
+
+        Unless the noise is known to be `independent`, small effects and noise could stand in for each other.
+        """
+        return max(1 - self.weight * self.effects.share, 0.5) if self.effects and self.independent else 1.0

@@ -49,8 +49,7 @@ class NoiseGrid:
 
     @property
     def null_share(self) -> float:
-        """Of the series with no effect, by which a screen's rate may be relaxed. It is taken as a half at least."""
-        return max(1 - self.effects.share, 0.5) if self.effects else 1.0
+        return self.empirical.null_share if self.empirical else 1.0
 
     @cached_property
     def numbers(self) -> Ints:

@@ -82,10 +82,14 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
 
 
 def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noise, ...]:
-    """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size."""
+    """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size.
+
+    Many series can tell a rough memory from a smooth curve, so only slow noise under white keeps to the `horizon`.
+    """
     models = [Noise("white", 1.0)]
-    longest = max(min(SHORTEST_HORIZON + horizon * spacing.steps, spacing.steps**2 / TELLING_STEPS), SHORTEST_MEMORY)
-    memories = np.geomspace(longest, SHORTEST_MEMORY / 1.5, 3 + int(3 * np.log(longest) + 1)).tolist()
+    telling = max(min(spacing.steps**2 / TELLING_STEPS, spacing.steps), SHORTEST_MEMORY)
+    longest = min(SHORTEST_HORIZON + horizon * spacing.steps, telling)
+    memories = _ladder(longest)
     some = memories[:: 1 + len(memories) // 5]
     if independent or spacing.subjects:
         pass
@@ -94,17 +98,22 @@ def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noi
         models += [Noise(kind, 1.0, 1.0, ((size, memory),)) for kind, memory in shared for size in SHARED_SIZES]
     else:
         clocks, ladders = (False,) if spacing.even else (False, True), _serial(longest)
-        models += [Noise("AR", 1.0, *_autoregressive(memory), clock) for memory in memories for clock in clocks]
+        models += [Noise("AR", 1.0, *_autoregressive(memory), clock) for memory in _ladder(telling) for clock in clocks]
         models += [
             Noise("AR and white", 1.0, 1.0, ((size, memory),))
             for memory in some[:-1]
             for size in (12 * 2.5 ** -np.arange(14.0)).tolist()
             if size * memory > 0.3
         ]
-        for kind in ("long memory", "fast and slow", "smooth"):
+        models += [Noise("long memory", 1.0, *_fractional(exponent, spacing.steps)) for exponent in (0.3, *EXPONENTS)]
+        for kind in ("fast and slow", "smooth"):
             models += [Noise(kind, 1.0, *covariance) for _, alike in ladders[kind] for covariance in alike]
         models += [Noise("alternating", 1.0, ROUNDING, ((1.0, -memory),), True) for memory in memories[::-2][:2]]
     return tuple(replace(model, learnt=True) for model in models)
+
+
+def _ladder(longest: float) -> list[float]:
+    return list(np.geomspace(longest, SHORTEST_MEMORY / 1.5, 4 + int(3 * np.log(longest))).tolist())
 
 
 def _independent(spacing: Spacing, horizon: float) -> Iterator[Noise]:

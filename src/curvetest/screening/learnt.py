@@ -36,6 +36,7 @@ def attributes(pool: Pool) -> dict[str, Any]:
         return {"learnt": alone, "pooled_series": 0, "effect_share": np.nan, "variance_dof": np.nan}
     prior, count = priors[0], sum(prior.series for prior in priors)
     share, dof = prior.effects.share if prior.effects else np.nan, prior.variance.dof if prior.variance else np.nan
+    small = bool(prior.effects and prior.effects.sizes[0] > 0.5 and share > LEAST_MENTIONED)
     source = f"Learnt from {count:,} series"
     if len(priors) > 1:
         source += f" of {count_text(len(priors), 'kind')} of design, each by itself; the commonest has {prior.series:,}"
@@ -45,7 +46,7 @@ def attributes(pool: Pool) -> dict[str, Any]:
         else f"{source}, which carry {prior.weight:.0%} of the priors' weight.",
         _noise_sentence(prior),
         f"Each variance borrows {number(round(dof, 1))} degrees of freedom from the others." if dof > 0 else "",
-        f"About {share:.0%} of the series have a clear effect.",
+        f"About {share:.0%} of the series have an effect" + ", most of them small" * small + ".",
     ]
     learnt = " ".join(filter(None, sentences))
     return {"learnt": learnt, "pooled_series": count, "effect_share": share, "variance_dof": dof}

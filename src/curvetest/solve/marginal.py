@@ -47,12 +47,12 @@ class Marginal:
         size, models = sum(term.size for term in fixed), products.total.shape[1]
         absences = tuple((term.size, _absence(term, prior.absences if prior else {})) for term in fixed)
         noise, present, log_prior, spent = _hypotheses(models, absences)
-        penalty, known, first = np.zeros((1, 1, size, size)), 0, 0
+        penalty, known, first = np.zeros((1, 1, size, size)), np.zeros(size), 0
         for term in fixed:
             own = slice(first, first := first + term.size)
             if isinstance(term.prior, Known):
                 penalty = penalty + np.zeros((len(term.prior.precision), 1, 1, 1))
-                penalty[:, 0, own, own], known = term.prior.precision, known + term.size
+                penalty[:, 0, own, own], known[own] = term.prior.precision, 1
         optional = len(noise) > models
         products = products.models(noise) if optional else products
         gram, cross = products.gram, products.cross
@@ -67,9 +67,10 @@ class Marginal:
             log_pivots = log_pivots * present.all(axis=0)
 
         fixed_dof = present.sum(axis=1)[None]
-        if known:
-            effective = known - np.einsum("sij,sij->s", root[:, 0] @ penalty[:, 0], root[:, 0])[:, None]
-            fixed_dof = fixed_dof - known + effective * products.unabsorbed
+        if known.any():  # what is absorbed spends no degrees of freedom, and has no say in the noise
+            effective = known.sum() - np.einsum("sij,sij->s", root[:, 0] @ penalty[:, 0], root[:, 0])[:, None]
+            fixed_dof = fixed_dof - known.sum() + effective * products.unabsorbed
+            log_pivots = log_pivots * (1 - known * (1 - products.unabsorbed[..., None]))
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
         dof = np.maximum(dof, 0.5)
         # An optional column spends a degree of freedom of the tail, but has a proper prior in the likelihood.

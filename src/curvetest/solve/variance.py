@@ -38,14 +38,18 @@ class _Regression:
     def series(self, chosen: Ints) -> "_Regression":
         return _Regression(self.cells, self.columns, of_series(self.weight, chosen), of_series(self.root, chosen))
 
-    def scores(self, residual: Floats) -> tuple[Floats, Floats]:
-        """Of the root of each residual's size, which is nearly normal, and the chi-square up to each degree."""
+    def scores(self, residual: Floats, telling: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """Of the root of each residual's size, which is nearly normal, and the chi-square up to each degree.
+
+        Only the `telling` share of the rows are independent: two replicates have one size between them.
+        """
         count, sizes = self.weight.sum(axis=1, keepdims=True), np.sqrt(np.abs(residual))
         sizes = np.minimum(sizes, 3 * np.vecdot(sizes, self.weight)[:, None] / count)
         sizes = (sizes / (np.vecdot(sizes, self.weight)[:, None] / count + 1e-150) - 1) * self.weight
         score = np.matvec(self.root, self.cells.sum(sizes) @ self.columns)[:, 1:]
         explained = np.cumsum(score**2, axis=1) / (np.vecdot(sizes, sizes)[:, None] + 1e-150)
-        return score, -np.maximum(count - 4 - np.arange(SPREAD_DEGREE), 0) * np.log1p(-np.minimum(explained, 0.999))
+        dof = np.maximum(count * telling - 4 - np.arange(SPREAD_DEGREE), 0)
+        return score, -dof * np.log1p(-np.minimum(explained, 0.999))
 
     def sd(self, score: Floats) -> Floats:
         """The standard deviation that these scores stand for, through a log link."""
@@ -65,8 +69,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
         residual = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), residual)
         telling = telling * (1 - np.vecdot(weight, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
     regression, price = _Regression.along(rows, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
-    score, evidence = regression.scores(residual)
-    evidence *= telling
+    score, evidence = regression.scores(residual, telling)
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
         innovations /= _innovation_sd(rows, carried, of_series(weight, series))
