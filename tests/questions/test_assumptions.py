@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import curvetest as ct
 from curvetest.solve import loop
+from tests.questions.rates import singly
 
 X = np.arange(60.0)
 
@@ -35,7 +36,7 @@ def normal_scores(pvalues):
 def test_an_independent_trend_is_the_t_test_of_the_slope(levels, copies, rng):
     x = np.arange(levels).repeat(copies)
     y = 5 * x / levels / np.sqrt(len(x)) + rng.normal(size=(60, len(x)))
-    found = ct.screen("trend", x, y, independent=True, period=None)
+    found = singly("trend", x, y, independent=True, period=None)
     textbook = stats.linregress(x, y, axis=1)
     reach = stats.t.isf(0.025, len(x) - 2) * textbook.stderr
     assert np.quantile(np.abs(normal_scores(2 * (1 - found.probability)) - normal_scores(textbook.pvalue)), 0.8) < 0.05
@@ -48,7 +49,7 @@ def test_an_independent_rhythm_is_nearly_the_cosinor_f_test(levels, copies, rng)
     hours = np.arange(0, 48, 48 / levels).repeat(copies)
     waves = np.column_stack([hours**0, np.cos(np.pi * hours / 12), np.sin(np.pi * hours / 12)])
     y = 3 * waves[:, 1] / np.sqrt(len(hours)) + rng.normal(size=(60, len(hours)))
-    found = normal_scores(ct.screen("periodicity", hours, y, period=24, independent=True).pvalue)
+    found = normal_scores(singly("periodicity", hours, y, period=24, independent=True).pvalue)
     textbook = normal_scores([sm.OLS(own, waves).fit().f_pvalue for own in y])
     assert np.median(np.abs(found - textbook)) < 0.25
     assert abs(np.mean(found - textbook)) < 0.2
@@ -58,7 +59,7 @@ def test_an_independent_rhythm_is_nearly_the_cosinor_f_test(levels, copies, rng)
 def test_independent_groups_at_two_doses_have_the_contrast_of_a_two_way_anova(copies, rng):
     x, group = np.tile([0, 1], 2 * copies), np.repeat([0, 1], 2 * copies)
     y = x + group + rng.normal(size=(40, len(x)))
-    found = ct.screen("equality", x, y, group=group, independent=True)
+    found = singly("equality", x, y, group=group, independent=True)
     columns = np.column_stack([group, x**0, x, (x - 0.5) * (group - 0.5)])
     low, high = np.transpose([sm.OLS(own, columns).fit().conf_int()[0] for own in y])
     assert np.median(np.abs(found.contrast - (low + high) / 2) / (high - low)) < 0.01
@@ -67,7 +68,7 @@ def test_independent_groups_at_two_doses_have_the_contrast_of_a_two_way_anova(co
 
 def test_declaring_independence_narrows_the_interval_of_a_short_record(rng):
     y = rng.normal(size=(40, 12))
-    declared, default = (ct.screen("trend", X[:12], y, independent=flag) for flag in (True, False))
+    declared, default = (singly("trend", X[:12], y, independent=flag) for flag in (True, False))
     assert np.median((declared.slope_high - declared.slope_low) / (default.slope_high - default.slope_low)) < 0.95
 
 
@@ -157,10 +158,10 @@ def test_a_fit_that_does_not_converge_is_an_error(test, rng, monkeypatch):
 def test_a_series_that_does_not_converge_harms_no_other_in_a_screen(question, rng, monkeypatch):
     y = X / 60 + rng.uniform(-1, 1, (5, 60))
     y[2, 17] = 80  # so that this series alone needs a second step
-    expected = ct.screen(question, X, np.delete(y, 2, axis=0))
+    expected = singly(question, X, np.delete(y, 2, axis=0))
     monkeypatch.setattr(loop, "MOST_STEPS", 1)
     with pytest.warns(UserWarning, match="1 of 5 series.*not converged"):
-        found = ct.screen(question, X, y)
+        found = singly(question, X, y)
     numbers = found.select_dtypes(float)
     assert found.status.tolist() == ["ok", "ok", "not converged", "ok", "ok"]
     assert found.verdict.isna().tolist() == [False, False, True, False, False]

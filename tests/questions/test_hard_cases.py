@@ -6,7 +6,7 @@ from scipy import stats
 
 import curvetest as ct
 from benchmarks.draws import FALLING, RISING, ar, counts, long_form
-from tests.questions.rates import RUNS, at_least, at_most
+from tests.questions.rates import RUNS, at_least, at_most, singly
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_a_lone_count_at_the_start_of_a_short_record_is_not_periodic():
 
 def test_red_noise_in_a_long_record_is_not_periodic(rng):
     y = np.array([ar(rng, 2049, phi) for phi in rng.uniform(0.8, 0.995, RUNS)])
-    assert (ct.screen("periodicity", np.arange(2049), y).pvalue <= 0.05).sum() <= at_most(0.05)
+    assert (singly("periodicity", np.arange(2049), y).pvalue <= 0.05).sum() <= at_most(0.05)
 
 
 @pytest.mark.parametrize("place", [0, 1, 10, 30])
@@ -50,7 +50,7 @@ def test_mostly_zeros_do_not_rise_and_fall(kind, rng):
     shape = (RUNS, 100)
     rain = rng.exponential(size=shape) * (rng.random(shape) < 0.2)
     y = rain if kind == "rain" else np.round(rng.normal(0, 0.35, shape))
-    assert (ct.screen("monotonicity", np.arange(100), y).pvalue <= 0.05).sum() <= at_most(0.05)
+    assert (singly("monotonicity", np.arange(100), y).pvalue <= 0.05).sum() <= at_most(0.05)
 
 
 def test_counts_that_rise_from_zero_do_not_fall(rng):
@@ -82,12 +82,12 @@ def test_weather_that_two_groups_share_cancels(rng):
     x, group = np.tile(np.arange(60), 2), np.repeat([0, 1], 60)
     weather = np.tile([5 * ar(rng, 60, 0.5) for _ in range(RUNS)], 2)
     own = rng.normal(0, 0.3, weather.shape)
-    null = ct.screen("equality", x, weather + own, group=group)
+    null = singly("equality", x, weather + own, group=group)
     assert (null.pvalue <= 0.05).sum() <= at_most(0.05)
     assert ((null.contrast_low > 0) | (null.contrast_high < 0)).sum() <= at_most(0.05)
     paired_width = 2 * stats.t.isf(0.025, 59) * 0.3 * np.sqrt(2 / 60)
     assert np.median(null.contrast_high - null.contrast_low) < 1.15 * paired_width
-    shifted = ct.screen("equality", x, (weather + own + 0.3 * group)[:40], group=group)
+    shifted = singly("equality", x, (weather + own + 0.3 * group)[:40], group=group)
     assert (shifted.pvalue <= 0.05).sum() >= at_least(0.95, 40)
 
 
@@ -95,6 +95,6 @@ def test_a_wild_value_that_its_own_group_bends_to_is_no_gap():
     rng = np.random.default_rng(1)
     x, group = np.tile(np.sort(rng.random(12)), 2), np.repeat([0, 1], 12)
     noise = rng.normal(size=(1500, 24)) * np.where(rng.random((1500, 24)) < 0.05, 10, 1)
-    pvalues = ct.screen("equality", x, np.sin(6 * x) + 0.3 * noise, group=group, independent=True).pvalue
+    pvalues = singly("equality", x, np.sin(6 * x) + 0.3 * noise, group=group, independent=True).pvalue
     assert (pvalues < 0.05).mean() < 0.07
     assert (pvalues < 0.01).mean() < 0.022

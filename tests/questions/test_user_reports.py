@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import curvetest as ct
-from tests.questions.rates import RUNS, at_least, at_most
+from tests.questions.rates import RUNS, at_least, at_most, singly
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_the_slope_is_per_unit_of_time_and_not_per_row(as_dates, rng):
     years = np.array([2000, 2001, 2002, 2005, 2010, 2011, 2018, 2020])
     table = {"year": pd.to_datetime(years.astype(str)) if as_dates else years}
     y = 2 * (years - 2000) + rng.normal(0, 0.1, (2 * RUNS, 8))
-    found = ct.screen("trend", table["year"], y)
+    found = singly("trend", table["year"], y)
     assert ((found.slope_low < 2) & (found.slope_high > 2)).sum() >= at_least(0.95, len(y))
     assert np.median(found.slope_high - found.slope_low) < 0.06
     assert "y per year (95% interval" in str(ct.trend("year", "y", data=table | {"y": y[0]}))
@@ -86,7 +86,7 @@ def test_a_gap_has_a_slope_with_a_band(rng):
 def test_red_noise_is_not_a_cycle_but_a_cycle_in_it_is_found(rng):
     t = np.arange(200)
     noise = lfilter([1], [1, -0.9], rng.normal(size=(RUNS, 300)))[:, 100:]
-    alone, added = (ct.screen("periodicity", t, noise + size * np.sin(2 * np.pi * t / 11)) for size in (0, 2))
+    alone, added = (singly("periodicity", t, noise + size * np.sin(2 * np.pi * t / 11)) for size in (0, 2))
     assert (alone.pvalue <= 0.05).sum() <= at_most(0.05)
     assert ((added.pvalue <= 0.05) & (abs(added.period - 11) < 0.3)).sum() >= at_least(0.9)
     assert "noise that may be correlated" in str(ct.periodicity(t, noise[0]))
@@ -188,7 +188,7 @@ def test_subjects_own_curves_are_not_a_group_difference(rng):
         level, slope, wave = rng.normal(0, 0.5, (3, 6))[:, subject]
         return np.sin(6 * x) + level + slope * x + wave * np.cos(5 * x) + rng.normal(0, 0.1, 300)
 
-    found = ct.screen("equality", x, np.array([own_curves() for _ in range(RUNS)]), group=subject // 3, subject=subject)
+    found = singly("equality", x, np.array([own_curves() for _ in range(RUNS)]), group=subject // 3, subject=subject)
     assert (found.pvalue <= 0.05).sum() <= at_most(0.05)
     with pytest.raises(ct.InputError, match="confounded"):
         ct.equality(x, own_curves(), subject // 3, subject=subject // 3)

@@ -47,7 +47,7 @@ def fitted(table: Likelihoods, start: Weights | None = None) -> Weights:
 
 
 def sparse(table: Likelihoods, weights: Weights, spare: bool = False) -> Weights:
-    """With as few noise models as fit about as well, by forward selection. If `spare`, the first and their rivals too."""
+    """With as few noise models as fit about as well, by forward selection. `spare` keeps the first and rivals too."""
     by_noise = table.relative @ weights.effects
     chosen = [int(np.log(by_noise).sum(axis=0).argmax())]
     noise: Floats = np.ones(1)

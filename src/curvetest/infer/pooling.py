@@ -129,4 +129,4 @@ def _variance_prior(log_variance: Floats, dof: Floats, level: Floats) -> Varianc
     between = max(total - special.polygamma(1, half).mean(), 0) + total * np.sqrt(2 / count)
     prior_half = optimize.brentq(lambda half: special.polygamma(1, half) - between, 1e-4, 1e9)
     log_scales = trend + special.digamma(prior_half) - np.log(prior_half)
-    return VariancePrior(levels, log_scales, 2 * prior_half, float(-np.log(2 * np.pi * np.e * total) / 2))
+    return VariancePrior(levels, log_scales, 2 * prior_half, float(-(np.log(2 * np.pi * total) + 1) / 2))
