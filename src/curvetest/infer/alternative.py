@@ -11,6 +11,8 @@ from curvetest.infer.score import Evidence, Shape, modes_of, score_test
 from curvetest.model.terms import of_series
 from curvetest.solve.posterior import Posterior
 
+MAIN_SHAPE = 0.2  # of the likeliest shape's prior
+
 
 @dataclass(frozen=True)
 class Alternative:
@@ -24,11 +26,13 @@ class Alternative:
     def test(self, most_dof: Floats | float = np.inf) -> Evidence:
         return score_test(self.null, self.first, self.shapes, most_dof, self.kurtosis, self.null.model.noise.effects)
 
-    def likelihoods(self, posterior: Posterior, chosen: Ints) -> Likelihoods:
-        """Of the `chosen` series, in their posterior under other noise models."""
+    def likelihoods(self, posterior: Posterior, chosen: Ints, roughly: bool) -> Likelihoods:
+        """Of the `chosen` series, in their posterior under other noise models: `roughly`, for the main shapes alone."""
+        least = roughly * MAIN_SHAPE * max(shape.prior for shape in self.shapes)
         own = [
             replace(shape, root=of_series(shape.root, chosen)) if shape.root.ndim == 3 else shape
             for shape in self.shapes
+            if shape.prior >= least
         ]
         marginal = posterior.marginal(self.first)
         return Likelihoods.of_modes(posterior, marginal, modes_of(marginal, own))

@@ -1,5 +1,6 @@
 """Curves that differ by a group or a covariate: their model, and the test that they do not."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,12 @@ from curvetest.arrays import Floats
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.score import TESTED_SIZE, Shape
 from curvetest.model.basis import spline_centres, splines
-from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
+from curvetest.model.terms import LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.grid import LARGEST_BEND
 from curvetest.solve.loop import as_independent, under_null
 from curvetest.solve.posterior import Posterior, excess_kurtosis
+from curvetest.solve.scales import Scales
 
 GAP_TERMS = ("offset", "tilt", "gap")
 # The common curve's prior variance is this many times what the groups' own fits ask. Otherwise what it smooths away
@@ -25,15 +27,10 @@ OTHER_GAPS = {"bump": 0.2, "raised": 0.13, "scaled": 0.14, "moved": 0.06, "growi
 MOST_TESTED = 72  # coefficients, over all the contrasts
 
 
-def common_bend(pilots: list[Posterior], noise_variance: Floats) -> Term:
-    """The bend of these fits, with its prior fixed at an undersmoothed one."""
-    bend = pilots[0].model["bend"]
+def common_bend(bend: Term, scales: Sequence[Scales], noise_variance: Floats) -> Term:
+    """With its prior fixed at an undersmoothed one, given the fits that found these `scales`."""
     assert isinstance(bend.prior, Smoothness)
-    sizes = np.zeros((len(noise_variance), len(bend.prior.roots)))
-    for grid in (pilot.grid for pilot in pilots):
-        log_variance = np.log(np.maximum(CURVE_SIZES, 1) * grid.unit[..., None] * grid.variance)
-        weight = grid.weight.sum(axis=(1, 3))
-        sizes += weight * np.exp(np.vecdot(grid.weight, log_variance).sum(axis=1) / weight) / len(pilots)
+    sizes = np.mean([own.bend for own in scales], axis=0)
     covariances = np.array([root @ root.T for root in bend.prior.roots])
     covariance = np.tensordot(UNDERSMOOTHING * sizes / noise_variance[:, None], covariances, 1)
     root = inverse_root(covariance, 1e-7 * covariance[:, 0, :1])

@@ -1,18 +1,19 @@
 """Groups that were fitted alone, each for its own weights and variance, put into one model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import helmert
 
-from curvetest.arrays import Floats, side_by_side
+from curvetest.arrays import Floats, Ints, side_by_side
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
-from curvetest.solve.loop import as_independent
+from curvetest.solve.loop import fit
 from curvetest.solve.outliers import tied_share
 from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.scales import Scales
 from curvetest.solve.variance import LEAST_SPREAD, spread
 
 # The common terms and the gaps of some groups, given their noise variance and the origin of their contrasts.
@@ -24,25 +25,27 @@ class Groups:
     """Each group's series, fitted alone. Arrays are (series, groups)."""
 
     fits: tuple[Posterior, ...]
+    scales: tuple[Scales, ...]
 
-    @cached_property
-    def pilots(self) -> list[Posterior]:
-        return [own.under(as_independent(own.model)) for own in self.fits]
+    @classmethod
+    def fitted(cls, models: Sequence[Model], ys: Sequence[Floats]) -> "Groups":
+        scales = tuple(Scales.blank(model, len(ys[0])) for model in models)
+        return cls(tuple(fit(model, y, scales=own) for model, y, own in zip(models, ys, scales, strict=True)), scales)
+
+    def series(self, chosen: Ints) -> "Groups":
+        return Groups(tuple(own.series(chosen) for own in self.fits), tuple(own.series(chosen) for own in self.scales))
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats, Floats]:
         """Each group's noise variance and its dof, and how far the data bear out that they differ (James and Stein)."""
-        grids = [pilot.grid for pilot in self.pilots]
-        dof = np.column_stack([grid.typical_dof for grid in grids])
-        variance = np.exp(
-            np.column_stack([(grid.weight * np.log(grid.variance)).sum(axis=(1, 2, 3)) for grid in grids])
-        )
+        dof = np.column_stack([own.dof for own in self.scales])
+        variance = np.column_stack([own.variance for own in self.scales])
         model = self.fits[0].model
         if model.family.size is not None or model.rows.subject is not None:
             return variance.mean(axis=1, keepdims=True) + 0 * dof, dof, 0 * dof[:, :1]
         logs = np.log(variance + LEAST_SPREAD**4 * variance.max(axis=1, keepdims=True))
         centred = logs - (np.vecdot(logs, dof) / dof.sum(axis=1))[:, None]
-        differ = np.clip(1 - (2 * len(grids) - 3) / (np.vecdot(dof, centred**2) / 2 + 1e-300), 0, 1)[:, None]
+        differ = np.clip(1 - (2 * len(self.fits) - 3) / (np.vecdot(dof, centred**2) / 2 + 1e-300), 0, 1)[:, None]
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property

@@ -22,17 +22,19 @@ from curvetest.solve.posterior import Posterior
 SHORTLISTING_SERIES = 500  # on which every candidate for the noise is tried
 SERIES_PER_KNOT, MOST_KNOTS = 150, 8  # of the variance's trend along the level
 
+Scoring = Callable[[Posterior, Ints, bool], Likelihoods]
+
 
 @dataclass(frozen=True)
 class Lesson:
     """A batch of series, fitted and ready for their test.
 
-    `likelihoods` takes that posterior under other noise models, or a part of it with the places of its series. A
-    memory beyond the `horizon`, a share of the record, is not learnt as noise.
+    `likelihoods` takes that posterior under other noise models, or a part of it with the places of its series, and
+    whether rough ones will do. A memory beyond the `horizon`, a share of the record, is not learnt as noise.
     """
 
     posterior: Posterior
-    likelihoods: Callable[[Posterior, Ints], Likelihoods]
+    likelihoods: Scoring
     horizon: float
     independent: bool
 
@@ -74,7 +76,7 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     if typical.spacing.subjects:
         prior = replace(prior, noise=(_working_covariance(lessons),))
     elif len(prior.noise) > 1:
-        some = _likelihoods(lessons, prior, -(-count // SHORTLISTING_SERIES))
+        some = _likelihoods(lessons, prior, -(-count // SHORTLISTING_SERIES), roughly=True)
         prior = replace(prior, noise=_weighted(prior.noise, sparse(some, fitted(some), spare=True)))
 
     table = _likelihoods(lessons, prior)
@@ -94,7 +96,9 @@ def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:
     return tuple(replace(model, prior=prior) for model, prior in zip(models, priors, strict=True) if prior > 1e-4)
 
 
-def _likelihoods(lessons: Sequence[Lesson], prior: EmpiricalPrior, stride: int = 1) -> Likelihoods:
+def _likelihoods(
+    lessons: Sequence[Lesson], prior: EmpiricalPrior, stride: int = 1, roughly: bool = False
+) -> Likelihoods:
     """Of every so many series, so far as they have the commonest shapes of effect."""
     tables, passed = [], 0
     for lesson in lessons:
@@ -102,7 +106,7 @@ def _likelihoods(lessons: Sequence[Lesson], prior: EmpiricalPrior, stride: int =
         for chosen in pieces(
             np.arange(-passed % stride, count, stride), 4 * CACHED_VALUES // (len(prior.noise) * cells)
         ):
-            tables.append(lesson.likelihoods(lesson.under(prior, chosen), chosen))
+            tables.append(lesson.likelihoods(lesson.under(prior, chosen), chosen, roughly))
         passed += count
     shapes: Counter[tuple[int, ...]] = Counter()
     for table in tables:

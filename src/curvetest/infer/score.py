@@ -13,7 +13,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, side_by_side
 from curvetest.infer.tails import combined, positive_form
 from curvetest.model.empirical import Effects
-from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
+from curvetest.model.terms import EFFECT_SIZES, cycle_shapes, of_series
 from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.reference import KNOWN_DOF
@@ -81,6 +81,12 @@ class Modes:
         return cls(score, (shares * counts[:, None])[:, None], prior[None], np.full(len(prior), TESTED_SIZE))
 
     @property
+    def strongest(self) -> Floats:
+        """Each shape's strongest direction under the first hypothesis, (series or 1, q, shapes)."""
+        assert self.directions is not None
+        return self.directions[:, 0, :, :, -1].mT
+
+    @property
     def shrink(self) -> Floats:
         ratio = self.size[:, None] * self.share
         return np.asarray(ratio / (1 + ratio))
@@ -128,7 +134,8 @@ def score_test(
     if (sandwich := Sandwich.of(posterior)) is not None:
         return _by_subjects(marginal, modes, sandwich)
     if (kurtosis := posterior.kurtosis if kurtosis is None else kurtosis).any():
-        modes = [replace(part, most_dof=_heavy_tailed_dof(posterior, marginal, part, kurtosis)) for part in modes]
+        limits = _heavy_tailed_dof(posterior, marginal, modes, kurtosis)
+        modes = [replace(part, most_dof=limit) for part, limit in zip(modes, limits, strict=True)]
     most_dof = np.reshape(most_dof, (-1, 1, 1))
     return evidence(marginal, [replace(part, most_dof=np.minimum(part.most_dof, most_dof)) for part in modes], effects)
 
@@ -205,14 +212,18 @@ def _tails(marginal: Marginal, modes: Modes) -> Floats:
     return positive_form((shrink - share[..., None]) * counted, share, dof)
 
 
-def _heavy_tailed_dof(posterior: Posterior, marginal: Marginal, modes: Modes, kurtosis: Floats) -> Floats:
+def _heavy_tailed_dof(
+    posterior: Posterior, marginal: Marginal, modes: Sequence[Modes], kurtosis: Floats
+) -> list[Floats]:
     """Those of a Student-t with the kurtosis of each shape's strongest score, which is high if few rows make it."""
-    assert modes.directions is not None
-    own, cells = modes.directions[:, 0, :, :, -1].mT, posterior.cells
-    whole = _with_fixed(marginal, own)
-    squares = (cells.design() @ whole) ** 2 * cells.information[..., None] + 1e-100
+    heavy = np.flatnonzero(kurtosis)
+    own = side_by_side([of_series(part.strongest, heavy) for part in modes])
+    cells = posterior.series(heavy).cells
+    squares = (cells.design() @ _with_fixed(marginal.series(heavy), own)) ** 2 * cells.information[..., None] + 1e-100
     concentration = (squares**2 / np.maximum(cells.sizes, 1)[..., None]).sum(axis=1) / squares.sum(axis=1) ** 2
-    return np.asarray(6 / (kurtosis * concentration + 1e-12))[:, None]
+    dof = np.full((len(kurtosis), 1, own.shape[-1]), np.inf)
+    dof[heavy, 0] = 6 / (kurtosis[heavy] * concentration + 1e-12)
+    return np.split(dof, np.cumsum([len(part.size) for part in modes[:-1]], dtype=int), axis=2)
 
 
 def _with_fixed(marginal: Marginal, directions: Floats) -> Floats:

@@ -98,7 +98,7 @@ class Search:
     def error(self, posterior: Posterior, grid: Grid) -> Floats:
         """Of the frequency, from its Fisher information (2π)² var(x) Σ h² z², for harmonics h of scores z."""
         number = np.arange(1, self.harmonics + 1).repeat(2)
-        power = (grid.score[:, :, 0] * number) ** 2 @ grid.shrink[:, 0, 0].mT ** 2 / grid.variance[:, :, 0]
+        power = (grid.shrinkage.summed((grid.score * number) ** 2, power=2) / grid.variance)[:, :, 0]
         weight = grid.weight[:, :, 0, 1:]
         power = (weight * power[..., 1:]).sum(axis=(1, 2)) / weight.sum(axis=(1, 2))
         return self._error(time_sd(posterior), power)

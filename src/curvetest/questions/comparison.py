@@ -25,7 +25,6 @@ from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
-from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
 
 MOST_GROUPS = 100
@@ -117,7 +116,7 @@ class Comparison:
         return Gap(curve, reach, self.pair_text(first, second), self.free_levels)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
-        common = common_bend([self.groups.pilots[group] for group in chosen], variance)
+        common = common_bend(self.frame.spline, [self.groups.scales[group] for group in chosen], variance)
         return vague(LEVEL, variance), vague(SLOPE, variance), common, *gap_terms(self.frame.spline, origin)
 
     def _joined(self, chosen: list[int]) -> tuple[Observed, Posterior]:
@@ -195,7 +194,10 @@ def fitted_groups(
     """Batches of the series, with each group fitted alone, for its own weights and variance."""
     for chosen in pieces(np.arange(len(parts[0].y)), at_once(frame)):
         own = tuple(part.series(chosen) for part in parts)
-        yield chosen, own, Groups(tuple(settled(fit(part.model(noise, *terms), part.y)) for part in own))
+        groups = Groups.fitted([part.model(noise, *terms) for part in own], [part.y for part in own])
+        for fitted in groups.fits:
+            settled(fitted)
+        yield chosen, own, groups
 
 
 def comparison_layout(own: Sample, ends: bool = True) -> Hashable:

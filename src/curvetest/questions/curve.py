@@ -147,7 +147,7 @@ def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tupl
 
 def at_once(frame: Frame) -> int:
     """The series with factorisations of their own that fit in the cache."""
-    return max(2**15 // max(frame.spline.size, 8) ** 2, 1)
+    return max(2**17 // max(frame.spline.size, 8) ** 2, 1)
 
 
 def curves_of(sample: Sample) -> Iterator[tuple[Ints, Curve]]:

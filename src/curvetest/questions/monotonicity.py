@@ -237,7 +237,7 @@ def _against_flat(posterior: Posterior) -> tuple[Floats, Floats, Floats]:
     flat = settled(under_null(posterior, "slope", "bend"))
     rises, waves = _unflat_shapes(posterior.model["bend"].size)
     found, marginal = score_test(flat, "slope", rises), flat.marginal("slope")
-    slope = np.vecdot(found.weight, marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0]))
+    slope = (found.weight * marginal.score[..., 0] / np.sqrt(marginal.information[..., 0, 0])).sum(axis=1)
     # A rise at one place is no net rise if a fall elsewhere undoes it, so the line must have some support itself.
     net = np.maximum(found.pvalue, found.tails[:, 0] * (1 - GRADUAL) / 2) / 2
     return np.where(slope >= 0, 1.0, -1.0), net, score_test(flat, "slope", waves).pvalue

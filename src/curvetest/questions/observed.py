@@ -1,6 +1,5 @@
 """A sample in the engine's terms, and the way back to the user's units."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,8 +9,7 @@ from scipy import special
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.sample import Response, Sample
-from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.pooling import Lesson
+from curvetest.infer.pooling import Lesson, Scoring
 from curvetest.model.basis import Warp
 from curvetest.model.families import Binomial, Family, NegativeBinomial
 from curvetest.model.model import Model, Scale
@@ -157,9 +155,7 @@ class Observed:
         scale = Scale(self.units.centre, self.units.size)
         return Model(self.rows, terms, self.family, noise, self.sample.robust, scale=scale)
 
-    def lesson(
-        self, posterior: Posterior, likelihoods: Callable[[Posterior, Ints], Likelihoods], horizon: float
-    ) -> Findings:
+    def lesson(self, posterior: Posterior, likelihoods: Scoring, horizon: float) -> Findings:
         return Findings.teaching(Lesson(posterior, likelihoods, horizon, self.sample.independent))
 
     def points(self, posterior: Posterior, label: str = "", less: Floats | None = None) -> Points:

@@ -209,7 +209,7 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         )
 
 
-def _likelihoods(searched: Floats, posterior: Posterior, chosen: Ints) -> Likelihoods:
+def _likelihoods(searched: Floats, posterior: Posterior, chosen: Ints, _: bool) -> Likelihoods:
     modes = [cycle_modes(posterior)[0]]
     return Likelihoods.of_modes(posterior, posterior.marginal("cycle"), modes).times(searched[chosen])
 

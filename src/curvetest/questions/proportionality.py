@@ -34,8 +34,9 @@ from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.solve.loop import as_independent, fit
+from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
+from curvetest.solve.scales import Scales
 
 STRATA = 6  # of the covariate. Each has noise of its own, and in a long record its neighbouring rows are averaged.
 MOST_DEGREE = 3  # of the covariate's constant effect, so that one that is not log-linear raises no claim
@@ -175,7 +176,7 @@ def _assess_batch(sample: Sample, reference: Any, alpha: float) -> Batches:
     for index, comparison in compare(sample, free_levels=True) if sample.covariate is None else _by_covariate(sample):
         if sample.studied:
             alternative = comparison.alternative
-            yield index, comparison.observed.lesson(alternative.null, alternative.likelihoods, CURVE_HORIZON)
+            yield index, comparison.observed.lesson(settled(alternative.null), alternative.likelihoods, CURVE_HORIZON)
             continue
         evidence = comparison.evidence
         gaps = comparison.gaps(0 if sample.group is None else reference_of(sample.group, reference))
@@ -233,15 +234,12 @@ def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
     constant = Polynomial("constant", min(len(values) - 1, MOST_DEGREE) - 1, source="covariate", first=2)
     offset, tilt, gap = gap_terms(frame.spline, np.zeros((1, 1, 1)))
     others = (constant,) if constant.size else ()
-    alone = settled(
-        fit(
-            observed.model(observed.noise(CURVE_HORIZON), LEVEL, SLOPE, *others, offset, tilt, frame.spline), observed.y
-        )
-    )
+    model = observed.model(observed.noise(CURVE_HORIZON), LEVEL, SLOPE, *others, offset, tilt, frame.spline)
+    scales = Scales.blank(model, len(observed.y))
+    alone = settled(fit(model, observed.y, scales=scales))
     for index in pieces(np.arange(len(sample.y)), at_once(frame)):
         own, part = alone.series(index), observed.series(index)
-        pilot = own.under(as_independent(own.model))
-        common = common_bend([pilot], (pilot.grid.weight * pilot.grid.variance).sum(axis=(1, 2, 3)))
+        common = common_bend(frame.spline, [scales.series(index)], scales.variance[index])
         together = own.under(replace(own.model, terms=(LEVEL, SLOPE, *others, common, offset, tilt, gap)))
         alternative = any_gap(together, free_levels=True)
         settled(alternative.null)

@@ -220,7 +220,7 @@ def _fits(
             yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
 
 
-def _likelihoods(posterior: Posterior, chosen: Ints) -> Likelihoods:
+def _likelihoods(posterior: Posterior, *_: object) -> Likelihoods:
     return Likelihoods.of_coefficient(posterior, posterior.linear("slope", np.ones(1)))
 
 

@@ -17,7 +17,7 @@ Task = Callable[[], Columns]
 
 PIECE_VALUES = 2**18
 # Enough pieces to keep workers and a progress bar busy, each with enough series to repay its factorisations.
-PIECES, FEWEST_IN_PIECE, MOST_IN_PIECE = 16, 512, 2048
+PIECES, FEWEST_IN_PIECE, MOST_IN_PIECE = 8, 512, 4096
 
 
 @dataclass(frozen=True)

@@ -166,11 +166,11 @@ class Cells:
             return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
 
         sums, innovation = self._reduced(noise, cross_products, lambda parts: sum(parts[1:], parts[0]))
-        sums = sums * innovation[..., None, None]
+        sums = sums if noise.independent else sums * innovation[..., None, None]
         left, total = sums[..., :-1, :], sums[..., -1, size:]
         gram = left[..., :size]
-        cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, len(noise), size)
-        total = total.transpose(0, 2, 1).reshape(count, len(noise))
+        cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, sums.shape[1], size)
+        total = np.broadcast_to(total.transpose(0, 2, 1).reshape(count, -1), (count, len(noise)))
         for _, within in self._inside.values():
             gram = gram + within[: len(gram), None, :-1, :-1]
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]

@@ -7,9 +7,10 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
-from curvetest.model.terms import Flat, Smoothness, of_series
+from curvetest.model.terms import Flat, Smoothness, Spline, of_series
 from curvetest.solve import outliers, variance
 from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.scales import Scales
 
 MOST_STEPS = 100
 # After this many steps the weights are frozen, and later steps shorten, since smoothing and weights can chase each
@@ -18,10 +19,11 @@ FREE_STEPS = 6
 SETTLED = 0.1  # the largest move of a row's fit, in its standard errors, or of its weight
 
 
-def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
+def fit(model: Model, y: Floats, weights: Weights | None = None, scales: Scales | None = None) -> Posterior:
     """The posterior of each series in y, (series, n), where NaN marks a missing value.
 
-    Given `weights` are kept as they are. A series stops when it has settled, so none depends on its batch.
+    Given `weights` are kept as they are. A series stops when it has settled, so none depends on its batch. `scales`
+    keeps what its last step found.
     """
     family, count, learning = model.family, len(y), weights is None
     missing = np.isnan(y)
@@ -30,7 +32,7 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
     weights = weights or Weights(present, 0 * present[:1], present, np.ones((1, y.shape[1])), np.zeros((count, 1)))
     tied = outliers.tied_share(y, present > 0) if learning else np.zeros((count, 1))
     predictor, active = family.start(y, present).copy(), np.arange(count)
-    pilot_model = as_independent(model)
+    pilot_model = _as_seen(as_independent(model))
     if learning and model.robust and isinstance(model.terms[-1].prior, Smoothness):
         weights = replace(weights, trust=present * ~outliers.towering_ends(model.rows, predictor, present > 0))
     for step in range(MOST_STEPS):
@@ -54,6 +56,8 @@ def fit(model: Model, y: Floats, weights: Weights | None = None) -> Posterior:
             new = _reweighted(pilot, after, tied[active])
             settled &= _alike(old, new, part.family.known(after))
             weights = _merged(weights, new, active, ~settled, count)
+        if scales is not None and settled.any():
+            scales.keep(active[settled], pilot.grid, settled)
         if not len(active := active[~settled]):
             break
     converged = np.bincount(active, minlength=count) == 0
@@ -64,6 +68,16 @@ def as_independent(model: Model) -> Model:
     """Without replicates or stated errors, its two kinds of noise are one."""
     vouched = model.family.size is not None or len(model.rows.positions) < len(model.rows)
     return replace(model, noise=INDEPENDENT if vouched else WHITE, absorption=None)
+
+
+def _as_seen(model: Model) -> Model:
+    """Without the modes of a curve that vanish at every position, which bear on nothing but a band between them."""
+    term, positions = model.terms[-1], np.unique(model.rows.cell_inputs["u"])
+    if not isinstance(term, Spline) or not isinstance(term.prior, Smoothness) or len(positions) >= term.size:
+        return model
+    columns = term.columns({"u": positions})
+    roots = tuple(root @ np.linalg.svd(columns @ root, full_matrices=False)[2].T for root in term.prior.roots)
+    return replace(model, terms=(*model.terms[:-1], replace(term, prior=Smoothness(roots))))
 
 
 def under_null(posterior: Posterior, *names: str) -> Posterior:

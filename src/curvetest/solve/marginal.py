@@ -1,5 +1,6 @@
 """The marginal likelihood of every noise model, with the fixed terms and the noise variance integrated out."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
@@ -7,11 +8,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints, distinct
+from curvetest.arrays import Floats, Ints
 from curvetest.model.empirical import EmpiricalPrior
 from curvetest.model.terms import Flat, Known, Term, of_series
 from curvetest.solve.cholesky import inverse_root
-from curvetest.solve.products import Products
+from curvetest.solve.products import Products, of_hypotheses
 
 RIDGE = 1e-11  # of a column's information, which settles coefficients that the design cannot tell apart
 ALIASED = 0.03  # a harmonic with this share of its information left counts for half
@@ -22,10 +23,10 @@ class Marginal:
     """What the data say of the remaining q coefficients under each hypothesis: a noise model and the terms present.
 
     With A = LL' the posterior precision of the f fixed coefficients, `root` is the inverse of L, (series or 1,
-    hypotheses, f, f), and `overlap` and `fixed_score` are root @ X'P[Z, y]. `information` and `score` are the Schur
-    complements Z'PZ and Z'Py, and `alone` is the diagonal of Z'PZ before that. The rest are (series, hypotheses):
-    the residual sum of `squares` and its `dof`, both with the prior's, the `floor` under the variance, the other
-    terms of the log mass, and the columns of optional terms that are present. `noise` is each hypothesis' model.
+    hypotheses or 1, f, f), and `overlap` and `fixed_score` are root @ X'P[Z, y]. `information` and `score` are the
+    Schur complements Z'PZ and Z'Py, and `alone` is the diagonal of Z'PZ before that. The rest are (series,
+    hypotheses): the residual sum of `squares` and its `dof`, both with the prior's, the `floor` under the variance, the
+    other terms of the log mass, and the columns of optional terms that are present. `noise` is each hypothesis' model.
     """
 
     root: Floats
@@ -58,8 +59,10 @@ class Marginal:
         gram, cross = products.gram, products.cross
         diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
         # A term is made absent by a prior that pins it to zero.
-        ridge = (diagonal[..., :size] + 1e-200) * np.where(present, RIDGE, 1 / RIDGE**2)
+        ridge = (diagonal[..., :size] + 1e-200) * (np.where(present, RIDGE, 1 / RIDGE**2) if optional else RIDGE)
         precision = gram[..., :size, :size] + penalty
+        if optional:
+            precision = np.broadcast_to(precision, (len(precision), len(noise), size, size))
         root = inverse_root(precision, ridge)
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
         log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
@@ -83,7 +86,7 @@ class Marginal:
             overlap,
             fixed_score,
             gram[..., size:, size:] - overlap.mT @ overlap,
-            diagonal[..., size:],
+            np.broadcast_to(diagonal[..., size:], (len(diagonal), root.shape[1], gram.shape[-1] - size)),
             cross[..., size:] - times(overlap.mT, fixed_score),
             np.maximum(products.total - np.vecdot(fixed_score, fixed_score), 0) + products.prior_squares,
             dof + spent,
@@ -97,7 +100,7 @@ class Marginal:
         return replace(self, **{part.name: of_series(getattr(self, part.name), chosen) for part in fields(self)[:-1]})
 
     def hypotheses(self, chosen: Ints) -> "Marginal":
-        arrays = {part.name: getattr(self, part.name)[:, chosen] for part in fields(self)[:-1]}
+        arrays = {part.name: of_hypotheses(getattr(self, part.name), chosen) for part in fields(self)[:-1]}
         return Marginal(**arrays, noise=self.noise[chosen])
 
     def weigh(self, explained: Floats) -> tuple[Floats, Floats]:
@@ -156,13 +159,21 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray(np.matvec(matrices, vectors))
 
 
-def distinct_eigh(matrices: Floats) -> tuple[Floats, Floats]:
-    """Of a stack of symmetric matrices. Series with the same gaps, and noise models that differ only in the prior of
-    their variance, have equal ones, which are solved once."""
-    size = matrices.shape[-1]
-    flat = matrices.reshape(-1, size, size)
+def distinct_matrices(matrices: Floats) -> tuple[Ints, Ints]:
+    """In a stack, taken as flat: the first of each distinct matrix; and, in the stack's shape, which each one equals.
+
+    Series with the same gaps have equal ones, as do noise models that differ only in the prior of their variance.
+    """
+    flat = matrices.reshape(math.prod(matrices.shape[:-2]), -1)
     if len(flat) == 1:
-        return np.linalg.eigh(matrices)
-    first, which = distinct(flat)
-    values, vectors = np.linalg.eigh(flat[first])
-    return values[which].reshape(matrices.shape[:-1]), vectors[which].reshape(matrices.shape)
+        return np.zeros(1, dtype=int), np.zeros(matrices.shape[:-2], dtype=int)
+    signature = np.vecdot(flat, np.sqrt(np.arange(2.5, flat.shape[1] + 2)))
+    first, which = np.unique(signature, return_index=True, return_inverse=True)[1:]
+    return first, which.reshape(matrices.shape[:-2])
+
+
+def distinct_eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    """Of a stack of symmetric matrices."""
+    first, which = distinct_matrices(matrices)
+    values, vectors = np.linalg.eigh(matrices.reshape(-1, *matrices.shape[-2:])[first])
+    return values[which], vectors[which]

@@ -37,10 +37,11 @@ class Working:
 class Products:
     """X'PX, X'Py and y'Py, where each noise model's P is scaled to the same determinant.
 
-    `gram` is (series or 1, models, p, p), `cross` (series, models, p), and the rest are (series, models). `count` is
-    the number of cells. The noise variance has a conjugate prior of `prior_dof` degrees of freedom with the sum of
-    squares `prior_squares`, and is at least `floor`. It is that of an `innovation`, in the units of `Noise`.
-    Terms with a known prior spend only the `unabsorbed` share of their degrees of freedom.
+    `gram` is (series or 1, models, p, p), `cross` (series, models, p), and the rest are (series, models). Models with
+    no memory have one `gram` and `cross` between them. `count` is the number of cells. The noise variance has a
+    conjugate prior of `prior_dof` degrees of freedom with the sum of squares `prior_squares`, and is at least `floor`.
+    It is that of an `innovation`, in the units of `Noise`. Terms with a known prior spend only the `unabsorbed` share
+    of their degrees of freedom.
     """
 
     gram: Floats
@@ -58,4 +59,9 @@ class Products:
         return Products(*(of_series(getattr(self, part.name), chosen) for part in fields(self)))
 
     def models(self, chosen: Ints) -> "Products":
-        return Products(*(getattr(self, part.name)[:, chosen] for part in fields(self)))
+        return Products(*(of_hypotheses(getattr(self, part.name), chosen) for part in fields(self)))
+
+
+def of_hypotheses(values: Floats, chosen: Ints) -> Floats:
+    """An array whose second axis has length one serves every hypothesis."""
+    return values if values.shape[1] == 1 else values[:, chosen]
