@@ -18,6 +18,7 @@ from curvetest.present.text import count_text, listing, number
 from curvetest.questions.findings import Findings
 
 LEAST_MENTIONED = 0.02
+LEAST_CORRELATION = 0.05  # below which the noise is called independent
 
 
 def pool_of(assess: Callable[[Sample], Findings], examples: Matrix | Long | None) -> Pool:
@@ -58,15 +59,20 @@ def _noise_sentence(prior: EmpiricalPrior) -> str:
     kinds: dict[str, list[Noise]] = {}
     for model in sorted(prior.noise, key=lambda model: -model.prior):
         kinds.setdefault(model.kind if model.kind in ("white", "shared") else "serial", []).append(model)
+    if "serial" in kinds and abs(_correlation(kinds["serial"])) < LEAST_CORRELATION:
+        kinds.setdefault("white", []).extend(kinds.pop("serial"))
     parts = []
     for kind, models in kinds.items():
         share = sum(model.prior for model in models)
-        correlation = sum(model.prior * model.correlation for model in models) / share
         text = {
             "white": "independent",
             "shared": "partly shared by replicates",
-            "serial": f"correlated, by about {correlation:z.2f} between neighbouring positions,",
+            "serial": f"correlated, by about {_correlation(models):.2f} between neighbouring positions,",
         }[kind]
         if share >= LEAST_MENTIONED:
             parts.append(text.rstrip(",") if share > 1 - LEAST_MENTIONED else f"{text} in {share:.0%}")
     return f"Their noise is {listing(parts)}."
+
+
+def _correlation(models: list[Noise]) -> float:
+    return sum(model.prior * model.correlation for model in models) / sum(model.prior for model in models)

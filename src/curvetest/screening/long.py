@@ -17,7 +17,7 @@ from curvetest.data.survival import prepare_survival
 from curvetest.errors import InputError, RowError
 from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings, Status
-from curvetest.screening.examples import drawn, lots
+from curvetest.screening.examples import LOT_PARTS, drawn, lots
 from curvetest.screening.fields import Columns, Fields
 from curvetest.screening.inquiry import Inquiry
 from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
@@ -45,7 +45,7 @@ def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[
         return (partial(assess_piece, inquiry.assess, fields, pool, piece(*run)) for run in _pieces(codes, len(index)))
 
     def examples() -> Long:
-        found, first = np.empty((len(index), 3)), 0
+        found, first = np.empty((len(index), LOT_PARTS)), 0
         for run in _pieces(codes, len(index)):
             for members, matrix in piece(*run).matrices():
                 found[first + members] = lots(matrix)
