@@ -20,7 +20,7 @@ def sst():
 
 def test_masked_cells_get_a_reason_and_one_warning(same_as_single, sst):
     with pytest.warns(UserWarning) as caught:
-        found = ct.screen(ct.trend, sst.time, sst)
+        found = ct.screen(ct.trend, sst.time, sst, pool=False)
     assert [str(warning.message)[:31] for warning in caught] == ["6 of 12 series were not tested:"]
     xr.testing.assert_identical(found.n, sst.count("time").rename("n"))
     assert found.slope.attrs == {"unit": "sst per year"}
@@ -34,23 +34,27 @@ def test_masked_cells_get_a_reason_and_one_warning(same_as_single, sst):
 
 
 @pytest.mark.filterwarnings("error::xarray.SerializationWarning")
+@pytest.mark.parametrize("pool", [True, False])
 @pytest.mark.parametrize("chunks", [{"lat": 1, "lon": 3}, {"time": 5}])
-def test_a_chunked_array_stays_lazy_and_gives_the_same_numbers(sst, tmp_path, chunks):
+def test_a_chunked_array_stays_lazy_and_gives_the_same_numbers(sst, tmp_path, chunks, pool):
     def refuse(*_, **__):
         raise AssertionError("computed")
 
     with dask.config.set(scheduler=refuse):
-        lazy = ct.screen("trend", "time", sst.chunk(chunks), period=None)
+        lazy = ct.screen("trend", "time", sst.chunk(chunks), period=None, pool=pool)
+        assert "Dataset" in repr(lazy)
     assert all(part.chunks for part in lazy.values())
     lazy.to_netcdf(tmp_path / "out.nc")
-    xr.testing.assert_allclose(xr.load_dataset(tmp_path / "out.nc"), ct.screen("trend", "time", sst, period=None), 1e-6)
+    expected = ct.screen("trend", "time", sst, period=None, pool=pool)
+    xr.testing.assert_allclose(xr.load_dataset(tmp_path / "out.nc"), expected, 1e-6)
+    assert ("learnt" in lazy.coords) == pool
 
 
 @pytest.mark.parametrize("chunks", [None, {"lon": 2}])
 def test_other_variables_and_coordinates_are_found_by_name(same_as_single, sst, chunks):
     data = xr.Dataset({"sst": sst, "sd": 1 + abs(sst.transpose()) / 9, "ship": ("time", np.arange(21) % 2)})
     given = data if chunks is None else data.chunk(chunks)
-    found = ct.screen("equality", "time", "sst", data=given, group="ship", error="sd").compute()
+    found = ct.screen("equality", "time", "sst", data=given, group="ship", error="sd", pool=False).compute()
     cell = data.sel(lat=0, lon=180)
     row = found.drop_vars("area").to_dataframe().loc[0, 180]
     same_as_single(row, ct.equality(cell.time, cell.sst, cell.ship, error=cell.sd))
@@ -66,6 +70,21 @@ def test_a_large_grid_is_read_in_slabs(sst, monkeypatch):
     whole = ct.screen("trend", "time", sst, period=None)
     monkeypatch.setattr("curvetest.screening.grid.SLAB_VALUES", 100)
     xr.testing.assert_allclose(ct.screen("trend", "time", sst, period=None), whole, 1e-6)
+
+
+def test_a_grid_says_what_was_learnt_in_its_attributes_and_its_coordinates(sst):
+    found = ct.screen("trend", "time", sst, period=None)
+    assert found.pooled_series == (found.status == "ok").sum() == 6
+    for name in ("learnt", "pooled_series", "effect_share", "variance_dof"):
+        assert found[name].item() == found.attrs[name]
+
+
+@pytest.mark.parametrize("chunks", [None, {"lon": 2}])
+def test_a_grid_of_land_has_nothing_to_learn_from(sst, chunks):
+    land = sst * np.nan
+    found = ct.screen("trend", "time", land if chunks is None else land.chunk(chunks)).compute()
+    assert (found.status == "too few points").all()
+    assert found.pooled_series == 0
 
 
 def test_a_bare_dimension_counts_from_zero(same_as_single, ramps):

@@ -36,9 +36,9 @@ def screen_lazily(inquiry: Inquiry, shared: SharedRows, own: Mapping[str, xr.Dat
     learnt = {}
     if inquiry.pooling:
         later = _learning(shared, roles, arrays)
-        # The chunks are read a second time, once the learning is done, and not all held until then.
-        arrays = [array.copy(data=bind(array.data, later)) for array in arrays]
         pool, said = _scalar(later, np.dtype(object)), delayed(attributes)(later)
+        # The chunks are read a second time. They wait for the very array that their test takes, or they would pile up.
+        arrays = [array.copy(data=bind(array.data, pool)) for array in arrays]
         kinds = {
             name: TEXT if isinstance(value, str) else np.dtype(type(value))
             for name, value in attributes(Pool({})).items()
