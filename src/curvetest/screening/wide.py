@@ -19,6 +19,7 @@ from curvetest.questions.findings import Findings
 from curvetest.screening.examples import examples_of
 from curvetest.screening.fields import Fields
 from curvetest.screening.inquiry import Inquiry
+from curvetest.screening.pairing import paired
 from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
 
 
@@ -69,6 +70,8 @@ class SharedRows:
 
 def wide_job(inquiry: Inquiry, x: Any, y: Any) -> tuple[Job, "pd.Index[Any]"]:
     """With the label of each series."""
+    if isinstance(y, pd.DataFrame):
+        inquiry, x = paired(inquiry, x, y)
     x_column = column(x, "x", inquiry.reading.get("data"))
     arrays = {role: _array(value, role) for role, value in {"y": y, **inquiry.measured}.items()}
     shape = arrays["y"].shape
