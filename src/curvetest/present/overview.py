@@ -16,6 +16,7 @@ from curvetest.present.text import level_text, number, printable
 _MOST_LISTED, _MOST_LABELS = 10, 3
 # A weaker claim has a smaller q on the same data, so q alone would list the mildest effects first.
 _WEAKNESS = {"net increase": 1, "net decrease": 1, "inconclusive": 2}
+_OF_RHYTHMS = ("amplitude_ratio", "phase_shift")
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,21 @@ class Overview:
         return self.table["q"] <= self.fdr
 
     @property
-    def measure(self) -> str:
-        """The first estimate that was not simply given, or else the evidence."""
+    def measures(self) -> tuple[str, ...]:
+        """How two cycles differ, or the first estimate that was not simply given, or else the evidence."""
+        if all(name in self.units for name in _OF_RHYTHMS):
+            return _OF_RHYTHMS
         estimated = (name for name in self.units if (self.table[f"{name}_low"] < self.table[f"{name}_high"]).any())
-        return next(estimated, next(iter(self.units), "log10_bayes_factor"))
+        return (next(estimated, next(iter(self.units), "log10_bayes_factor")),)
 
     @property
-    def measure_text(self) -> str:
-        unit = self.units.get(self.measure)
-        return self.measure.replace("_", " ") + (f" ({unit})" if unit else "")
+    def measure(self) -> str:
+        """The one that is drawn."""
+        return self.measures[0]
+
+    def title(self, measure: str) -> str:
+        unit = self.units.get(measure)
+        return measure.replace("_", " ") + (f" ({unit})" if unit else "")
 
     def joined(self) -> pd.DataFrame:
         """The labels beside the table, with no name used twice."""
@@ -87,20 +94,24 @@ def show_overview(overview: Overview, saved: bool) -> None:
 
 
 def _strongest(overview: Overview) -> Table:
-    measure, labels = overview.measure, overview.labels.iloc[:, :_MOST_LABELS]
-    has_interval = measure in overview.units
-    titles = [*labels.columns, "verdict", "q", overview.measure_text]
+    measures, labels = overview.measures, overview.labels.iloc[:, :_MOST_LABELS]
+    has_interval = overview.measure in overview.units
+    titles = [*labels.columns, "verdict", "q"]
+    for measure in measures:
+        titles += [overview.title(measure), *[f"{level_text(overview.fdr)} interval"] * has_interval]
     listed = Table(box=None, padding=(0, 0, 0, 2))
-    for title in titles + [f"{level_text(overview.fdr)} interval"] * has_interval:
+    for title in titles:
         listed.add_column(Text(printable(str(title))), overflow="fold")
     tested = overview.table.dropna(subset="q")
     tested = tested.assign(weakness=tested["verdict"].map(_WEAKNESS).fillna(0))
     ranking = [name for name in ("weakness", "q", "pvalue") if name in tested]
     for place, row in tested.sort_values(ranking).head(_MOST_LISTED).iterrows():
-        numbers = [row[measure + end] for end in ("", "_low", "_high")[: 1 + 2 * has_interval]]
-        value, *ends = (number(part, max(numbers) - min(numbers)) for part in numbers)
         names = ["" if pd.isna(name := part[place]) else str(name) for _, part in labels.items()]  # type: ignore[call-overload]
         q = "< 1e-12" if row["q"] < 1e-12 else f"{row['q']:.2g}"
-        cells = [*names, row["verdict"], q, value, *[" to ".join(ends)] * has_interval]
+        cells = [*names, row["verdict"], q]
+        for measure in measures:
+            numbers = [row[measure + end] for end in ("", "_low", "_high")[: 1 + 2 * has_interval]]
+            value, *ends = (number(part, max(numbers) - min(numbers)) for part in numbers)
+            cells += [value, *[" to ".join(ends)] * has_interval]
         listed.add_row(*(Text(printable(cell)) for cell in cells))
     return listed

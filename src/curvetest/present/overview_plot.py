@@ -69,7 +69,7 @@ def _effects(ax: Axes, overview: Overview) -> None:
     ax.set_ylabel("q" + (f", or {_SMALLEST_Q:g} if less" if (table["q"] < _SMALLEST_Q).any() else ""))
     if _is_wide(table[overview.measure].dropna().to_numpy()):
         ax.set_xscale("log")
-    ax.set_xlabel(printable(overview.measure_text), **_LITERAL)
+    ax.set_xlabel(printable(overview.title(overview.measure)), **_LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
 
 
@@ -85,7 +85,8 @@ def _effect_map(ax: Axes, overview: Overview) -> None:
             norm, colours = Normalize(-max(-low, high), max(-low, high)), "RdBu_r"
         mesh = _mesh(ax, overview, values.to_numpy(), norm=norm, cmap=colormaps[colours])
         ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.025, 1)), extend="both")
-    ax.set_title(printable(overview.measure_text[0].upper() + overview.measure_text[1:]), **_TITLE)
+    title = overview.title(overview.measure)
+    ax.set_title(printable(title[0].upper() + title[1:]), **_TITLE)
 
 
 def _verdict_map(ax: Axes, overview: Overview) -> None:
