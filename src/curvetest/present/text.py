@@ -34,6 +34,9 @@ class Places(NamedTuple):
 
 POSITIONS = Places("Outliers, counted from 0", "row", str)
 
+_TIMES = ("second", "minute", "hour", "day", "week", "month", "year")
+_UNITS_AS_WRITTEN = ("ms", "s", "sec", "min", "h", "hr", "hrs", "d", "yr", *(f"{word}s" for word in _TIMES))
+
 
 def number(value: float, resolution: float = 0.0) -> str:
     """Three significant digits, or as many more as it takes to tell apart values `resolution` apart."""
@@ -62,6 +65,13 @@ def amount_text(value: float, unit: str) -> str:
 
 def _with_unit(value: str, unit: str) -> str:
     return value + (unit if unit.startswith("%") or not unit else f" {unit}")
+
+
+def length_unit(name: str) -> str:
+    """What follows a length along the axis of this name: "hours" for "hour", but "units of ZT" for "ZT"."""
+    if name.lower() in _TIMES:
+        return f"{name.lower()}s"
+    return name if name.lower() in _UNITS_AS_WRITTEN else f"units of {name}"
 
 
 def level_text(alpha: float) -> str:

@@ -16,7 +16,7 @@ from curvetest.infer.phases import CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
 from curvetest.present.parts import Band, Estimate, Panel
-from curvetest.present.text import count_text, estimate_text
+from curvetest.present.text import count_text, estimate_text, length_unit
 from curvetest.questions.comparison import Comparison, comparison_layout, fitted_groups, group_parts
 from curvetest.questions.curve import CHECKPOINTS, Curve, Frame
 from curvetest.questions.folding import phase_label
@@ -174,6 +174,6 @@ def rhythm_sentences(rhythms: list[Rhythm], alpha: float) -> list[str]:
         if shift.high - shift.low < 0.999 * rhythm.period:
             side = "later" if shift.value >= 0 else "earlier"
             shift = shift if shift.value >= 0 else Estimate(-shift.value, -shift.high, -shift.low, shift.unit)
-            timing = f"and it peaks {estimate_text(shift)} {side}"
+            timing = f"and it peaks {estimate_text(replace(shift, unit=length_unit(shift.unit)))} {side}"
         sentences.append(f"The amplitude of {first} is {estimate_text(ratio, alpha)} that of {second}, {timing}.")
     return sentences
