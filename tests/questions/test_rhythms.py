@@ -102,6 +102,13 @@ def test_a_shared_cycle_of_any_shape_is_no_difference(shape, delay, independent)
     assert (found.pvalue < 0.05).sum() <= at_most(0.05)
 
 
+def test_a_sharp_cycle_of_one_day_with_little_noise_is_no_difference_at_other_times():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], 18)
+    hours = np.tile(np.repeat(np.arange(0.0, 24, 4), 3), 2) + 2 * group
+    y = SHAPES["square"](hours - rng.uniform(0, 24, (RUNS, 1))) + rng.normal(0, 0.1, (RUNS, 36))
+    assert (singly("equality", hours, y, group=group, period=24, independent=True).pvalue < 0.05).sum() <= at_most(0.05)
+
+
 def test_a_shift_is_found_and_its_intervals_cover():
     rng = np.random.default_rng(0)
     y = wave(rng.uniform(0, 24, (RUNS, 1)) + 4 * IS_B, 2 - 0.5 * IS_B) + rng.normal(0, 0.5, (RUNS, 48))
@@ -111,7 +118,6 @@ def test_a_shift_is_found_and_its_intervals_cover():
         assert ((found[f"{name}_low"] > truth) | (found[f"{name}_high"] < truth)).sum() <= at_most(0.05)
 
 
-@pytest.mark.xfail(reason="the higher harmonics of the shared cycle take up the gap")
 def test_a_shift_is_found_when_one_group_is_sampled_half_an_hour_later():
     hours = HOURS + 0.5 * IS_B
     assert ct.equality(hours, wave(6 + 4 * IS_B, 2, hours) + noise(0.5), GROUP, period=24).verdict == "different"
@@ -137,7 +143,6 @@ def test_counts_are_compared_on_the_log_scale_given_their_exposure():
     assert covers(found.phase_shifts["b", "a"], 3, 2)
 
 
-@pytest.mark.xfail(reason="for counts, the group with the larger cycle is given too high a level")
 def test_counts_with_cycles_of_other_sizes_keep_their_level():
     counts = np.random.default_rng(0).poisson(10_000 * np.exp(np.where(IS_B, wave(9, 0.5), wave(6, 1))))
     assert covers(ct.equality(HOURS, counts, GROUP, period=24, family="poisson").contrasts["b", "a"], 1, 0.1)

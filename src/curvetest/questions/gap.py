@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Gap:
     reach: tuple[float, float]
     label: str
     free_level: bool
+    by_precision: ClassVar[bool] = True
 
     @property
     def frame(self) -> Frame:
@@ -90,7 +92,7 @@ class Gap:
     def _averaging(self) -> Floats:
         """Counts are weighted by precision, since a ratio means little where there are no events."""
         weights = 1.0 * (np.diff(self.frame.checkpoints(self.reach), prepend=-np.inf) > 0)
-        if not self.observed.family.linear:
+        if self.by_precision and not self.observed.family.linear:
             weights = weights * self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
         return np.asarray((weights / weights.sum(axis=1, keepdims=True))[:, None] @ self._at_checkpoints)
 

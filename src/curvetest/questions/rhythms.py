@@ -12,13 +12,13 @@ from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
-from curvetest.infer.phases import CyclePair, any_cycle_gap, common_cycle
+from curvetest.infer.phases import PHASES, CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
 from curvetest.present.parts import Band, Estimate, Panel
 from curvetest.present.text import count_text, estimate_text, length_unit
 from curvetest.questions.comparison import Comparison, comparison_layout, fitted_groups, group_parts
-from curvetest.questions.curve import CHECKPOINTS, Curve, Frame
+from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.folding import phase_label
 from curvetest.questions.gap import MOST_DESCRIBED, Gap
 from curvetest.questions.observed import Observed
@@ -36,6 +36,7 @@ class Rhythm(Gap):
 
     period: float
     names: tuple[str, str]
+    by_precision = False
 
     def amplitude_ratio(self, alpha: float) -> Estimate:
         value, low, high = self.cycles.amplitude_ratio(alpha)[0].tolist()
@@ -108,7 +109,7 @@ class RhythmComparison(Comparison):
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
-        common = common_cycle(self.groups.fits[0].model["drift"], self.cycle, self.observed.y, variance)
+        common = common_cycle([self.groups.fits[group] for group in chosen], self.cycle, variance)
         tilt = [
             replace(By.of("tilt", SLOPE, "by", origin), prior=self.groups.fits[0].model["drift"].prior)
         ] * self.drifting
@@ -132,7 +133,7 @@ def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterato
     prior = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None)
     own_terms = (LEVEL, Polynomial("drift", 1 + drifting, prior, "x", first=1), search.term(frequency))
     cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency)
-    levels = (np.floor(record.low / period) + np.arange(CHECKPOINTS) / CHECKPOINTS) * period
+    levels = (np.floor(record.low / period) + np.arange(PHASES) / PHASES) * period
     frame = Frame(Warp(record.low, record.high), Spline.suited_to("bend", 0, 0), levels[None])
     for chosen, own, groups in fitted_groups(parts, observed.noise(RHYTHM_HORIZON), own_terms, frame):
         arguments = (labels, frame, observed.series(chosen), own, groups, free_levels)
@@ -152,7 +153,7 @@ def _gap_harmonics(own: Sample, period: float) -> int:
     most = MOST_GAP_HARMONICS
     for code, name in enumerate(own.group.names):
         x = own.x[own.group.codes == code]
-        phases = len(np.unique(np.rint((x - own.x[0]) / period * CHECKPOINTS) % CHECKPOINTS))
+        phases = len(np.unique(np.rint((x - own.x[0]) / period * PHASES) % PHASES))
         if phases < FEWEST_PHASES:
             raise InputError(
                 f"group {label_text(name)!r} of {own.group.name!r} was measured at {count_text(phases, 'point')} of "
