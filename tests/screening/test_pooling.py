@@ -130,8 +130,15 @@ def test_a_handful_of_series_stay_near_the_single_call(count):
     assert pooled.attrs["pooled_series"] == count
     assert "of the priors' weight" in pooled.attrs["learnt"]
     assert (abs(pooled.slope - single.slope) < 0.1 * width).all()
-    assert ((pooled.slope_high - pooled.slope_low) / width).between(0.6, 1.7).all()
+    assert ((pooled.slope_high - pooled.slope_low) / width).between(0.7, 1.3).all()
     assert not {"learnt", *FIGURES} & set(single.attrs)
+
+
+@pytest.mark.parametrize("count", [10, 40, 400])
+def test_a_gap_that_every_series_has_is_not_learnt_as_noise(count):
+    days, arm = np.tile(np.linspace(0, 1, 12), 2), np.repeat([0, 1], 12)
+    y = 7 * arm * np.sin(2 * days) + np.random.default_rng(0).normal(size=(count, 24))
+    assert (ct.screen("equality", days, y, group=arm).verdict == "different").mean() > 0.75
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6])

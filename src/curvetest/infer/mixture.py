@@ -12,6 +12,8 @@ PRIOR_EFFECTS = 10.0  # the single call's prior on shapes and sizes counts as th
 WORTHWHILE = 2.0  # the gain in log likelihood for which one more noise model is kept
 MOST_MODELS = 5
 ROUNDS, STEPS = 6, 12
+# Slow noise and smooth effects can fit alike. Between two such accounts, each effect must earn this log likelihood.
+EFFECT_PRICE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,18 @@ class Weights:
         return np.concatenate([[1 - self.share], self.share * np.outer(self.shapes, self.sizes).ravel()])
 
 
-def fitted(table: Likelihoods, start: Weights | None = None) -> Weights:
-    """By EM, in turns for the noise and for the effects, since a turn needs the whole table only once."""
+def fitted(table: Likelihoods) -> Weights:
+    """The better of two maxima: from few effects and much noise, and from the reverse."""
     sizes, models = np.array([*EFFECT_SIZES.values()]), table.null.shape[1]
-    weights = start or Weights(np.full(models, 1 / models), 0.1, table.shapes, sizes)
+    found = [_climbed(table, Weights(np.full(models, 1 / models), share, table.shapes, sizes)) for share in (0.1, 0.9)]
+    return max(
+        found, key=lambda own: np.log(table.relative @ own.effects @ own.noise).mean() - EFFECT_PRICE * own.share
+    )
+
+
+def _climbed(table: Likelihoods, weights: Weights) -> Weights:
+    """By EM, in turns for the noise and for the effects, since a turn needs the whole table only once."""
+    sizes = np.array([*EFFECT_SIZES.values()])
     for _ in range(ROUNDS):
         weights = replace(weights, noise=_mixed(table.relative @ weights.effects, weights.noise))
         by_effect = weights.noise @ table.relative
@@ -65,7 +75,7 @@ def sparse(table: Likelihoods, weights: Weights, spare: bool = False) -> Weights
     if spare:
         whole[np.argsort(-weights.noise, kind="stable")[: MOST_MODELS - 2]] = whole[0] = 1e-3
     whole[chosen] = noise
-    return replace(weights, noise=whole) if spare else fitted(table, replace(weights, noise=whole))
+    return replace(weights, noise=whole) if spare else _climbed(table, replace(weights, noise=whole))
 
 
 def _mixed(likelihoods: Floats, weights: Floats) -> Floats:

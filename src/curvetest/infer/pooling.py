@@ -72,7 +72,8 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     """The noise models are shortlisted, the variances moderated under those, and then all the weights refitted."""
     typical = max(lessons, key=lambda lesson: len(lesson.posterior))
     count = sum(len(lesson.posterior) for lesson in lessons)
-    prior = EmpiricalPrior(count, candidates(typical.spacing, typical.horizon, typical.independent))
+    prior = EmpiricalPrior(count, ())
+    prior = replace(prior, noise=candidates(typical.spacing, typical.horizon, typical.independent, prior.weight))
     if typical.spacing.subjects:
         prior = replace(prior, noise=(_working_covariance(lessons),))
     elif len(prior.noise) > 1:

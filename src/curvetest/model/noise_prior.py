@@ -81,14 +81,16 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
     return replace(grid, models=(*grid.models, *walks), steps=steps)
 
 
-def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noise, ...]:
+def candidates(spacing: Spacing, horizon: float, independent: bool, weight: float) -> tuple[Noise, ...]:
     """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size.
 
-    Many series can tell a rough memory from a smooth curve, so only slow noise under white keeps to the `horizon`.
+    Many series can tell a rough memory from a smooth curve. So as their `weight` nears one, only slow noise under white
+    keeps to the `horizon`.
     """
     models = [Noise("white", 1.0)]
     telling = max(min(spacing.steps**2 / TELLING_STEPS, spacing.steps), SHORTEST_MEMORY)
     longest = min(SHORTEST_HORIZON + horizon * spacing.steps, telling)
+    rough, whole = (longest * (reach / longest) ** weight**2 for reach in (telling, max(spacing.steps, longest)))
     memories = _ladder(longest)
     some = memories[:: 1 + len(memories) // 5]
     if independent or spacing.subjects:
@@ -98,14 +100,14 @@ def candidates(spacing: Spacing, horizon: float, independent: bool) -> tuple[Noi
         models += [Noise(kind, 1.0, 1.0, ((size, memory),)) for kind, memory in shared for size in SHARED_SIZES]
     else:
         clocks, ladders = (False,) if spacing.even else (False, True), _serial(longest)
-        models += [Noise("AR", 1.0, *_autoregressive(memory), clock) for memory in _ladder(telling) for clock in clocks]
+        models += [Noise("AR", 1.0, *_autoregressive(memory), clock) for memory in _ladder(rough) for clock in clocks]
         models += [
             Noise("AR and white", 1.0, 1.0, ((size, memory),))
             for memory in some[:-1]
             for size in (12 * 2.5 ** -np.arange(14.0)).tolist()
             if size * memory > 0.3
         ]
-        models += [Noise("long memory", 1.0, *_fractional(exponent, spacing.steps)) for exponent in (0.3, *EXPONENTS)]
+        models += [Noise("long memory", 1.0, *_fractional(exponent, whole)) for exponent in (0.3, *EXPONENTS)]
         for kind in ("fast and slow", "smooth"):
             models += [Noise(kind, 1.0, *covariance) for _, alike in ladders[kind] for covariance in alike]
         models += [Noise("alternating", 1.0, ROUNDING, ((1.0, -memory),), True) for memory in memories[::-2][:2]]
