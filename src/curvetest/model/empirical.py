@@ -8,8 +8,8 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.model.noise_model import Noise
 
-# The single call's priors count as this many series, so a handful changes little and thousands nearly everything.
-PRIOR_SERIES = 24
+# At this many other series, what is learnt has a quarter of the weight: a handful changes little, and thousands all.
+PRIOR_SERIES = 12
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class EmpiricalPrior:
     @property
     def weight(self) -> float:
         """Beside the single call's prior."""
-        return (self.series - 1) / (self.series - 1 + PRIOR_SERIES)
+        return ((self.series - 1) / (self.series - 1 + PRIOR_SERIES)) ** 2
 
     @property
     def null_share(self) -> float:

@@ -67,6 +67,11 @@ class NoiseGrid:
         return not any(model.parts for model in self.models)
 
     @cached_property
+    def excess(self) -> Floats:
+        """`Noise.excess` of each hypothesis, (3, series or 1, hypotheses)."""
+        return np.asarray(np.array([model.excess for model in self.models]).T[:, self.numbers])
+
+    @cached_property
     def nuggets(self) -> Floats:
         return np.array([model.nugget for model in self.models])
 

@@ -116,7 +116,7 @@ def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
     if search.low == search.high:
         zeros = np.zeros(len(y))
         return Peaks(np.arange(len(y)), zeros + search.low, zeros, zeros, zeros)
-    return search.peaks(tamed(settled(fit(null, y))).bounded())
+    return search.peaks(tamed(settled(fit(null, y, free_steps=1))).bounded())
 
 
 def fit_cycles(null: Model, observed: Observed, search: Search, frequency: Floats) -> Iterator[tuple[Ints, Posterior]]:

@@ -170,11 +170,11 @@ class Cells:
         left, total = sums[..., :-1, :], sums[..., -1, size:]
         gram = left[..., :size]
         cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, sums.shape[1], size)
-        total = np.broadcast_to(total.transpose(0, 2, 1).reshape(count, -1), (count, len(noise)))
+        total = total.transpose(0, 2, 1).reshape(count, -1) + np.zeros(len(noise))
         for _, within in self._inside.values():
             gram = gram + within[: len(gram), None, :-1, :-1]
             cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
-        cells = np.broadcast_to(self.count, total.shape)
+        cells = self.count + np.zeros(total.shape)
         dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)

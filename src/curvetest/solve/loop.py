@@ -19,11 +19,13 @@ FREE_STEPS = 6
 SETTLED = 0.1  # the largest move of a row's fit, in its standard errors, or of its weight
 
 
-def fit(model: Model, y: Floats, weights: Weights | None = None, scales: Scales | None = None) -> Posterior:
+def fit(
+    model: Model, y: Floats, weights: Weights | None = None, scales: Scales | None = None, free_steps: int = FREE_STEPS
+) -> Posterior:
     """The posterior of each series in y, (series, n), where NaN marks a missing value.
 
     Given `weights` are kept as they are. A series stops when it has settled, so none depends on its batch. `scales`
-    keeps what its last step found.
+    keeps what its last step found. With fewer `free_steps`, the weights are rough.
     """
     family, count, learning = model.family, len(y), weights is None
     missing = np.isnan(y)
@@ -52,7 +54,7 @@ def fit(model: Model, y: Floats, weights: Weights | None = None, scales: Scales 
             settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 1)
             after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
-        if learning and step < FREE_STEPS:
+        if learning and step < free_steps:
             new = _reweighted(pilot, after, tied[active])
             settled &= _alike(old, new, part.family.known(after))
             weights = _merged(weights, new, active, ~settled, count)

@@ -61,8 +61,8 @@ class Marginal:
         # A term is made absent by a prior that pins it to zero.
         ridge = (diagonal[..., :size] + 1e-200) * (np.where(present, RIDGE, 1 / RIDGE**2) if optional else RIDGE)
         precision = gram[..., :size, :size] + penalty
-        if optional:
-            precision = np.broadcast_to(precision, (len(precision), len(noise), size, size))
+        if gram.shape[1] < ridge.shape[1]:
+            precision, diagonal = precision.repeat(len(noise), axis=1), diagonal.repeat(len(noise), axis=1)
         root = inverse_root(precision, ridge)
         overlap, fixed_score = root @ gram[..., :size, size:], times(root, cross[..., :size])
         log_pivots = -np.log(np.diagonal(root, axis1=-2, axis2=-1))
@@ -86,7 +86,7 @@ class Marginal:
             overlap,
             fixed_score,
             gram[..., size:, size:] - overlap.mT @ overlap,
-            np.broadcast_to(diagonal[..., size:], (len(diagonal), root.shape[1], gram.shape[-1] - size)),
+            diagonal[..., size:],
             cross[..., size:] - times(overlap.mT, fixed_score),
             np.maximum(products.total - np.vecdot(fixed_score, fixed_score), 0) + products.prior_squares,
             dof + spent,

@@ -54,10 +54,10 @@ class Variances:
 
     def prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Under each model: the dof, the sum of squares, the least variance, and a term of the model's log odds."""
-        own, learnt = self._own(noise, innovation), np.array([model.learnt for model in noise.models])[noise.numbers]
-        plain = (*own, np.zeros((1, 1)))
-        if not learnt.any():
+        plain = (*self._own(noise, innovation), np.zeros((1, 1)))
+        if not any(model.learnt for model in noise.models):
             return plain
+        learnt = np.array([model.learnt for model in noise.models])[noise.numbers]
         pairs = zip(self._moderated(noise, innovation), plain, strict=True)
         dof, squares, floor, odds = (np.where(learnt, moderated, other) for moderated, other in pairs)
         return dof, squares, floor, odds
@@ -68,7 +68,7 @@ class Variances:
         estimated = 1 - known / np.maximum(np.maximum(scatter, known), 1e-300)
         dof = np.where(estimated > 0, dof / (estimated**2 + dof / KNOWN_DOF + 1e-300), KNOWN_DOF)
         variance = np.maximum(np.maximum(scatter, known), self.rounding)
-        factor, trust, lowest = np.array([model.excess for model in noise.models]).T[:, noise.numbers]
+        factor, trust, lowest = noise.excess
         dof = dof / (1 + dof / trust)
         # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
         factor = 1 + (factor - 1) * np.maximum(self._replicates / 3, 1)

@@ -36,7 +36,8 @@ class Shrinkage:
 
     def log_det(self) -> Floats:
         """Σ log(1 + r) over the modes: (..., sizes)."""
-        shape, strength, _ = _stacked(self.strength, self.strength)
+        shape = self.strength.shape[:-1]
+        strength = _matrix(self.strength, shape)
         products = np.ones((len(strength), strength.shape[1] // 20 + 1, self.sizes.shape[1]))
         _products(strength, self.sizes, products)
         return np.asarray(np.einsum("nbz->nz", np.log(products)).reshape(*shape, -1))
@@ -50,20 +51,22 @@ class Shrinkage:
 
     def scatter(self, weight: Floats, centre: Floats) -> Floats:
         """Over the sizes, of the weight times the outer square of the factors less their `centre`."""
-        _, strength, weight = _stacked(self.strength, weight)
+        shape, strength, weight = _stacked(self.strength, weight)
         sums = np.zeros((*strength.shape, strength.shape[1]))
-        _scatter(strength, self.sizes, weight, _stacked(centre, centre)[1], np.empty(strength.shape[1]), sums)
+        _scatter(strength, self.sizes, weight, _matrix(centre, shape), np.empty(strength.shape[1]), sums)
         return sums.reshape(*centre.shape, centre.shape[-1])
 
 
 def _stacked(first: Floats, second: Floats) -> tuple[tuple[int, ...], Floats, Floats]:
     """Their common leading shape, and each as a contiguous matrix."""
-    shape = np.broadcast_shapes(first.shape[:-1], second.shape[:-1])
-    rows = math.prod(shape)
-    flat = np.empty((rows, first.shape[-1])), np.empty((rows, second.shape[-1]))
-    for whole, part in zip(flat, (first, second), strict=True):
-        whole.reshape(*shape, part.shape[-1])[...] = part
-    return shape, *flat
+    shape = np.broadcast(first[..., :0], second[..., :0]).shape[:-1]
+    return shape, _matrix(first, shape), _matrix(second, shape)
+
+
+def _matrix(values: Floats, shape: tuple[int, ...]) -> Floats:
+    whole = np.empty((*shape, values.shape[-1]))
+    whole[...] = values
+    return whole.reshape(math.prod(shape), values.shape[-1])
 
 
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
