@@ -5,7 +5,8 @@ import pytest
 import statsmodels.api as sm
 from scipy import special, stats
 
-from curvetest.infer.score import Shape, known_variance_test, score_test
+from curvetest.infer.modes import Shape
+from curvetest.infer.score import known_variance_test, score_test
 from curvetest.model.basis import polynomials
 from curvetest.model.noise import Noise, NoiseGrid
 from curvetest.model.terms import EFFECT_SIZES, LEVEL, SLOPE, By, Polynomial

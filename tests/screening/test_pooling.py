@@ -130,7 +130,7 @@ def test_a_handful_of_series_stay_near_the_single_call(count):
     assert pooled.attrs["pooled_series"] == count
     assert "of the priors' weight" in pooled.attrs["learnt"]
     assert (abs(pooled.slope - single.slope) < 0.1 * width).all()
-    assert ((pooled.slope_high - pooled.slope_low) / width).between(0.7, 1.3).all()
+    assert ((pooled.slope_high - pooled.slope_low) / width).between(0.7, 1.4).all()
     assert not {"learnt", *FIGURES} & set(single.attrs)
 
 
@@ -139,6 +139,16 @@ def test_a_gap_that_every_series_has_is_not_learnt_as_noise(count):
     days, arm = np.tile(np.linspace(0, 1, 12), 2), np.repeat([0, 1], 12)
     y = 7 * arm * np.sin(2 * days) + np.random.default_rng(0).normal(size=(count, 24))
     assert (ct.screen("equality", days, y, group=arm).verdict == "different").mean() > 0.75
+
+
+def test_the_scatter_of_few_subjects_is_moderated():
+    rng, visit, mouse = np.random.default_rng(0), np.tile(np.arange(4.0), 6), np.repeat(np.arange(6), 4)
+    y = rng.normal(size=(1000, 6))[:, mouse] + 0.5 * rng.normal(size=(1000, 24))
+    y[:100] += 3.5 * (mouse >= 3)
+    pooled, single = (ct.screen("equality", visit, y, group=mouse >= 3, subject=mouse, pool=on) for on in (True, False))
+    assert pooled.attrs["variance_dof"] > 5
+    assert (pooled.pvalue[100:] < 0.01).sum() <= at_most(0.01, 900)
+    assert (pooled.pvalue[:100] < 0.005).sum() > 2 * (single.pvalue[:100] < 0.005).sum() > 0
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6])

@@ -13,7 +13,7 @@ import xarray as xr
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 import curvetest as ct
-from curvetest.screening.work import FEWEST_IN_PIECE
+from curvetest.screening.work import FEWEST_IN_PIECE, PIECES
 
 
 def test_many_series_give_the_same_numbers_on_two_workers_as_a_few_do_on_one():
@@ -33,7 +33,7 @@ def test_memory_beyond_the_result_does_not_grow_with_the_series(monkeypatch, poo
     x, piece = np.arange(256), np.random.default_rng(0).normal(size=(FEWEST_IN_PIECE, 256)).astype(np.float32)
     ct.screen("trend", x, piece, period=None, pool=pool)  # imports and compilation would swell the first peak
     peaks = []
-    for pieces in (2, 10):
+    for pieces in (2, PIECES):
         y = np.tile(piece, (pieces, 1))
         tracemalloc.start()
         try:
@@ -42,7 +42,7 @@ def test_memory_beyond_the_result_does_not_grow_with_the_series(monkeypatch, poo
         finally:
             tracemalloc.stop()
         assert (found.status == "ok").all()
-    assert peaks[1] - peaks[0] < 8 * len(piece) * 500  # a copy of a series would take 1,024 bytes or more
+    assert peaks[1] - peaks[0] < (PIECES - 2) * len(piece) * 500  # a copy of a series would take 1,024 bytes or more
 
 
 def test_a_lazy_screen_does_not_hold_its_chunks_while_it_learns(monkeypatch):

@@ -7,7 +7,8 @@ import numpy as np
 
 from curvetest.arrays import Floats, Ints
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.score import Evidence, Shape, modes_of, score_test
+from curvetest.infer.modes import Evidence, Shape, modes_of
+from curvetest.infer.score import score_test
 from curvetest.model.terms import of_series
 from curvetest.solve.posterior import Posterior
 

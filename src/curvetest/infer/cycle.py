@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
-from curvetest.infer.score import Evidence, Modes, evidence, learnt
+from curvetest.infer.modes import Evidence, Modes, learnt
+from curvetest.infer.score import evidence
 from curvetest.infer.search import Search, time_sd
 from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined

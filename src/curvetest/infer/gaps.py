@@ -7,7 +7,7 @@ import numpy as np
 
 from curvetest.arrays import Floats
 from curvetest.infer.alternative import Alternative
-from curvetest.infer.score import TESTED_SIZE, Shape
+from curvetest.infer.modes import TESTED_SIZE, Shape
 from curvetest.model.basis import spline_centres, splines
 from curvetest.model.terms import LEVEL, SLOPE, By, Known, Smoothness, Spline, Term, matern_modes
 from curvetest.solve.cholesky import inverse_root

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.infer.score import Modes, shape_priors
+from curvetest.infer.modes import Modes, shape_priors
+from curvetest.infer.subjects import Scatter
 from curvetest.model.terms import EFFECT_SIZES
 from curvetest.solve.marginal import Marginal
 from curvetest.solve.posterior import Posterior
+from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import Mixture
 
 
@@ -19,7 +21,8 @@ class Likelihoods:
     """Logarithms: `null` is (series, hypotheses), and `effect` (series, hypotheses, shapes, sizes).
 
     `shapes` is the single call's prior. `log_variance` and `dof`, shaped as `null`, estimate the variance that is to
-    be moderated, in the user's units, and `level`, (series,), is what its prior may follow.
+    be moderated, in the user's units, and `level`, (series,), is what its prior may follow. With subjects,
+    `scatter`, (series, shapes, 2), is the same pair of each shape's sandwich variance.
     """
 
     null: Floats
@@ -28,6 +31,7 @@ class Likelihoods:
     log_variance: Floats
     dof: Floats
     level: Floats
+    scatter: Floats
 
     @classmethod
     def of_modes(cls, posterior: Posterior, marginal: Marginal, modes: Sequence[Modes]) -> "Likelihoods":
@@ -42,7 +46,14 @@ class Likelihoods:
         taken = first.share[:, :, 0] > 0.01 * first.share[:, :, 0].max(axis=-1, keepdims=True)
         dof = np.maximum(marginal.dof - marginal.optional_dof - taken.sum(axis=-1), 0.5)
         variance = np.maximum((marginal.squares - np.vecdot(first.score[:, :, 0] ** 2, taken)) / dof, marginal.floor)
-        return cls._with_variances(posterior, null, effect, shapes, variance, dof)
+        table = cls._with_variances(posterior, null, effect, shapes, variance, dof)
+        if first.directions is None or (sandwich := Sandwich.of(posterior)) is None:
+            return table
+        log_unit = posterior.cells.variances.in_users_units[0]
+        scatters = (Scatter.of(marginal, part, sandwich) for part in modes)
+        return replace(
+            table, scatter=np.hstack([np.dstack([np.log(own.variance) + log_unit, own.dof]) for own in scatters])
+        )
 
     @classmethod
     def of_coefficient(cls, posterior: Posterior, estimate: Mixture) -> "Likelihoods":
@@ -69,7 +80,7 @@ class Likelihoods:
         log_unit, level = own.in_users_units
         # A scatter of next to nothing, as when small counts happen to agree, would stretch the logarithms.
         log_variance = np.log(np.maximum(variance, own.rounding + own.working.least / (1 + dof))) + log_unit
-        return cls(null, effect, shapes, log_variance, dof, level[:, 0])
+        return cls(null, effect, shapes, log_variance, dof, level[:, 0], np.zeros((len(null), 0, 2)))
 
     @classmethod
     def joined(cls, parts: Sequence["Likelihoods"]) -> "Likelihoods":
@@ -77,7 +88,7 @@ class Likelihoods:
         effect = np.concatenate([part.effect + np.log(part.shapes / shapes)[:, None] for part in parts])
         rest = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("null", "log_variance", "dof", "level")
+            for name in ("null", "log_variance", "dof", "level", "scatter")
         }
         return cls(effect=effect, shapes=shapes, **rest)
 

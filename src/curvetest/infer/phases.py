@@ -9,7 +9,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.gaps import against_common, for_each, vague
-from curvetest.infer.score import TESTED_SIZE, Shape
+from curvetest.infer.modes import TESTED_SIZE, Shape
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import LEVEL, Harmonics, Known, Term
 from curvetest.solve.loop import under_null

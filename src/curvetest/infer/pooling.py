@@ -84,7 +84,9 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     weights = sparse(table, fitted(table))
     noise = _weighted(prior.noise, weights)
     variance = _variance_prior(*table.variances(weights.noise, weights.effects), table.level)
-    effects = Effects(float(weights.share), weights.shapes / table.shapes, weights.sizes)
+    scatter = (_variance_prior(own[:, 0], own[:, 1], table.level) for own in table.scatter.swapaxes(0, 1))
+    moderating = tuple(replace(own, dof=prior.weight * own.dof) for own in scatter)
+    effects = Effects(float(weights.share), weights.shapes / table.shapes, weights.sizes, moderating)
     # The hypotheses with the optional term come first. The single call gives it even odds.
     present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
     absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}

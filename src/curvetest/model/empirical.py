@@ -25,17 +25,24 @@ class VariancePrior:
     dof: float
     log_density: float
 
-    def log_scale(self, level: Floats) -> Floats:
-        return np.asarray(np.interp(level, self.levels, self.log_scales))
+    def squares(self, level: Floats, log_unit: Floats) -> Floats:
+        """The sum of squares that it lends to series at this level, in which a variance of one has this logarithm."""
+        return np.asarray(
+            self.dof * np.exp(np.clip(np.interp(level, self.levels, self.log_scales) - log_unit, -200, 200))
+        )
 
 
 @dataclass(frozen=True)
 class Effects:
-    """The `share` of the series with an effect, a factor on each shape's prior, and each size's prior."""
+    """The `share` of the series with an effect, a factor on each shape's prior, and each size's prior.
+
+    With subjects, `scatter` is the prior of each shape's sandwich variance.
+    """
 
     share: float
     shapes: Floats
     sizes: Floats
+    scatter: tuple[VariancePrior, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

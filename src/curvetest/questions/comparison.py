@@ -15,7 +15,7 @@ from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vague
 from curvetest.infer.groups import Groups
-from curvetest.infer.score import Evidence
+from curvetest.infer.modes import Evidence
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import LEVEL, SLOPE, Term
 from curvetest.present.parts import Panel

@@ -13,7 +13,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
 from curvetest.infer.gaps import GAP_LENGTHS
-from curvetest.infer.score import Shape
+from curvetest.infer.modes import Shape
 from curvetest.model.terms import matern_modes, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict

@@ -13,7 +13,8 @@ from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, peri
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
-from curvetest.infer.score import Shape, score_test
+from curvetest.infer.modes import Shape
+from curvetest.infer.score import score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.model.basis import spline_centres
 from curvetest.model.terms import Flat, matern_modes

@@ -10,7 +10,8 @@ from curvetest.arrays import Floats
 from curvetest.data.options import error_rate
 from curvetest.data.survival import SurvivalSample, prepare_survival
 from curvetest.errors import InputError
-from curvetest.infer.score import Shape, known_variance_test
+from curvetest.infer.modes import Shape
+from curvetest.infer.score import known_variance_test
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import count_text, listing, pvalue_text
 from curvetest.questions.findings import Claim, Findings, Status

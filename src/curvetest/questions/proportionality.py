@@ -14,7 +14,7 @@ from curvetest.data.sample import Sample, prepare
 from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms
-from curvetest.infer.score import Evidence
+from curvetest.infer.modes import Evidence
 from curvetest.model.terms import LEVEL, SLOPE, Polynomial
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict

@@ -37,6 +37,8 @@ def attributes(pool: Pool) -> dict[str, Any]:
         return {"learnt": alone, "pooled_series": 0, "effect_share": np.nan, "variance_dof": np.nan}
     prior, count = priors[0], sum(prior.series for prior in priors)
     share, dof = prior.effects.share if prior.effects else np.nan, prior.variance.dof if prior.variance else np.nan
+    if prior.noise[0].kind == "subjects":
+        dof = prior.effects.scatter[0].dof if prior.effects and prior.effects.scatter else 0.0
     small = bool(prior.effects and prior.effects.sizes[0] > 0.5 and share > LEAST_MENTIONED)
     source = f"Learnt from {count:,} series"
     if len(priors) > 1:

@@ -83,7 +83,7 @@ class Variances:
         squares, odds = dof * np.maximum(scatter, self.rounding), np.zeros((1, 1))
         if prior is not None:
             log_unit, level = self.in_users_units
-            borrowed = prior.dof * np.exp(np.clip(prior.log_scale(level) - log_unit, -200, 200))
+            borrowed = prior.squares(level, log_unit)
             half, own = prior.dof / 2, np.maximum(dof, 1e-9) / 2
             # The density of the scatter's logarithm, which has a scaled F distribution.
             density = special.xlogy(own, (squares + 1e-300) / (squares + borrowed)) - half * np.log1p(

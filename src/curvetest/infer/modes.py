@@ -1,0 +1,139 @@
+"""Priors for a tested term, each turned into independent scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, side_by_side
+from curvetest.model.empirical import Effects
+from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
+from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
+
+TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neither hopeless nor certain
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A prior for the tested coefficients, with the covariance `root @ root.T` up to scale.
+
+    `root` is (q, rank), or (series, q, rank).
+    """
+
+    root: Floats
+    prior: float
+    size: float = TESTED_SIZE
+    simple: bool = True
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Shapes of equal rank, each as independent scores of unit variance: (series or 1, hypotheses, shapes, rank).
+
+    `share` is each score's part of the shape's prior variance. `prior` is (series or 1, shapes), and `size` (shapes,).
+    """
+
+    score: Floats
+    share: Floats
+    prior: Floats
+    size: Floats
+    directions: Floats | None = None
+    simple: Bools | bool = True
+    most_dof: Floats | float = np.inf
+
+    @classmethod
+    def of(cls, information: Floats, score: Floats, alone: Floats, shapes: Sequence[Shape]) -> "Modes":
+        """For shapes of equal rank. One that the design cannot see loses its prior."""
+        count = max(len(shape.root) if shape.root.ndim == 3 else 1 for shape in shapes)
+        roots = np.empty((count, 1, len(shapes), *shapes[0].root.shape[-2:]))
+        for index, shape in enumerate(shapes):
+            roots[:, 0, index] = shape.root
+        if roots.shape[-1] > 1:
+            values, vectors = distinct_eigh(roots.mT @ information[:, :, None] @ roots)
+        else:
+            values = np.vecdot(roots[..., 0] @ information, roots[..., 0])[..., None]
+            vectors = np.ones((1, 1))
+        least = 1e3 * RIDGE * (alone @ np.vecdot(roots, roots)[:, 0].mT)[..., None] + 1e-200
+        visible = values > least
+        turned = vectors * (visible / np.sqrt(np.maximum(values, least)))[..., None, :]
+        directions = roots @ turned if roots.shape[-1] > 1 else roots * turned
+        values = values * visible
+        total = values.sum(axis=-1, keepdims=True)
+        prior = np.array([shape.prior for shape in shapes]) * (total[:, 0, :, 0] > 0) + 1e-300
+        sizes, simple = np.array([shape.size for shape in shapes]), np.array([shape.simple for shape in shapes])
+        return cls(times(directions.mT, score[:, :, None]), values / (total + 1e-300), prior, sizes, directions, simple)
+
+    @classmethod
+    def of_cycle(cls, marginal: Marginal) -> "Modes":
+        root, counts = marginal.orthogonalised
+        shares, prior = cycle_shapes(counts.shape[1])
+        score = times(root, marginal.score)[:, :, None]
+        return cls(score, (shares * counts[:, None])[:, None], prior[None], np.full(len(prior), TESTED_SIZE))
+
+    @property
+    def strongest(self) -> Floats:
+        """Each shape's strongest direction under the first hypothesis, (series or 1, q, shapes)."""
+        assert self.directions is not None
+        return self.directions[:, 0, :, :, -1].mT
+
+    @property
+    def shrink(self) -> Floats:
+        ratio = self.size[:, None] * self.share
+        return np.asarray(ratio / (1 + ratio))
+
+    @property
+    def by_size(self) -> tuple[Floats, Floats]:
+        """Each score's prior variance, and its shrinkage, for each size of effect: (..., shapes, sizes, rank)."""
+        ratio = self.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
+        return ratio, ratio / (1 + ratio)
+
+    def explained(self, shrink: Floats) -> Floats:
+        """The sum of the squared scores with these weights, for each size."""
+        squares = self.score**2
+        if squares.shape[2] == shrink.shape[1] == 1:  # every shape has the same scores, so one product serves
+            explained = squares[:, :, 0] @ shrink.reshape(len(shrink), -1, shrink.shape[-1]).mT
+            return np.asarray(explained.reshape(*squares.shape[:2], *shrink.shape[2:4]))
+        return shrink[..., 0] * squares if shrink.shape[-1] == 1 else times(shrink, squares)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Per series: the p-value, the log Bayes factor, each shape's tail, and the weight of each hypothesis."""
+
+    pvalue: Floats
+    log_bayes_factor: Floats
+    tails: Floats
+    weight: Floats
+
+
+def modes_of(marginal: Marginal, shapes: Sequence[Shape]) -> list[Modes]:
+    alike = groupby(shapes, key=lambda shape: shape.root.shape[-1])
+    return [Modes.of(marginal.information, marginal.score, marginal.alone, list(run)) for _, run in alike]
+
+
+def learnt(modes: Sequence[Modes], effects: Effects | None) -> list[Modes]:
+    """With the shapes' priors as a screen found them, if its series had these shapes."""
+    ends = np.cumsum([len(part.size) for part in modes])
+    if effects is None or len(effects.shapes) != ends[-1]:
+        return list(modes)
+    factors = np.split(effects.shapes, ends[:-1])
+    return [replace(part, prior=part.prior * factor) for part, factor in zip(modes, factors, strict=True)]
+
+
+def shape_priors(modes: Sequence[Modes]) -> Floats:
+    prior = side_by_side([part.prior for part in modes])
+    return np.asarray(prior / prior.sum(axis=-1, keepdims=True))
+
+
+def log_masses(marginal: Marginal, modes: Modes) -> Floats:
+    """Of each hypothesis, shape and size of effect."""
+    ratio, shrink = modes.by_size
+    occam = np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2
+    return np.asarray(marginal.weigh(modes.explained(shrink))[1] + occam)
+
+
+def with_fixed(marginal: Marginal, directions: Floats) -> Floats:
+    """Directions, (series or 1, q, k), among all the coefficients, so that the fixed ones are projected out."""
+    fixed = -marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ directions
+    return np.concatenate([fixed, np.broadcast_to(directions, (len(fixed), *directions.shape[1:]))], axis=1)
