@@ -38,6 +38,7 @@ scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.nulls $(ARGS)
 	$(BIN)/python -m benchmarks.power $(ARGS)
 	$(BIN)/python -m benchmarks.splits
+	$(BIN)/python -m benchmarks.false_discoveries $(ARGS)
 
 bench: $(VENV)/ready
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -42,6 +42,7 @@ nav:
   - How it works:
       - methods.md
       - scorecard.md
+      - screen-rates.md
       - speed.md
       - architecture.md
   - The source documents:

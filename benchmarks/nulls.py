@@ -164,6 +164,31 @@ def equality_yes_or_no_in_subjects(rng: Rng, m: int) -> bool:
     return claimed(ct.equality, x, y, who % 2, subject=who, family="binomial")
 
 
+@null("equality/a-shared-rhythm-of-any-shape", ceiling=5, sizes=(6, 24))
+def equality_shared_rhythm(rng: Rng, m: int) -> bool:
+    """From a sine to a spike or a square wave. In half of the runs, the second group is sampled later."""
+    times = np.repeat(np.arange(m * rng.integers(1, 3)) * 24 / m, rng.integers(1, 4))
+    hours = np.r_[times, times + rng.integers(2) * rng.uniform(0, 24 / m)]
+    wave = np.cos(2 * np.pi * (hours / 24 + rng.random()))
+    shape = [wave, 2 * np.exp(between(rng, 1, 15) * (wave - 1)), np.sign(wave)][rng.integers(3)]
+    y = between(rng, 0.5, 10) * shape + rng.standard_normal(len(hours))
+    return claimed(ct.equality, hours, y, np.repeat([0, 1], len(times)), period=24)
+
+
+@null("equality/rhythms-in-correlated-noise", ceiling=10, sizes=(12, 200))
+def equality_rhythms_in_correlated_noise(rng: Rng, m: int) -> bool:
+    hours, phi = np.arange(m) * 24 * rng.integers(2, 4) / m, rng.uniform(0.3, 0.7)
+    cycle = 2 * np.cos(2 * np.pi * (hours / 24 + rng.random()))
+    return called_different(hours, lambda: cycle + ar(rng, m, phi), period=24)
+
+
+@null("equality/rhythms-of-counts", ceiling=7.5, sizes=(6, 24))
+def equality_rhythms_of_counts(rng: Rng, m: int) -> bool:
+    hours = np.repeat(np.arange(m) * 24 / m, 3)
+    mean, size = between(rng, 2, 500) * np.exp(np.cos(2 * np.pi * (hours / 24 + rng.random()))), between(rng, 2, 100)
+    return called_different(hours, lambda: counts(rng, mean, size), period=24, family="poisson")
+
+
 @null("monotonicity/correlated-noise", ceiling=10, sizes=(8, 600))
 def monotonicity_correlated_noise(rng: Rng, m: int) -> bool:
     return claimed(ct.monotonicity, np.arange(m), ar(rng, m, rng.uniform(0.3, 0.6)))

@@ -91,6 +91,26 @@ def periodicity_triplicates(rng: Rng, m: int) -> Found:
     return cycle_found(rng, np.repeat(np.arange(m) * 24 / m, 3))
 
 
+def rhythm_gap_found(rng: Rng, m: int, **options: Any) -> Found:
+    """In triplicate. The textbook adds the second group's own cosine and sine to a cosinor."""
+    hours, group = np.tile(np.repeat(np.arange(m) * 24 / m, 3), 2), np.repeat([0, 1], 3 * m)
+    waves = np.c_[np.cos(np.pi * hours / 12), np.sin(np.pi * hours / 12)]
+    y = 2 * waves[:, 0] + np.sqrt(18 / m) * group * np.cos(2 * np.pi * (hours / 24 + rng.random()))
+    y += rng.standard_normal(len(y))
+    ours = ct.equality(hours, y, group, period=24, up_to="shift", **options)
+    return claims(ours), f_test(y, waves * group[:, None], np.c_[group, waves]) < 0.05
+
+
+@effect("equality/rhythms-in-triplicate", behind=20, sizes=(6, 12))
+def equality_rhythms(rng: Rng, m: int) -> Found:
+    return rhythm_gap_found(rng, m)
+
+
+@effect("equality/rhythms-declared-independent", behind=7, sizes=(6, 12))
+def equality_rhythms_declared_independent(rng: Rng, m: int) -> Found:
+    return rhythm_gap_found(rng, m, independent=True)
+
+
 @effect("periodicity/four-times-of-day", behind=30, sizes=(3, 6))
 def periodicity_four_times_of_day(rng: Rng, replicates: int) -> Found:
     return cycle_found(rng, np.repeat([0, 6, 12, 18], replicates))

@@ -47,7 +47,10 @@ def megabytes(work: Work) -> float:
 
 
 def r_seconds(columns: dict[str, np.ndarray], package: str, call: str) -> float | None:
-    if not shutil.which("Rscript"):
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True, check=False).returncode
+    ):
         return None
     count = len(next(iter(columns.values())))
     with tempfile.TemporaryDirectory() as folder:
@@ -62,6 +65,29 @@ def r_seconds(columns: dict[str, np.ndarray], package: str, call: str) -> float 
             cat(median(replicate({25 if count < 10_000 else 1}, once())))
         """
         return float(subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout)
+
+
+def genes_in_r(matrix: np.ndarray, package: str, call: str) -> float | None:
+    """`Y` is the matrix, and `D` a spline of the hour for each arm."""
+    design = "D <- model.matrix(~ rep(0:1, each = 12) * splines::ns(rep(rep(0:5, each = 2), 2), 3))"
+    return r_seconds({"y": matrix.T.ravel()}, package, f"{{Y <- matrix(d$y, {len(matrix)}); {design}; {call}}}")
+
+
+def genes() -> list["Contest"]:
+    """Two arms at six times in duplicate."""
+    rng, shape = np.random.default_rng(0), (20_000, 24)
+    screen = partial(ct.screen, "equality", np.tile(np.repeat(np.arange(6.0), 2), 2), group=np.repeat([0, 1], 12))
+    whole, reads = rng.standard_normal(shape), rng.negative_binomial(10, 0.1, shape)
+    limma = "limma", "topTable(eBayes(lmFit(Y, D)), coef = c(2, 6:8), n = Inf)"
+    edger = "edgeR", "glmQLFTest(glmQLFit(estimateDisp(DGEList(Y), D), D), coef = c(2, 6:8))"
+    return [
+        Contest(f"equality, 20,000 {kind}", partial(screen, y, **options), peer[0], partial(genes_in_r, y, *peer))
+        for kind, y, options, peer in [
+            ("genes", whole, {}, limma),
+            ("genes with gaps", np.where(rng.random(shape) < 0.08, np.nan, whole), {}, limma),
+            ("genes' counts", reads, {"family": "poisson"}, edger),
+        ]
+    ]
 
 
 def curve(count: int) -> dict[str, np.ndarray]:
@@ -152,6 +178,7 @@ def contests(probe_file: str | None) -> list[Contest]:
     months, band = monthly(10_000), {"minimum_frequency": 1 / 28, "maximum_frequency": 1 / 20}
     return [
         *found,
+        *genes(),
         Contest(
             "monotonicity, n=1,000",
             partial(ct.monotonicity, **curve(1000)),
@@ -190,7 +217,7 @@ def against_peers(probe_file: str | None) -> list[dict[str, str]]:
                 "MB": f"{megabytes(contest.ours):.0f}",
                 "peer": contest.peer,
             }
-            | ({"its seconds": f"{theirs:.3g}", "times faster": f"{theirs / ours:.1f}"} if theirs else {})
+            | ({"its seconds": f"{theirs:.3g}", "times faster": f"{theirs / ours:.2g}"} if theirs else {})
         )
         print(*rows[-1].values(), sep="  ", flush=True)
     return rows
