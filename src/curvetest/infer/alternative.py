@@ -29,11 +29,11 @@ class Alternative:
 
     def likelihoods(self, posterior: Posterior, chosen: Ints, roughly: bool) -> Likelihoods:
         """Of the `chosen` series, in their posterior under other noise models: `roughly`, for the main shapes alone."""
-        least = roughly * MAIN_SHAPE * max(shape.prior for shape in self.shapes)
+        least = MAIN_SHAPE * max(shape.prior for shape in self.shapes)
         own = [
             replace(shape, root=of_series(shape.root, chosen)) if shape.root.ndim == 3 else shape
             for shape in self.shapes
-            if shape.prior >= least
+            if not roughly or (shape.simple and shape.prior >= least)
         ]
         marginal = posterior.marginal(self.first)
         return Likelihoods.of_modes(posterior, marginal, modes_of(marginal, own))

@@ -1,11 +1,12 @@
 """Bands that hold for a whole curve at once, and the posterior behind them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, Ints
 from curvetest.model.terms import CURVE_SIZES, Smoothness
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
@@ -57,16 +58,32 @@ class Curves:
         return replace(grid, log_mass=log_mass, variance=grid.variance[..., smaller])
 
     @cached_property
+    def _parts(self) -> tuple[Ints, list["Curves"]]:
+        """Batches that each need few noise models, and the order that puts their series back."""
+        members, parts = zip(*self.posterior.by_likely_noise(), strict=True)
+        return np.argsort(np.concatenate(members)), [Curves(part, self.first) for part in parts]
+
+    def _gathered(self, values: Iterable[Floats]) -> Floats:
+        return np.concatenate(list(values))[self._parts[0]]
+
+    @cached_property
     def _joint(self) -> Joint:
-        return replace(self._grid.joint(self.first), dof=self.posterior.grid.typical_dof)
+        joints = [part._grid.joint(self.first) for part in self._parts[1]]
+        dof = self._gathered(part.posterior.grid.typical_dof for part in self._parts[1])
+        return Joint(
+            self._gathered(own.centre for own in joints), self._gathered(own.covariance for own in joints), dof
+        )
 
     @cached_property
     def _bias(self) -> Floats:
+        return BIAS_ALLOWANCE * (self._gathered(part._roughly() for part in self._parts[1]) - self.centre)
+
+    def _roughly(self) -> Floats:
         grid = self.posterior.grid
         weight = normalised(grid.log_mass[:, :, 0]) * self._grid.hypothesis_weight[..., None]
         rougher = np.clip(np.arange(len(CURVE_SIZES)) + 2, 4, len(CURVE_SIZES) - 1)
         shortest = grid.first_shape(np.log(weight @ np.eye(len(rougher))[rougher] + 1e-300))
-        return np.asarray(BIAS_ALLOWANCE * (shortest.mean()[:, self.first :] - self.centre))
+        return shortest.mean()[:, self.first :]
 
     @cached_property
     def _robust(self) -> RobustJoint | None:

@@ -34,6 +34,11 @@ class NoiseGrid:
     def take(self, chosen: Sequence[int] | Ints) -> "NoiseGrid":
         return NoiseGrid(tuple(self.models[index] for index in chosen), self.steps, self.spacing, self.empirical)
 
+    def allowing(self, allowed: Bools) -> "NoiseGrid":
+        """The first model measures the degrees of freedom, so it stays, or a series would depend on its batch."""
+        kept = np.flatnonzero(allowed.any(axis=0) | (np.arange(allowed.shape[1]) == 0))
+        return replace(self.take(kept), allowed=allowed[:, kept])
+
     def picking(self, picks: Ints) -> "NoiseGrid":
         used, which = np.unique(picks, return_inverse=True)
         return replace(self.take(used), picks=which if len(used) > 1 else None)

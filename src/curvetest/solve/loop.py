@@ -5,9 +5,10 @@ from dataclasses import fields, replace
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.basis import polynomials
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
-from curvetest.model.terms import Flat, Smoothness, Spline, of_series
+from curvetest.model.terms import LEVEL, SLOPE, Flat, Smoothness, Spline, of_series
 from curvetest.solve import outliers, variance
 from curvetest.solve.posterior import Posterior, Weights, linearised
 from curvetest.solve.scales import Scales
@@ -73,12 +74,14 @@ def as_independent(model: Model) -> Model:
 
 
 def _as_seen(model: Model) -> Model:
-    """Without the modes of a curve that vanish at every position, which bear on nothing but a band between them."""
-    term, positions = model.terms[-1], np.unique(model.rows.cell_inputs["u"])
-    if not isinstance(term, Spline) or not isinstance(term.prior, Smoothness) or len(positions) >= term.size:
+    """Without the modes of a curve that the line mimics at every position. They bear only on a band between them."""
+    term, positions = model.terms[-1], {"u": np.unique(model.rows.cell_inputs["u"])}
+    beside_line = isinstance(term, Spline) and all(any(own is part for own in model.terms) for part in (LEVEL, SLOPE))
+    if not beside_line or not isinstance(term.prior, Smoothness) or len(positions["u"]) >= term.size:
         return model
-    columns = term.columns({"u": positions})
-    roots = tuple(root @ np.linalg.svd(columns @ root, full_matrices=False)[2].T for root in term.prior.roots)
+    columns, line = term.columns(positions), np.linalg.qr(polynomials(positions["u"], 2))[0]
+    columns, rank = columns - line @ (line.T @ columns), max(len(columns) - 2, 1)
+    roots = tuple(root @ np.linalg.svd(columns @ root, full_matrices=False)[2][:rank].T for root in term.prior.roots)
     return replace(model, terms=(*model.terms[:-1], replace(term, prior=Smoothness(roots))))
 
 

@@ -87,14 +87,18 @@ class Posterior:
 
     def alike(self, most_own: int) -> Iterator[tuple[Ints, "Posterior"]]:
         """Crowds of series with equal weights, which share their factorisations; then the rest, so many at a time."""
-        weight = self.working.precision * self.working.weight
-        crowds = (
-            [np.arange(len(self))] if len(weight) == 1 else [rows for rows in equal_rows(weight) if len(rows) > CROWD]
-        )
-        own = np.ones(len(self), dtype=bool)
-        for chosen in crowds:
-            own[chosen] = False
-        return ((chosen, self.series(chosen)) for chosen in [*crowds, *pieces(np.flatnonzero(own), most_own)])
+        batches = _crowds(self.working.precision * self.working.weight, len(self), most_own)
+        return ((chosen, self.series(chosen)) for chosen in batches)
+
+    def by_likely_noise(self) -> Iterator[tuple[Ints, "Posterior"]]:
+        """Crowds of series that allow the same noise models, and then the rest, each without the models ruled out."""
+        allowed = self.model.noise.allowed
+        batches = [np.arange(len(self))] if allowed is None else _crowds(allowed, len(self), len(self))
+        for chosen in batches:
+            part = self.series(chosen)
+            if len(batches) > 1 and allowed is not None:
+                part = part.under(replace(part.model, noise=part.model.noise.allowing(allowed[chosen])))
+            yield chosen, part
 
     def under(self, model: Model) -> "Posterior":
         """Other terms or noise models, for the same working response."""
@@ -120,10 +124,7 @@ class Posterior:
         """The noise models that matter to an estimate, given their posterior weights, (series, models)."""
         if self.model.rows.subject is not None:
             return self.model.noise
-        likely = weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True)
-        # The first model measures the degrees of freedom, so it stays, or a series would depend on its batch.
-        kept = np.flatnonzero(likely.any(axis=0) | (np.arange(likely.shape[1]) == 0))
-        return replace(self.noise.take(kept), allowed=likely[:, kept])
+        return self.noise.allowing(weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True))
 
     @cached_property
     def cells(self) -> Cells:
@@ -171,13 +172,13 @@ class Posterior:
 
     @cached_property
     def grid(self) -> Grid:
-        learnt = self.model.learnt
-        return Grid.of(
-            self.marginal(learnt.name)
-            if learnt
-            else Marginal.of(self.products, self.model.terms, self.noise.empirical),
-            learnt,
+        learnt, noise = self.model.learnt, self.noise
+        marginal = (
+            self.marginal(learnt.name) if learnt else Marginal.of(self.products, self.model.terms, noise.empirical)
         )
+        if noise.allowed is not None:
+            marginal = marginal.hypotheses(np.flatnonzero(noise.allowed[:, marginal.noise].any(axis=0)))
+        return Grid.of(marginal, learnt)
 
     def __getitem__(self, name: str) -> Floats:
         """The posterior mean of a term's coefficients, (series, size)."""
@@ -215,6 +216,15 @@ class Posterior:
     @cached_property
     def kurtosis(self) -> Floats:
         return excess_kurtosis(self.residuals, self.working.weight)
+
+
+def _crowds(rows: Floats | Bools, count: int, most_own: int) -> list[Ints]:
+    """Of so many series, those that have a row in common with many others; then the rest, so many at a time."""
+    crowds = [np.arange(count)] if len(rows) == 1 else [chosen for chosen in equal_rows(rows) if len(chosen) > CROWD]
+    own = np.ones(count, dtype=bool)
+    for chosen in crowds:
+        own[chosen] = False
+    return [*crowds, *pieces(np.flatnonzero(own), most_own)]
 
 
 def excess_kurtosis(residuals: Floats, weight: Floats) -> Floats:
