@@ -19,7 +19,7 @@ from curvetest.model.spacing import Spacing
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.posterior import Posterior
 
-SHORTLISTING_SERIES = 500  # on which every candidate for the noise is tried
+SHORTLISTING_SERIES = 400  # on which every candidate for the noise is tried
 SERIES_PER_KNOT, MOST_KNOTS = 150, 8  # of the variance's trend along the level
 
 Scoring = Callable[[Posterior, Ints, bool], Likelihoods]

@@ -52,7 +52,7 @@ def fit(
         after = part.family.advance(before, part.values(pilot.mean), old.present)
         settled = np.ones(len(active), dtype=bool)
         if not family.linear:
-            settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 1)
+            settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 0)
             after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
         if learning and step < free_steps:
