@@ -91,6 +91,15 @@ def test_weather_that_two_groups_share_cancels(rng):
     assert (shifted.pvalue <= 0.05).sum() >= at_least(0.95, 40)
 
 
+def test_a_few_huge_counts_among_zeros_are_no_trend():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(-1, 3, (3000, 48)))
+    found = singly("trend", np.arange(12).repeat(4), counts, family="poisson", independent=True, period=None)
+    assert (found.probability > 1 - 0.002 / 2).sum() <= at_most(0.002, 3000)
+    doubted = found[found.probability < 0.975]
+    assert ((doubted.slope_low <= 0) & (doubted.slope_high >= 0)).all()
+
+
 def test_a_wild_value_that_its_own_group_bends_to_is_no_gap():
     rng = np.random.default_rng(1)
     x, group = np.tile(np.sort(rng.random(12)), 2), np.repeat([0, 1], 12)

@@ -123,6 +123,19 @@ def test_a_shift_is_found_when_one_group_is_sampled_half_an_hour_later():
     assert ct.equality(hours, wave(6 + 4 * IS_B, 2, hours) + noise(0.5), GROUP, period=24).verdict == "different"
 
 
+@pytest.mark.parametrize("independent", [False, True])
+@pytest.mark.parametrize("later", [48, 2400])
+def test_groups_from_different_times_are_compared_at_their_own_levels(later, independent):
+    """Each drifts in its own way, which says nothing of the time when the other was measured."""
+    y = wave(6, 2) + 5 * IS_B + (HOURS - 22) / np.where(IS_B, 20, -15) + noise()
+    found = ct.equality(HOURS + later * IS_B, y, GROUP, period=24, independent=independent)
+    assert covers(found.contrasts["b", "a"], 5, 1.5)
+    cycles, gap = found.panels
+    for band, points, own in zip(cycles.bands, cycles.points, (y[~IS_B], y[IS_B]), strict=True):
+        assert [band.value.mean(), points.y.mean()] == pytest.approx([own.mean()] * 2, abs=0.2)
+    assert gap.bands[0].x[[0, -1]] == pytest.approx([0, 24])
+
+
 def test_a_gap_between_the_levels_counts_unless_it_is_set_aside():
     y = wave(6, 2) + noise()
     found = ct.equality(HOURS, y + 3 * IS_B, GROUP, period=24)

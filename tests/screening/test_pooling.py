@@ -128,7 +128,7 @@ def test_a_handful_of_series_stay_near_the_single_call(count):
     pooled, single = slopes(x, y), slopes(x, y, pool=False)
     width = single.slope_high - single.slope_low
     assert pooled.attrs["pooled_series"] == count
-    assert "of the priors' weight" in pooled.attrs["learnt"]
+    assert "so few that" in pooled.attrs["learnt"]
     assert (abs(pooled.slope - single.slope) < 0.1 * width).all()
     assert ((pooled.slope_high - pooled.slope_low) / width).between(0.7, 1.4).all()
     assert not {"learnt", *FIGURES} & set(single.attrs)
@@ -139,6 +139,13 @@ def test_a_gap_that_every_series_has_is_not_learnt_as_noise(count):
     days, arm = np.tile(np.linspace(0, 1, 12), 2), np.repeat([0, 1], 12)
     y = 7 * arm * np.sin(2 * days) + np.random.default_rng(0).normal(size=(count, 24))
     assert (ct.screen("equality", days, y, group=arm).verdict == "different").mean() > 0.75
+
+
+def test_a_pattern_that_correlated_series_share_by_chance_is_not_aimed_at():
+    """Every series loads on one factor of the samples, which happens to be high at one place in one group."""
+    rng, x, group = np.random.default_rng(0), np.tile(np.arange(10.0), 2), np.repeat([0, 1], 10)
+    y = rng.normal(size=(1500, 20)) + rng.normal(0, 1.6, (1500, 1)) * np.isin(np.arange(20), [14, 15])
+    assert (ct.screen("equality", x, y, group=group, independent=True).q <= 0.05).sum() < 30
 
 
 def test_the_scatter_of_few_subjects_is_moderated():

@@ -104,7 +104,9 @@ def _strongest(overview: Overview) -> Table:
         listed.add_column(Text(printable(str(title))), overflow="fold")
     tested = overview.table.dropna(subset="q")
     tested = tested.assign(weakness=tested["verdict"].map(_WEAKNESS).fillna(0))
-    ranking = [name for name in ("weakness", "q", "pvalue") if name in tested]
+    if "probability" in tested:
+        tested = tested.assign(doubt=1 - tested["probability"])
+    ranking = [name for name in ("weakness", "q", "doubt", "pvalue") if name in tested]
     for place, row in tested.sort_values(ranking).head(_MOST_LISTED).iterrows():
         names = ["" if pd.isna(name := part[place]) else str(name) for _, part in labels.items()]  # type: ignore[call-overload]
         q = "< 1e-12" if row["q"] < 1e-12 else f"{row['q']:.2g}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Comparison:
     groups: Groups
     free_levels: bool
     _gaps: dict[tuple[int, int], Gap] = field(default_factory=dict)
-    horizon: ClassVar[float] = CURVE_HORIZON
+    horizon: float = CURVE_HORIZON
 
     @cached_property
     def together(self) -> Posterior:
@@ -91,8 +91,8 @@ class Comparison:
         others = [group for group in range(len(self.parts)) if group != reference]
         return [(group, reference) for group in others if self.overlap(group, reference)]
 
-    def pair_text(self, first: int, second: int) -> str:
-        sign = "/" if self.observed.units.response.multiplicative else "-"
+    def pair_text(self, first: int, second: int, ratio: bool | None = None) -> str:
+        sign = "/" if (self.observed.units.response.multiplicative if ratio is None else ratio) else "-"
         return f"{label_text(self.labels.names[first])} {sign} {label_text(self.labels.names[second])}"
 
     def gaps(self, reference: int) -> list[Gap]:
@@ -133,11 +133,15 @@ class Comparison:
 
 @dataclass(frozen=True, repr=False)
 class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
-    """Look up any two groups as `pairs[a, b]`. Iterating gives each group against the reference."""
+    """Look up any two groups as `pairs[a, b]`. Iterating gives each group against the reference.
+
+    They are named as `ratios` or as differences, by default as the groups' gaps are.
+    """
 
     comparison: Comparison
     reference: int
     measure: Callable[[Any], Value]
+    ratios: bool | None = None
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> Value:
         try:
@@ -157,7 +161,8 @@ class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
         return repr(dict(self))
 
     def key_text(self, pair: tuple[Hashable, Hashable]) -> str:
-        return self.comparison.pair_text(*map(self.comparison.labels.position, pair))
+        first, second = map(self.comparison.labels.position, pair)
+        return self.comparison.pair_text(first, second, self.ratios)
 
 
 def reference_of(labels: Labels, reference: Any) -> int:
@@ -200,13 +205,13 @@ def fitted_groups(
         yield chosen, own, groups
 
 
-def comparison_layout(own: Sample, ends: bool = True) -> Hashable:
-    """Besides the frame, each group must have the same `ends`, and enough rows."""
+def comparison_layout(own: Sample, framed: bool = True) -> Hashable:
+    """Each group must have the same ends and enough rows, and with `framed` all must have the same frame."""
     if own.group is None:
         return None
     parts = [own.rows(own.group.codes == code) for code in range(len(own.group.names))]
     enough = tuple(min(amount(part)[0], FEWEST_PER_GROUP) for part in parts)
-    return enough, ends and (Frame.layout(own, len(parts)), *((part.x[0], part.x[-1]) for part in parts))
+    return enough, framed and Frame.layout(own, len(parts)), *((part.x[0], part.x[-1]) for part in parts)
 
 
 def _check_groups(labels: Labels, parts: list[Sample], overlapping: bool) -> None:

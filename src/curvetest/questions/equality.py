@@ -190,8 +190,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
     make: Callable[..., EqualityResult] = EqualityResult
     cycles = []
     if isinstance(comparison, RhythmComparison):
-        ratios = Pairs(comparison, reference, partial(Rhythm.amplitude_ratio, alpha=alpha))
-        shifts = Pairs(comparison, reference, partial(Rhythm.phase_shift, alpha=alpha))
+        ratios = Pairs(comparison, reference, partial(Rhythm.amplitude_ratio, alpha=alpha), ratios=True)
+        shifts = Pairs(comparison, reference, partial(Rhythm.phase_shift, alpha=alpha), ratios=False)
         make = partial(RhythmResult, amplitude_ratios=ratios, phase_shifts=shifts)
         cycles = rhythm_sentences(comparison.rhythms(reference), alpha)
     return make(

@@ -1,13 +1,15 @@
 """The gap between two curves, and all that can be said of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvetest.arrays import Floats
+from curvetest.data.axis import Axis
 from curvetest.infer.bands import band, excursion
 from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.text import estimate_text, regions_text
@@ -41,6 +43,15 @@ class Gap:
     def observed(self) -> Observed:
         return self.curve.observed
 
+    @property
+    def axis(self) -> Axis:
+        """Along which it is drawn, from the `origin`."""
+        return self.observed.axis
+
+    @property
+    def origin(self) -> float:
+        return 0.0
+
     def average(self, alpha: float) -> Floats:
         return self.observed.units.gap(self.curve.distribution.of(self._averaging).intervals(alpha)[:, 0])
 
@@ -56,15 +67,17 @@ class Gap:
         return self._band(self.curve.at(self._grid), alpha)
 
     def slope_band(self, alpha: float) -> Band:
-        return self.curve.slope_band(self._grid, alpha, label=self.label)
+        return replace(self.curve.slope_band(self._grid, alpha, label=self.label), x=self._shown)
 
     def regions(self, alpha: float) -> list[Region]:
         """Where the simultaneous band excludes zero."""
         _, low, high = band(self._drawn, alpha)[0].T
         found = [
-            (*run, kind) for kind, side in [("above", low > 0), ("below", high < 0)] for run in runs(self._grid, side)
+            (*run, kind)
+            for kind, side in [("above", low > 0), ("below", high < 0)]
+            for run in runs(self._grid - self.origin, side)
         ]
-        point = self.observed.axis.point
+        point = self.axis.point
         return [Region(point(start), point(end), kind, self.label) for start, end, kind in sorted(found)]
 
     def size(self, alpha: float) -> Floats:
@@ -83,6 +96,10 @@ class Gap:
     @cached_property
     def _grid(self) -> Floats:
         return self.frame.grid(self.reach)
+
+    @property
+    def _shown(self) -> NDArray[Any]:
+        return self.axis.restore(self._grid - self.origin)
 
     @cached_property
     def _at_checkpoints(self) -> Floats:
@@ -106,7 +123,7 @@ class Gap:
 
     def _band(self, curve: Joint, alpha: float) -> Band:
         value, low, high = self.observed.units.gap(band(curve, alpha)[0].T)
-        return Band(self.observed.axis.restore(self._grid), value, low, high, self.observed.units.gap_unit, self.label)
+        return Band(self._shown, value, low, high, self.observed.units.gap_unit, self.label)
 
 
 def largest_of(gaps: Sequence[Gap], alpha: float) -> Floats:
@@ -122,7 +139,7 @@ def gap_panel(title: str, gaps: Sequence[Gap], bands: Sequence[Band], regions: t
     observed = gaps[0].observed
     ratios = observed.units.response.multiplicative
     return Panel(
-        title, observed.axis.name, bands[0].unit, (), tuple(bands), regions, float(ratios), gaps[0].frame.log_x, ratios
+        title, gaps[0].axis.name, bands[0].unit, (), tuple(bands), regions, float(ratios), gaps[0].frame.log_x, ratios
     )
 
 
@@ -135,6 +152,6 @@ def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float) 
         baseline = "its average" if gap.free_level else "one" if gap.observed.units.response.multiplicative else "zero"
         for kind in ("above", "below"):
             if own := [region for region in regions if (region.label, region.kind) == (gap.label, kind)]:
-                sentence += f"; it is {kind} {baseline} over {gap.observed.axis.name} {regions_text(own)}"
+                sentence += f"; it is {kind} {baseline} over {gap.axis.name} {regions_text(own)}"
         sentences.append(f"{sentence}.")
     return sentences

@@ -58,6 +58,8 @@ def _scale(sample: Sample, posterior: Posterior) -> list[str]:
         noise = source[response.family]
         if dispersion > NOTICEABLE:
             sentences.append(f"The variance is about {dispersion:.1f} times that of {noise}, which was allowed for.")
+        elif dispersion < NOTICEABLE**-3:
+            sentences.append(f"The scatter is well below {noise}, which was still taken as the least that it can be.")
         else:
             sentences.append(f"The scatter agrees with {noise}.")
     if (ratio := float(weights.spread.max() / weights.spread.min())) > NOTICEABLE:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
+from curvetest.data.axis import Axis
 from curvetest.data.columns import label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
@@ -25,7 +26,7 @@ from curvetest.questions.observed import Observed
 from curvetest.questions.record import DRIFT_ABSENCE, FEWEST_CYCLES, Record
 from curvetest.solve.posterior import Posterior
 
-RHYTHM_HORIZON = 0.2  # of the record: a longer memory could not be told from a gap between the mean levels
+RHYTHM_HORIZON = 0.2  # of a group's record: a longer memory could not be told from a gap between the mean levels
 FEWEST_PHASES = 3
 MOST_GAP_HARMONICS, ROWS_PER_GAP_HARMONIC = 3, 8
 
@@ -49,11 +50,21 @@ class Rhythm(Gap):
     def phase_shifts(self, alpha: float) -> Floats:
         return self.period * self.cycles.phase_shift(alpha)
 
-    def own_functional(self, member: int, x: Floats, *names: str) -> Floats:
-        """For these terms in the first or the second group of the model."""
-        posterior, u = self.curve.posterior, self.frame.warp(x)
+    def own_functional(self, member: int, x: Floats) -> Floats:
+        """For the cycle of the first or the second group of the model, about its own mean level."""
+        model, u = self.curve.posterior.model, self.frame.warp(x)
+        own = model.rows.take(np.flatnonzero(model.rows.inputs["by"][0] * (0.5 - member) > 0))
+        drift = model.functional(own.inputs, *(model.slices.keys() & {"drift", "tilt"})).mean(axis=-2)
         inputs = {"u": u, "x": u, "by": np.full((1, len(x)), 0.5 - member)}
-        return posterior.model.functional(inputs, *names)
+        return np.asarray(model.functional(inputs, "level", "cycle", "offset", "gap") + drift[..., None, :])
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(phase_label(self.observed.axis))
+
+    @property
+    def origin(self) -> float:
+        return self.reach[0]
 
     @cached_property
     def cycles(self) -> CyclePair:
@@ -80,7 +91,6 @@ class RhythmComparison(Comparison):
     period: float
     cycle: Harmonics
     drifting: bool
-    horizon = RHYTHM_HORIZON
 
     @cached_property
     def alternative(self) -> Alternative:
@@ -100,18 +110,21 @@ class RhythmComparison(Comparison):
         for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
             pair, name = self.gap(max(group, 1), 0), label_text(self.labels.names[group])
             assert isinstance(pair, Rhythm)
-            curve = pair.whole.of(pair.own_functional(min(group, 1), x, "level", "cycle", "offset", "gap"))
+            curve = pair.whole.of(pair.own_functional(min(group, 1), x))
             value, low, high = units.level(band(curve, alpha)[0].T)
             bands.append(Band(x - start, value, low, high, units.level_unit, name))
             drift = own.model.values(own.mean, "drift")[0]
-            points.append(replace(part.points(own, name, drift), x=part.sample.x % self.period))
+            points.append(replace(part.points(own, name, drift - drift.mean()), x=part.sample.x % self.period))
         title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_cycle([self.groups.fits[group] for group in chosen], self.cycle, variance)
         tilt = [
-            replace(By.of("tilt", SLOPE, "by", origin), prior=self.groups.fits[0].model["drift"].prior)
+            replace(
+                By.of("tilt", replace(SLOPE, source="clock"), "by", origin),
+                prior=self.groups.fits[0].model["drift"].prior,
+            )
         ] * self.drifting
         return *common, *tilt, By.of("offset", LEVEL, "by", origin), By.of("gap", self.cycle, "by", origin)
 
@@ -128,21 +141,38 @@ class RhythmComparison(Comparison):
 def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterator[tuple[Ints, Comparison]]:
     record, observed = Record.observing(sample)
     search, observed = record.search((period, period), sample.axis), observed.unbinned()
+    clock, share = _drift_clock(observed)
+    observed = replace(observed, rows=observed.rows.with_inputs(clock=clock))
     labels, parts = group_parts(observed, overlapping=False)
-    frequency, drifting = np.array([search.low]), search.low >= FEWEST_CYCLES
-    prior = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None)
-    own_terms = (LEVEL, Polynomial("drift", 1 + drifting, prior, "x", first=1), search.term(frequency))
+    frequency, drifting = np.array([search.low]), search.low * share >= FEWEST_CYCLES
+    prior, horizon = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None), RHYTHM_HORIZON * share
+    own_terms = (LEVEL, Polynomial("drift", 1 + drifting, prior, "clock", first=1), search.term(frequency))
     cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency)
     levels = (np.floor(record.low / period) + np.arange(PHASES) / PHASES) * period
     frame = Frame(Warp(record.low, record.high), Spline.suited_to("bend", 0, 0), levels[None])
-    for chosen, own, groups in fitted_groups(parts, observed.noise(RHYTHM_HORIZON), own_terms, frame):
+    for chosen, own, groups in fitted_groups(parts, observed.noise(horizon), own_terms, frame):
         arguments = (labels, frame, observed.series(chosen), own, groups, free_levels)
-        yield chosen, RhythmComparison(*arguments, period=period, cycle=cycle, drifting=drifting)
+        yield chosen, RhythmComparison(*arguments, period=period, cycle=cycle, drifting=drifting, horizon=horizon)
+
+
+def _drift_clock(observed: Observed) -> tuple[Floats, float]:
+    """The axis of the drift, and the longest group's share of the record.
+
+    Levels are compared where the clock is a half: in the middle of the time that the groups share. If there is none,
+    as before and after an event, each has a clock of its own, and no drift is carried beyond its data.
+    """
+    x, group = observed.rows.inputs["x"], observed.rows.group
+    assert group is not None
+    lows, highs = np.transpose([(x[group == code].min(), x[group == code].max()) for code in np.unique(group)])
+    spans = np.maximum(highs - lows, 1e-9)
+    if lows.max() < highs.min():
+        return x + 0.5 - (lows.max() + highs.min()) / 2, float(spans.max())
+    return (x - lows[group]) / spans[group], float(spans.max())
 
 
 def rhythm_layout(own: Sample, period: float) -> Hashable:
     try:
-        return Record.layout(own), _gap_harmonics(own, period), comparison_layout(own, ends=False)
+        return Record.layout(own), _gap_harmonics(own, period), comparison_layout(own, framed=False)
     except InputError:
         return None
 

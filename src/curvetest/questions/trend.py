@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Bools, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
+from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.model.model import Model
 from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.spacing import Spacing
-from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term
+from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, number, probability_text
@@ -25,7 +26,7 @@ from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Periods, Record, Seasons
-from curvetest.solve.loop import fit
+from curvetest.solve.loop import as_independent, fit, under_null
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 
@@ -193,6 +194,11 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
         rising = falling < 0.5 if alternative == "two-sided" else np.array([alternative == "increasing"])
         sign, sides = np.where(rising, 1.0, -1.0), 2 if alternative == "two-sided" else 1
         net = np.max([slope.times(sign).below(0) for slope in slopes], axis=0)
+        estimate = intervals[widest, series]
+        if not observed.family.linear and (some := np.flatnonzero(net < WORTH_CHECKING / 2)).size:
+            net[some] = np.maximum(net[some], _score_tail(posterior.series(some), of_series(sign, some)))
+            doubted = some[net[some] > alpha / 2]  # so that the interval claims no more than the test
+            estimate[doubted, 1:] = np.clip(estimate[doubted, 1:], [-np.inf, 0], [0, np.inf])
         drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
         yield (
             chosen,
@@ -203,7 +209,7 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
                 ],
                 {"probability": 1 - net, "drift_probability": 1 - drift},
                 {
-                    "slope": observed.units.change(intervals[widest, series], sample.axis.slope_step / record.span),
+                    "slope": observed.units.change(estimate, sample.axis.slope_step / record.span),
                     "period": seasons.period[chosen],
                 },
                 _Detail(record, observed, posterior, alternative),
@@ -218,6 +224,12 @@ def _fits(
         if len(chosen):
             fitted = settled(fit(model.series(chosen).plus(*season), observed.y[chosen]))
             yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
+
+
+def _score_tail(posterior: Posterior, sign: Floats) -> Floats:
+    """Of the slope at the fit with none. A few huge counts bend a fit to themselves, and then look like no noise."""
+    level = settled(under_null(posterior, "slope", "bend"))
+    return level.under(as_independent(level.model)).linear("slope", np.ones(1)).times(sign).below(0)
 
 
 def _likelihoods(posterior: Posterior, *_: object) -> Likelihoods:

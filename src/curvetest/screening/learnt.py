@@ -14,7 +14,7 @@ from curvetest.infer.pooling import Lesson, learn
 from curvetest.model.empirical import EmpiricalPrior
 from curvetest.model.noise_model import Noise
 from curvetest.model.pool import Pool
-from curvetest.present.text import count_text, listing, number
+from curvetest.present.text import count_text, listing
 from curvetest.questions.findings import Findings
 
 LEAST_MENTIONED = 0.02
@@ -44,20 +44,21 @@ def attributes(pool: Pool) -> dict[str, Any]:
     if len(priors) > 1:
         source += f" of {count_text(len(priors), 'kind')} of design, each by itself; the commonest has {prior.series:,}"
     sentences = [
-        f"{source}, which outweigh the single test's priors."
-        if prior.weight > 0.9
-        else f"{source}, which carry {prior.weight:.0%} of the priors' weight.",
+        f"{source}." if prior.weight > 0.9 else f"{source}, so few that this has only {prior.weight:.0%} of the say.",
         _noise_sentence(prior),
-        f"Each variance borrows {number(round(dof, 1))} degrees of freedom from the others." if dof > 0 else "",
-        f"About {share:.0%} of the series have an effect" + ", most of them small" * small + ".",
+        f"Each variance borrows {dof:.1f} degrees of freedom from the others." if dof >= 0.5 else "",
     ]
+    if prior.weight > 0.5:  # among few series the share is mostly its prior's
+        sentences.append(
+            f"About {share:.0%} of the series have an effect" + ", mostly small beside the noise" * small + "."
+        )
     learnt = " ".join(filter(None, sentences))
     return {"learnt": learnt, "pooled_series": count, "effect_share": share, "variance_dof": dof}
 
 
 def _noise_sentence(prior: EmpiricalPrior) -> str:
     if prior.noise[0].kind == "subjects":
-        return "The subjects have one working covariance in all of them."
+        return "A subject's rows were weighted alike in all of them."
     kinds: dict[str, list[Noise]] = {}
     for model in sorted(prior.noise, key=lambda model: -model.prior):
         kinds.setdefault(model.kind if model.kind in ("white", "shared") else "serial", []).append(model)

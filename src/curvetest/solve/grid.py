@@ -158,7 +158,7 @@ class Grid:
         centres = self.shrinkage.summed(loading * self.score)
         within = self.shrinkage.summed(loading**2) + np.vecdot(fixed, fixed)[..., None, None]
         centre = self.by_hypothesis(centres)
-        centres -= centre[..., None, None]
+        centres = centres - centre[..., None, None]
         variance = self.by_hypothesis(within * self.variance + centres**2)
         centre = centre + np.vecdot(fixed, marginal.fixed_score)
         return Mixture(self.hypothesis_weight, centre, np.sqrt(np.maximum(variance, 1e-280)), self.dof)
