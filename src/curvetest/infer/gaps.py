@@ -64,13 +64,14 @@ def any_gap(posterior: Posterior, free_levels: bool) -> Alternative:
         "fading": 1 - centres[None],
     }
     roots += [(column[..., None], OTHER_GAPS[name]) for name, column in columns.items()]
+    skipped = contrasts * (len(tested) - 1)
+    shapes = [Shape(for_each(root, contrasts, skipped), prior) for root, prior in roots]
     if contrasts == 1:
         width = min(GAP_LENGTHS)
         peaks = np.linspace(width, 1 - width, round(2 / 3 / width))
         bumps = np.exp(-(((place[..., None] - peaks[:, None, None, None]) / width) ** 2) / 2)
-        roots += [(bump, OTHER_GAPS["bump"] / len(peaks)) for bump in bumps]
-    shapes = [Shape(for_each(root, contrasts, contrasts * (len(tested) - 1)), prior) for root, prior in roots]
-    shapes[1 : len(GAP_LENGTHS)] = [replace(shape, simple=False) for shape in shapes[1 : len(GAP_LENGTHS)]]
+        shapes += [Shape(for_each(bump, 1, skipped), OTHER_GAPS["bump"] / len(peaks), local=True) for bump in bumps]
+    shapes[1 : len(GAP_LENGTHS)] = [replace(shape, simple=False, local=True) for shape in shapes[1 : len(GAP_LENGTHS)]]
     # A huge gap need not lie along the strongest modes, and in few rows it would be its own noise.
     shapes.insert(1, Shape(shapes[0].root, min(GAP_LENGTHS.values()), TESTED_SIZE**2.5))
     return Alternative(null, tested[0], shapes, kurtosis)

@@ -12,19 +12,23 @@ from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
 from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
 
 TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neither hopeless nor certain
+# Correlated series share a chance pattern, such as an odd sample, at which a test must not aim. So a screen lowers no
+# shape's prior, and raises no local one's, by more than this factor.
+MOST_AIM = 2.0
 
 
 @dataclass(frozen=True)
 class Shape:
     """A prior for the tested coefficients, with the covariance `root @ root.T` up to scale.
 
-    `root` is (q, rank), or (series, q, rank).
+    `root` is (q, rank), or (series, q, rank). A `local` shape rests on a few rows.
     """
 
     root: Floats
     prior: float
     size: float = TESTED_SIZE
     simple: bool = True
+    local: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Modes:
     size: Floats
     directions: Floats | None = None
     simple: Bools | bool = True
+    local: Bools | bool = False
     most_dof: Floats | float = np.inf
 
     @classmethod
@@ -61,8 +66,9 @@ class Modes:
         values = values * visible
         total = values.sum(axis=-1, keepdims=True)
         prior = np.array([shape.prior for shape in shapes]) * (total[:, 0, :, 0] > 0) + 1e-300
-        sizes, simple = np.array([shape.size for shape in shapes]), np.array([shape.simple for shape in shapes])
-        return cls(times(directions.mT, score[:, :, None]), values / (total + 1e-300), prior, sizes, directions, simple)
+        sizes, simple, local = map(np.array, zip(*((own.size, own.simple, own.local) for own in shapes), strict=True))
+        score = times(directions.mT, score[:, :, None])
+        return cls(score, values / (total + 1e-300), prior, sizes, directions, simple, local)
 
     @classmethod
     def of_cycle(cls, marginal: Marginal) -> "Modes":
@@ -118,7 +124,10 @@ def learnt(modes: Sequence[Modes], effects: Effects | None) -> list[Modes]:
     if effects is None or len(effects.shapes) != ends[-1]:
         return list(modes)
     factors = np.split(effects.shapes, ends[:-1])
-    return [replace(part, prior=part.prior * factor) for part, factor in zip(modes, factors, strict=True)]
+    return [
+        replace(part, prior=part.prior * np.clip(factor, 1 / MOST_AIM, np.where(part.local, MOST_AIM, np.inf)))
+        for part, factor in zip(modes, factors, strict=True)
+    ]
 
 
 def shape_priors(modes: Sequence[Modes]) -> Floats:

@@ -21,8 +21,6 @@ from curvetest.solve.posterior import Posterior
 
 SHORTLISTING_SERIES = 400  # on which every candidate for the noise is tried
 SERIES_PER_KNOT, MOST_KNOTS = 150, 8  # of the variance's trend along the level
-# Correlated series share a chance pattern, at which a test must not aim. So a shape's prior changes by this at most.
-MOST_AIM = 2.0
 
 Scoring = Callable[[Posterior, Ints, bool], Likelihoods]
 
@@ -88,8 +86,7 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     variance = _variance_prior(*table.variances(weights.noise, weights.effects), table.level)
     scatter = (_variance_prior(own[:, 0], own[:, 1], table.level) for own in table.scatter.swapaxes(0, 1))
     moderating = tuple(replace(own, dof=prior.weight * own.dof) for own in scatter)
-    shapes = np.clip(weights.shapes / table.shapes, 1 / MOST_AIM, MOST_AIM)
-    effects = Effects(float(weights.share), shapes, weights.sizes, moderating)
+    effects = Effects(float(weights.share), weights.shapes / table.shapes, weights.sizes, moderating)
     # The hypotheses with the optional term come first. The single call gives it even odds.
     present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
     absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}
