@@ -37,6 +37,7 @@ scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.scorecard $(ARGS)
 	$(BIN)/python -m benchmarks.nulls $(ARGS)
 	$(BIN)/python -m benchmarks.power $(ARGS)
+	$(BIN)/python -m benchmarks.designs $(ARGS)
 	$(BIN)/python -m benchmarks.splits
 	$(BIN)/python -m benchmarks.false_discoveries $(ARGS)
 

@@ -37,6 +37,7 @@ nav:
       - files.md
       - screening.md
       - circadian.md
+      - water-quality.md
       - coming-from.md
       - api.md
   - How it works:

@@ -4,14 +4,17 @@ from typing import Any
 
 import pandas as pd
 
-from curvetest.cli.options import Option
+from curvetest.cli.options import CENSORED, Option
 from curvetest.cli.request import Request
 from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
+from curvetest.files.limits import without_limits
 from curvetest.files.numbers import is_boolean
 from curvetest.files.table import Role, Table
 
 Columns = dict[Option, tuple[str, ...]]
+
+_LISTED = ("adjust", "categorical", "covariates")
 
 
 def named_columns(request: Request) -> Columns:
@@ -37,20 +40,23 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
         for index in indices:
             roles[index] = _shared_role(table.names[index], option, roles.get(index))
         names = [table.names[index] for index in indices]
-        arguments[option.name] = names if len(names) > 1 or option.name in ("covariates", "categorical") else names[0]
+        arguments[option.name] = names if len(names) > 1 or option.name in _LISTED else names[0]
+    limited = CENSORED in request.question.options and request.get("method", "default") == "default"
+    if limited and "y" in arguments and "censored" not in arguments:
+        table, marks = without_limits(table, table.find(arguments["y"]))
+        arguments |= {} if marks is None else {"censored": marks}
     data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
     arguments |= settings_of(request, data[arguments["x" if "x" in arguments else "time"]])
 
     if "categorical" in arguments:  # naming a column there is enough to make it a covariate
-        arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
-    event = arguments.get("event")
-    if (
-        event
-        and "event_value" not in arguments
-        and data[event].dtype == "category"
-        and is_boolean(data[event].cat.categories)
+        covariates = "adjust" if any(option.name == "adjust" for option in request.question.options) else "covariates"
+        arguments[covariates] = list(dict.fromkeys([*arguments.get(covariates, []), *arguments["categorical"]]))
+    for flags in filter(
+        None, [None if "event_value" in arguments else arguments.get("event"), request.get("censored")]
     ):
-        data[event] = table.read(table.find(event), "numbers")
+        own = data[table.names[table.find(flags)]]
+        if own.dtype == "category" and is_boolean(own.cat.categories):
+            data[str(own.name)] = table.read(table.find(flags), "numbers")
     if isinstance(arguments.get("group"), list) and "reference" in arguments:
         arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
     return arguments | {"data": data}

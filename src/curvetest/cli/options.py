@@ -41,6 +41,12 @@ GROUP = column("group", "labels", "The groups to compare.", repeated=True)
 REFERENCE = Option("reference", "The group that the others are compared with.", "LABEL")
 EXPOSURE = column("exposure", "numbers", "The time, area or population behind each count.")
 SUBJECT = column("subject", "labels", "The unit that is measured repeatedly.", repeated=True)
+DESIGN = (
+    column("cluster", "labels", "The unit above the subjects or the rows, such as a cage.", repeated=True),
+    column("adjust", "either", "A covariate to allow for. Numbers are continuous.", repeated=True),
+    column("categorical", "labels", "A covariate whose numbers are labels.", repeated=True),
+)
+CENSORED = column("censored", "either", "True where y is a detection limit, or < and >. Cells such as <0.25 need none.")
 WITHIN = Option("within", "Use only this part of x, such as -5:5 or 1990-01-01:1999-12-31.", "LOW:HIGH", values.stretch)
 PERIOD = Option("period", "auto, none, a length (24, 1y, 12h) or a range to search (20:28).", "PERIOD", values.period)
 TOLERANCE = Option("tolerance", "The reversal that may be ignored, as a share of the whole.", "SHARE", float)
@@ -59,6 +65,8 @@ XY = (
 CURVE = (
     *XY,
     SUBJECT,
+    *DESIGN,
+    CENSORED,
     column("error", "numbers", "Known standard errors of y."),
     column("trials", "numbers", "For --family binomial: the number of trials behind each count."),
     EXPOSURE,

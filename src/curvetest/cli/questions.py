@@ -7,6 +7,7 @@ from curvetest.cli import values
 from curvetest.cli.options import (
     ALPHA,
     CURVE,
+    DESIGN,
     EXPOSURE,
     GROUP,
     LOSSES,
@@ -117,6 +118,7 @@ QUESTIONS = (
             column("covariate", "numbers", "A number, in place of --group."),
             EXPOSURE,
             SUBJECT,
+            *DESIGN,
             REFERENCE,
             WITHIN,
             *NOISE,

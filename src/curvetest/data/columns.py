@@ -118,6 +118,21 @@ def floats(source: Column) -> Floats:
     return result
 
 
+def sides(source: Column) -> Floats:
+    """Marks of censoring as -1 for "<" or true, +1 for ">", and zero for a value that was measured."""
+    values = source.values
+    if values.dtype.kind in "fiub" or pd.api.types.infer_dtype(values, skipna=True) == "boolean":
+        below = floats(source)
+        source.refuse(
+            (below != 0) & (below != 1) & ~np.isnan(below), 'is not true or false; for either side, use "<" and ">"'
+        )
+        return -below
+    marks = values.astype(object).where(values.notna(), "").astype(str).str.strip()
+    side = marks.map({"<": -1, "≤": -1, "<=": -1, ">": 1, "≥": 1, ">=": 1, "": 0, "=": 0}).to_numpy(dtype=float)
+    source.refuse(np.isnan(side), 'is not "<", ">", "=" or blank')
+    return np.asarray(side, dtype=float)
+
+
 def labels(sources: Sequence[Column]) -> Labels:
     """The distinct values of a column, or the distinct tuples of several, in sorted order."""
     parts = [pd.factorize(source.values, sort=True) for source in sources]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
+from curvetest.data.covariates import as_numbers
 from curvetest.data.sample import Sample, faults, with_values
 
 # Series are laid on the union of their rows while at least this share of the matrix would be filled.
@@ -74,7 +75,7 @@ class Long:
     def _slots(self) -> tuple[Ints, Ints]:
         """The rows in order of series and x, and the column of each in a matrix of all the series."""
         design = self.design
-        labelled = [part.codes for part in (design.group, design.subject) if part is not None]
+        labelled = [as_numbers(part) for part in (design.group, design.subject, *design.adjust) if part is not None]
         levels, cells = np.unique(design.x, return_inverse=True)
         for key in labelled if design.covariate is None else [*labelled, design.covariate]:
             cells = cells * len(key) + np.unique(key, return_inverse=True)[1]

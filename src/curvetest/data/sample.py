@@ -8,7 +8,19 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.data.axis import Axis, read_axis
-from curvetest.data.columns import Column, Labels, column, columns, labels, numbers, same_length
+from curvetest.data.columns import (
+    Column,
+    Labels,
+    column,
+    columns,
+    floats,
+    label_text,
+    labels,
+    numbers,
+    same_length,
+    sides,
+)
+from curvetest.data.covariates import Covariate, lacking, read_covariates
 from curvetest.data.options import one_of, pair
 from curvetest.errors import InputError
 
@@ -40,6 +52,9 @@ class Sample:
     (1, rows) or that of `y`. `missing` counts the rows that were left out for a missing value, and `origin` is each
     row's place in the input. `independent` and `robust` are what the user assumes of the noise. `pool` is what a
     screen has learnt; a `studied` sample is one that it learns from, and is not tested.
+
+    `side`, shaped as `error`, is -1 where the truth is below y, and +1 where it is above. A `cluster` holds subjects;
+    without any, it is the `subject` itself.
     """
 
     x: Floats
@@ -58,12 +73,15 @@ class Sample:
     robust: bool = True
     pool: Any = None
     studied: bool = False
+    adjust: tuple[Covariate, ...] = ()
+    cluster: Labels | None = None
+    side: Floats | None = None
 
     @property
     def usable(self) -> Bools:
         """The rows that each series has, (series, rows)."""
         missing = np.isnan(self.y)
-        for values in (self.error, self.size):
+        for values in (self.error, self.size, self.side):
             if values is not None:
                 missing |= np.isnan(values)
         return ~missing
@@ -84,16 +102,17 @@ class Sample:
         return own if usable.all() else own.rows(usable)
 
     def rows(self, chosen: Ints | Bools | slice) -> "Sample":
-        arrays = {name: getattr(self, name) for name in ("x", "y", "error", "size", "covariate", "origin")}
-        labelled = {name: getattr(self, name) for name in ("group", "subject")}
+        arrays = {name: getattr(self, name) for name in ("x", "y", "error", "size", "side", "covariate", "origin")}
+        labelled = {name: getattr(self, name) for name in ("group", "subject", "cluster")}
         return replace(
             self,
+            adjust=tuple(covariate.take(chosen) for covariate in self.adjust),
             **{name: array[..., chosen] for name, array in arrays.items() if array is not None},
             **{name: part.take(chosen) for name, part in labelled.items() if part is not None},
         )
 
     def series(self, chosen: Ints | Bools | slice) -> "Sample":
-        arrays = {name: getattr(self, name) for name in ("y", "error", "size")}
+        arrays = {name: getattr(self, name) for name in ("y", "error", "size", "side")}
         own = {name: array[chosen] for name, array in arrays.items() if array is not None and len(array) == len(self.y)}
         return replace(self, **own)
 
@@ -106,6 +125,10 @@ def prepare(
     group: Any = None,
     subject: Any = None,
     covariate: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -116,14 +139,14 @@ def prepare(
     robust: bool = True,
 ) -> Sample:
     """Check one series, leave out its incomplete rows and those not `within`, and sort it."""
-    check_choices(family, scale, exposure, trials, error)
+    check_choices(family, scale, exposure, trials, error, censored)
     x_column = column(x, "x", data)
-    sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error)
-    design = read_design(x_column, sources.values(), data, group, subject, covariate)
+    sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error, censored=censored)
+    design = read_design(x_column, sources.values(), data, group, subject, covariate, cluster, adjust, categorical)
     design = assuming(design, independent, robust)
     exposure_name = sources["exposure"].name if "exposure" in sources else ""
     design = replace(design, response=Response(sources["y"].name, family, scale, exposure_name))
-    values = {role: numbers(source) for role, source in sources.items()}
+    values = {role: (sides if role == "censored" else numbers)(source) for role, source in sources.items()}
     for role, bad, problem in faults(design.response, values, {role: part.name for role, part in sources.items()}):
         sources[role].refuse(bad, problem)
     sample = with_values(design, {role: part[None] for role, part in values.items()})
@@ -147,36 +170,57 @@ def assuming(design: Sample, independent: Any, robust: Any) -> Sample:
     return replace(design, independent=bool(independent), robust=bool(robust))
 
 
-def check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, error: Any) -> None:
+def check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, error: Any, censored: Any) -> None:
     one_of(family, ("gaussian", "poisson", "binomial"), "family")
     one_of(scale, ("linear", "log"), "scale")
     for role, given, needs in [
         ("exposure", exposure is not None, "poisson"),
         ("trials", trials is not None, "binomial"),
         ("error", error is not None, "gaussian"),
+        ("censored", censored is not None, "gaussian"),
         ("scale='log'", scale == "log", "gaussian"),
     ]:
         if given and family != needs:
             raise InputError(f"{role} goes with family={needs!r}, not {family!r}")
+    if censored is not None and error is not None:
+        raise InputError("censored does not go with error, since a limit has no standard error; leave error out")
 
 
 def measured_columns(y: Any, data: Any, length: int, **optional: Any) -> dict[str, Column]:
-    """y, and those of its errors, exposures and trials that are given, by role."""
+    """y, and those of its errors, exposures, trials and marks of censoring that are given, by role."""
     return {"y": column(y, "y", data)} | {
         role: column_or_constant(value, role, data, length) for role, value in optional.items() if value is not None
     }
+
+
+def measured_values(source: Column, role: str) -> Floats:
+    """With infinities let through, since in a screen they spoil one series only."""
+    return sides(source) if role == "censored" else floats(source)
 
 
 def column_or_constant(value: Any, role: str, data: Any, length: int) -> Column:
     return column(np.full(length, value) if isinstance(value, int | float | np.number) else value, role, data)
 
 
-def read_design(x: Column, others: Iterable[Column], data: Any, group: Any, subject: Any, covariate: Any) -> Sample:
+def read_design(
+    x: Column,
+    others: Iterable[Column],
+    data: Any,
+    group: Any,
+    subject: Any,
+    covariate: Any,
+    cluster: Any,
+    adjust: Any,
+    categorical: Any,
+) -> Sample:
     """A sample of no series, with its rows as given. `others` must be as long."""
     numeric = [] if covariate is None else [column(covariate, "covariate", data)]
-    groups = [] if group is None else columns(group, "group", data)
-    subjects = [] if subject is None else columns(subject, "subject", data)
-    same_length([x, *others, *numeric, *groups, *subjects])
+    groups, subjects, clusters, adjusted = (
+        [] if argument is None else columns(argument, role, data)
+        for role, argument in [("group", group), ("subject", subject), ("cluster", cluster), ("adjust", adjust)]
+    )
+    same_length([x, *others, *numeric, *groups, *subjects, *clusters, *adjusted])
+    units, inner = labels(clusters) if clusters else None, labels(subjects) if subjects else None
     axis, positions = read_axis(x)
     return Sample(
         positions,
@@ -184,10 +228,29 @@ def read_design(x: Column, others: Iterable[Column], data: Any, group: Any, subj
         axis,
         Response("y"),
         group=labels(groups) if groups else None,
-        subject=labels(subjects) if subjects else None,
+        subject=_nested(inner, units) if inner and units else inner or units,
+        cluster=units,
+        adjust=read_covariates(adjusted, categorical),
         covariate=numbers(numeric[0]) if numeric else None,
         covariate_name=numeric[0].name if numeric else "",
     )
+
+
+def _nested(subject: Labels, cluster: Labels) -> Labels:
+    """The subjects, numbered cluster by cluster."""
+    known = (subject.codes >= 0) & (cluster.codes >= 0)
+    home = np.zeros(len(subject.names), dtype=int)
+    home[subject.codes[known]] = cluster.codes[known]
+    if (strays := np.flatnonzero(known & (home[subject.codes] != cluster.codes))).size:
+        who, homes = subject.codes[strays[0]], (cluster.codes[strays[0]], home[subject.codes[strays[0]]])
+        where = " and ".join(repr(label_text(cluster.names[code])) for code in homes)
+        raise InputError(
+            f"{label_text(subject.names[who])!r} of {subject.name!r} is in both {where} of {cluster.name!r}; "
+            "if the numbering starts again in each cluster, give both columns as the subject"
+        )
+    order = np.argsort(home, kind="stable")
+    codes = np.where(subject.codes < 0, -1, np.argsort(order)[subject.codes])
+    return Labels(subject.name, codes, tuple(subject.names[code] for code in order))
 
 
 def faults(
@@ -218,6 +281,7 @@ def with_values(design: Sample, values: Mapping[str, Floats]) -> Sample:
     if design.response.family != "gaussian":
         size = values.get("exposure", values.get("trials", np.ones((1, y.shape[1]))))
         return replace(design, y=y, size=np.where(size == 0, np.nan, size))  # nothing was observed there
+    design = replace(design, side=values.get("censored"))
     if design.response.scale == "log":
         return replace(design, y=np.log(y), error=None if error is None else error / y)
     return replace(design, y=y, error=error)
@@ -226,12 +290,12 @@ def with_values(design: Sample, values: Mapping[str, Floats]) -> Sample:
 def unusable_rows(sample: Sample, within: Any) -> tuple[Bools, Bools]:
     """The rows that lack a value, and those that are not `within`."""
     incomplete = np.isnan(sample.x)
-    for values in (sample.y, sample.error, sample.size, sample.covariate):
+    for values in (sample.y, sample.error, sample.size, sample.side, sample.covariate):
         if values is not None:
             incomplete |= np.isnan(np.atleast_2d(values)).any(axis=0)
-    for part in (sample.group, sample.subject):
+    for part in (sample.group, sample.subject, sample.cluster, *sample.adjust):
         if part is not None:
-            incomplete |= part.codes < 0
+            incomplete |= lacking(part)
     if within is None:
         return incomplete, np.zeros_like(incomplete)
     low, high = sample.axis.positions(list(pair(within, "within")), "within")

@@ -65,8 +65,8 @@ def _parse(cells: Cells, usual: str | None) -> Floats:
     bad = cells.present & ~fits[mark or "."]
     cells.refuse(
         bad & cells.match("[<>≤≥].*"),
-        "{} is a limit, not a value, and leaving such rows out or halving them can fake a trend; replace every value "
-        "beyond the strictest limit by one number, or leave them out with --missing {}",
+        "{} is a limit, not a value. The default tests allow for limits in the column of --y, if each is a number; "
+        "leaving such rows out or filling them in can fake a trend",
     )
     cells.refuse(
         bad & (fits["."] | fits[","]), "{} has another decimal mark than the rest; correct it, or set --decimal"

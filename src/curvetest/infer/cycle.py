@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
-from curvetest.infer.modes import Evidence, Modes, learnt
-from curvetest.infer.score import evidence
+from curvetest.infer.modes import Evidence, Modes, Shape, learnt
+from curvetest.infer.score import evidence, score_test
 from curvetest.infer.search import Search, time_sd
 from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.empirical import Effects
-from curvetest.model.terms import Harmonics, of_series, turned_by_phase
+from curvetest.model.terms import Harmonics, cycle_shapes, of_series, turned_by_phase
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.loop import under_null
 from curvetest.solve.posterior import Posterior, linearised
@@ -94,6 +94,12 @@ def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None
             marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)], effects
         )
         pvalue[chosen], log_bayes_factor[chosen] = allowing_for_search(found, chosen), found.log_bayes_factor
+    if posterior.model.rows.cluster is not None:  # each may have a cycle of its own, and they must agree
+        shares, priors = cycle_shapes(cycle.size)
+        shapes = [Shape(np.diag(np.sqrt(own)), float(weight)) for own, weight in zip(shares, priors, strict=True)]
+        found = score_test(posterior, "cycle", shapes)
+        pvalue = np.maximum(pvalue, allowing_for_search(found, slice(None)))
+        log_bayes_factor = np.minimum(log_bayes_factor, found.log_bayes_factor)
     return pvalue, log_bayes_factor, posterior
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from curvetest.arrays import Floats, Ints, side_by_side
+from curvetest.infer.gaps import vague
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
 from curvetest.solve.loop import fit
@@ -41,7 +42,7 @@ class Groups:
         dof = np.column_stack([own.dof for own in self.scales])
         variance = np.column_stack([own.variance for own in self.scales])
         model = self.fits[0].model
-        if model.family.size is not None or model.rows.subject is not None:
+        if model.family.size is not None or model.rows.subject is not None or not model.family.linear:
             return variance.mean(axis=1, keepdims=True) + 0 * dof, dof, 0 * dof[:, :1]
         logs = np.log(variance + LEAST_SPREAD**4 * variance.max(axis=1, keepdims=True))
         centred = logs - (np.vecdot(logs, dof) / dof.sum(axis=1))[:, None]
@@ -61,7 +62,10 @@ class Groups:
         return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
 
     def joined(self, model: Model, chosen: list[int], terms: Terms, absorbing: bool) -> Posterior:
-        """The `chosen` groups in a `model` of their rows, with a common curve and gaps. Two have the first's gap."""
+        """The `chosen` groups in a `model` of their rows, with a common curve and gaps. Two have the first's gap.
+
+        The model's own terms, which are any covariates, are shared.
+        """
         rows, fits = model.rows, [self.fits[group] for group in chosen]
         assert rows.group is not None
         member = np.searchsorted(chosen, np.arange(len(self.fits)))[rows.group]
@@ -88,7 +92,11 @@ class Groups:
         contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
         information = self._information[:, chosen]
         origin = (information / information.sum(axis=1, keepdims=True) @ contrasts.T)[..., None]
-        model = replace(model, rows=rows.with_inputs(by=contrasts[:, member]), terms=terms(chosen, typical, origin))
+        model = replace(
+            model,
+            rows=rows.with_inputs(by=contrasts[:, member]),
+            terms=(*(vague(term, typical) for term in model.terms), *terms(chosen, typical, origin)),
+        )
         working = linearised(model, y, predictor, weights)
         posterior = Posterior(model, y, predictor, weights, np.ones(len(y), dtype=bool), working)
         absorption = _absorption(posterior) if absorbing and rows.subject is None else None

@@ -6,8 +6,9 @@ from typing import cast
 import numpy as np
 
 from curvetest.arrays import Array, Floats, Ints
+from curvetest.infer.bands import Curves
 from curvetest.infer.windows import Turns, Windows
-from curvetest.model.terms import Factor
+from curvetest.model.terms import ADJUST, Factor
 from curvetest.solve.kalman import serial_variances
 from curvetest.solve.marginal import times
 from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
@@ -23,7 +24,7 @@ class Levels:
 
     Arrays are (series or 1, levels). `information` is the precision of each under independent noise. The terms of the
     curve are kept in the heights, and any others are taken out. With subjects, `sandwich` holds the regression that
-    gave the heights.
+    gave the heights. `covariates`, (series or 1, levels, k), are their means, whose uncertain effect was taken out.
     """
 
     posterior: Posterior
@@ -32,6 +33,7 @@ class Levels:
     fitted: Floats
     information: Floats
     sandwich: Sandwich | None = None
+    covariates: Floats | None = None
 
     @staticmethod
     def kinds(posterior: Posterior) -> Ints:
@@ -53,7 +55,11 @@ class Levels:
             fitted = rows.cells.mean(posterior.predictor, cells.row_weight)
             arrays = (rows.cell_inputs["u"][None], cells.mean - apart, fitted - apart, cells.information)
             position, value, fitted, information = (_informed(posterior, array) for array in arrays)
-            return cls(posterior, position, value, fitted, information)
+            covariates = None
+            if ADJUST in model.slices:
+                columns = np.moveaxis(cells.design()[..., model.slices[ADJUST]], -1, 0)
+                covariates = np.stack([_informed(posterior, column) for column in columns], axis=-1)
+            return cls(posterior, position, value, fitted, information, None, covariates)
 
         weight, apart = cells.row_weight, model.values(others)
         seen = np.unique(rows.u[weight.any(axis=0)])
@@ -64,7 +70,10 @@ class Levels:
             np.array([np.bincount(level, own) for own in weight * part], dtype=float)
             for part in (1, rows.u, posterior.predictor - apart)
         )
-        position, fitted = position / information, fitted / information
+        position, fitted, covariates = position / information, fitted / information, None
+        if ADJUST in model.slices:
+            sums = [[np.bincount(level, own * column) for column in rows.inputs[ADJUST]] for own in weight]
+            covariates = np.array(sums, dtype=float).mT / information[..., None]
         # Only the residuals are regressed, so that the curve's slope inside a level cannot bias its neighbours.
         residual = replace(posterior.working, y=posterior.working.y - posterior.predictor)
         by_level = replace(
@@ -73,7 +82,7 @@ class Levels:
             working=residual,
             predictor=0 * apart,
         )
-        return cls(posterior, position, fitted + by_level.mean, fitted, information, Sandwich.of(by_level))
+        return cls(posterior, position, fitted + by_level.mean, fitted, information, Sandwich.of(by_level), covariates)
 
     def turns(self, position: Floats, degree: int) -> Turns:
         """Of the linear predictor. `position` places the levels on the axis along which the shape is meant."""
@@ -98,12 +107,16 @@ class Levels:
         return self._measured(windows, times(windows.contrast, rates), windows.contrast * slope[:, None], inflation)
 
     def _measured(self, windows: Windows, value: Floats, contrast: Floats, inflation: Floats) -> Turns:
-        posterior = self.posterior
+        posterior, doubt = self.posterior, np.zeros((1, 1))
+        if self.covariates is not None:
+            place, loading = posterior.model.slices[ADJUST], contrast @ self.covariates
+            covariance = Curves(posterior).of(np.eye(posterior.model.size)[place], smooth=True).covariance
+            doubt = np.vecdot(loading @ covariance, loading)
         if self.sandwich is not None:
             gram = self.sandwich.gram
             parts, dof = self.sandwich.scores(np.linalg.solve(gram, contrast.mT), self.value - self.fitted)
             rounding = LEAST_VARIANCE * np.matvec(contrast**2, 1 / np.diagonal(gram, axis1=1, axis2=2))
-            variances = (np.vecdot(parts, parts) + rounding) * inflation
+            variances = (np.vecdot(parts, parts) + rounding + doubt) * inflation
             return Turns.measure(windows, value, variances[:, None], dof[:, None], np.ones((len(value), 1)))
 
         cells, noise, grid = posterior.cells, posterior.noise, posterior.grid.doubting_straight
@@ -118,7 +131,7 @@ class Levels:
         concentration = np.matvec(own**2, 1 / sizes) / own.sum(axis=-1) ** 2
         dof = 1 / (1 / grid.dof[..., None] + (posterior.kurtosis * concentration / 6)[:, None])
         weight /= weight.sum(axis=1, keepdims=True)
-        return Turns.measure(windows, value, variances * inflation[:, None], dof, weight)
+        return Turns.measure(windows, value, (variances + doubt[:, None]) * inflation[:, None], dof, weight)
 
 
 def _informed(posterior: Posterior, values: Array) -> Array:

@@ -25,9 +25,13 @@ class Family:
 
     size: Floats | None = None
     linear: ClassVar[bool] = True
+    counts: ClassVar[bool] = False
 
     def series(self, chosen: Ints) -> Self:
         return self if self.size is None else replace(self, size=of_series(self.size, chosen))
+
+    def rows(self, chosen: Ints | slice) -> Self:
+        return self if self.size is None else replace(self, size=self.size[:, chosen])
 
     def mean(self, predictor: Floats) -> Floats:
         return predictor
@@ -72,6 +76,7 @@ class Family:
 class _Counts(Family):
     size: Floats
     linear: ClassVar[bool] = False
+    counts: ClassVar[bool] = True
 
     def working(self, y: Floats, predictor: Floats, present: Floats) -> Floats:
         mean = self.mean(predictor)

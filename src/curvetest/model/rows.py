@@ -79,6 +79,8 @@ class Rows:
         Beyond this many positions in a track, neighbouring ones share a cell. With None, each position is a cell.
     replicated
         Whether rows of a track at the same x are replicates, as they are unless they differ in a covariate.
+    cluster : (n,), optional
+        The independent units, if they are larger than the subjects. They are in order too.
     """
 
     inputs: Inputs
@@ -87,6 +89,7 @@ class Rows:
     group: Ints | None = None
     most_cells: int | None = MOST_CELLS
     replicated: bool = field(default=True, kw_only=True)
+    cluster: Ints | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.u)
@@ -96,14 +99,16 @@ class Rows:
         return self.inputs["u"]
 
     def take(self, chosen: Ints | slice) -> "Rows":
-        subject, group = (None if codes is None else codes[chosen] for codes in (self.subject, self.group))
+        subject, group, cluster = (
+            None if own is None else own[chosen] for own in (self.subject, self.group, self.cluster)
+        )
         inputs = {name: values[..., chosen] for name, values in self.inputs.items()}
-        return replace(self, inputs=inputs, subject=subject, group=group)
+        return replace(self, inputs=inputs, subject=subject, group=group, cluster=cluster)
 
     def as_one_series(self) -> tuple[Ints, "Rows"]:
         """The order of time, and the rows in it with the subjects as replicates."""
         order = np.argsort(self.u, kind="stable")
-        return order, replace(self, subject=None).take(order)
+        return order, replace(self, subject=None, cluster=None).take(order)
 
     def with_inputs(self, **more: Floats) -> "Rows":
         """The runs that were already found are kept."""

@@ -27,6 +27,7 @@ CYCLE_SHAPES = {np.inf: 0.55, 4.0: 0.1, 2.0: 0.17, 0.6: 0.18}
 # ones, without which overwhelming data would be judged by how well they suit a small effect.
 EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.25, 500.0: 0.07, 5e3: 0.03, 1e5: 0.015, 1e9: 0.005}
 MOST_HARMONICS = 8
+ADJUST = "adjust"  # the name of the covariates' term, and of their input
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,21 @@ class Factor(Term):
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         level = np.maximum(np.searchsorted(self.edges, inputs[self.source], "right") - 1, 0)
         return np.eye(self.size)[level] * (order == 0)
+
+
+@dataclass(frozen=True)
+class Covariates(Term):
+    """The rows of the input `source`, which average to zero. Where that is not given, they are at their average."""
+
+    smooth: ClassVar[bool] = False
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        if order or self.source not in inputs:
+            return np.zeros((len(inputs["u"]), self.size))
+        return inputs[self.source].T
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        return coefficients @ self.columns(inputs).T
 
 
 @dataclass(frozen=True, kw_only=True)

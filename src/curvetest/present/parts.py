@@ -49,12 +49,16 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Observations. Those marked in `set_aside` were treated as outliers."""
+    """Observations. Those marked in `set_aside` were treated as outliers.
+
+    Where `side` is -1, the truth lies below the value, and where it is +1, above.
+    """
 
     x: NDArray[Any]
     y: Floats
     label: str = ""
     set_aside: Bools | None = None
+    side: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,7 @@ FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Their yellow is too faint.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
+_LIMITS = {-1: ("below this limit", "1"), 1: ("above this limit", "2")}
 _MARKERS = "os^Dv"
 _GREY = "#666666"
 _SHADES = ("#E69F00", "#CC79A7", "#009E73", "#666666")  # no blue, which would pass for the first band
@@ -124,6 +125,9 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str
             keys.append((band.label, line))
     if any(points.set_aside is not None and points.set_aside.any() for points in panel.points):
         keys.append(("outlier", Line2D([], [], color=_GREY, marker="x", markersize=5, linestyle="")))
+    for sign, (name, arrow) in _LIMITS.items():
+        if any(points.side is not None and (points.side == sign).any() for points in panel.points):
+            keys.append((name, Line2D([], [], color=_GREY, marker=arrow, markersize=6, linestyle="")))
     has_owners = len(panel.bands) > 1 and all(region.label and region.label in banded for region in panel.regions)
     keys += _underline(ax, panel, colours) if has_owners else _shade(ax, panel, shades)
     if panel.baseline is not None:
@@ -138,9 +142,15 @@ def _scatter(ax: Axes, panel: Panel, points: Points, colour: str, marker: str) -
     total = sum(len(other.y) for other in panel.points)
     shown = np.isfinite(points.y) & ((points.y > 0) | (not panel.log_y))
     aside = np.zeros_like(shown) if points.set_aside is None else points.set_aside
+    side = np.zeros(shown.shape) if points.side is None else points.side
     size = float(np.clip(400 / np.sqrt(total + 1), 2.5, 20))
     for chosen, style in [
-        (shown & ~aside, {"marker": marker, "s": size, "linewidths": 0}),
+        (shown & ~aside & (side == 0), {"marker": marker, "s": size, "linewidths": 0}),
+        *(
+            (shown & ~aside & (side == sign), {"marker": arrow, "s": 1.5 * size, "linewidths": 0.6})
+            for sign, (_, arrow) in _LIMITS.items()
+            if (side == sign).any()
+        ),
         (shown & aside, {"marker": "x", "s": 1.5 * size, "linewidths": 0.8}),
     ]:
         x, y = points.x[chosen], points.y[chosen]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from curvetest.present.parts import Panel, Points
+from curvetest.present.parts import Estimate, Panel, Points
 from curvetest.present.text import outliers_text, printable
 
 
@@ -49,6 +49,9 @@ class Presentable:
         What was assumed and found about the noise, in plain sentences.
     outliers
         The rows of the input, counted from 0, that lost their weight as outliers.
+    adjustments
+        For each covariate in `adjust`, its effects: of each label against the first, or of a number's upper quartile
+        against its lower.
     panels
         What `plot` draws.
     residuals
@@ -63,6 +66,7 @@ class Presentable:
     summary: tuple[str, ...]
     notes: tuple[str, ...] = ()
     outliers: tuple[int, ...] = ()
+    adjustments: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)
     panels: Sequence[Panel] = field(default=(), repr=False)
     residuals: Points | None = field(default=None, repr=False)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,6 +47,9 @@ def over_series(
     """
     usable = sample.usable
     constant = _constant(sample, usable)
+    all_bounds = (
+        np.zeros(len(usable), dtype=bool) if sample.side is None else ((sample.side != 0) | ~usable).all(axis=1)
+    )
     parts: list[tuple[Ints, Findings]] = []
     batches: dict[Hashable, list[Ints]] = defaultdict(list)
     designs = _same_designs(sample, usable)
@@ -54,6 +58,10 @@ def over_series(
         if problem := _shortage(own, fewest, levels):
             parts.append((series, Findings.refused(Status.TOO_FEW, problem)))
             continue
+        if (bounded := series[all_bounds[series]]).size:
+            refusal = Findings.refused(Status.CONSTANT, f"every value of {sample.response.name!r} is censored")
+            parts.append((bounded, refusal))
+            series = np.setdiff1d(series, bounded)
         if constant[series].any():
             refusal = Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant")
             parts.append((series[constant[series]], refusal))
@@ -90,9 +98,13 @@ def _attempt(sample: Sample, usable: Bools, series: Ints, assess: Callable[[Samp
 
 def _same_designs(sample: Sample, usable: Bools) -> list[Ints]:
     """The series that differ only in which replicates they lack, and lack as many in each group."""
+    if sample.side is not None and len(usable) > 1:  # a series with no bounds has another family
+        plain = ~((sample.side != 0) & usable).any(axis=1)
+        alike = _same_designs(replace(sample, side=None), usable)
+        return [part for series in alike for part in (series[plain[series]], series[~plain[series]]) if len(part)]
     if len(usable) == 1 or (usable.all() and sample.trials.shape[0] == 1):
         return [np.arange(len(usable))]
-    if len(sample.x) > MOST_CELLS:  # bins depend on every row
+    if _hangs_on_every_row(sample):
         return equal_rows(np.column_stack([np.packbits(usable, axis=1), (usable * sample.trials).sum(axis=1)]))
     labels = [part.codes for part in (sample.group, sample.subject) if part is not None]
     position = distinct(np.column_stack([sample.x, *labels, *([] if sample.covariate is None else [sample.covariate])]))
@@ -101,13 +113,18 @@ def _same_designs(sample: Sample, usable: Bools) -> list[Ints]:
     return equal_rows(np.hstack([np.packbits(seen, axis=1), usable @ by_group, (usable * sample.trials) @ by_group]))
 
 
+def _hangs_on_every_row(sample: Sample) -> bool:
+    """As bins and the knots of a covariate do."""
+    return len(sample.x) > MOST_CELLS or bool(sample.adjust)
+
+
 def _layout(own: Sample, layout: Layout) -> Hashable:
     """With what every question needs to agree. None is shared with no other design."""
-    if len(own.x) > MOST_CELLS or (key := layout(own)) is None:
+    if _hangs_on_every_row(own) or (key := layout(own)) is None:
         return None
     labels = [part for part in (own.group, own.subject) if part is not None]
     tracks = frozenset(zip(*([part.names[code] for code in part.codes.tolist()] for part in labels), strict=True))
-    return key, own.x[0], own.x[-1], tracks
+    return key, own.x[0], own.x[-1], tracks, own.side is not None and own.side.any()
 
 
 def _shortage(own: Sample, fewest: int, levels: int) -> str:

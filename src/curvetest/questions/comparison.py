@@ -225,5 +225,7 @@ def _check_groups(labels: Labels, parts: list[Sample], overlapping: bool) -> Non
             raise InputError(f"{group} has only one distinct value of {part.axis.name!r}")
         if part.subject is not None and len(part.subject.names) < 2:
             raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
+        if part.cluster is not None and len(part.cluster.names) < 2:
+            raise InputError(f"{group} has only one cluster, so the group is confounded with {part.cluster.name!r}")
         if overlapping and ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:
             raise InputError(f"{group} does not overlap any other group in {part.axis.name!r}")

@@ -66,6 +66,10 @@ def convexity(
     data: Any = None,
     tolerance: float = 0.2,
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -86,8 +90,10 @@ def convexity(
         Arrays, or the names of columns of `data`. x may hold dates.
     tolerance
         The bend the other way that may be ignored, as a share of the sag.
-    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
-        The options that all the tests share; see `fit`.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, losses, rng
+        The other options that all the tests share; see `fit`.
 
     Returns
     -------
@@ -101,6 +107,10 @@ def convexity(
         y,
         data=data,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,

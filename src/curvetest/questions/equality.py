@@ -96,6 +96,10 @@ def equality(
     margin: float | None = None,
     reference: Any = None,
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -123,8 +127,10 @@ def equality(
         The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
     reference
         The group that the others are compared with. By default the first; the margin then applies to every pair.
-    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, rng
-        The options that all the tests share; see `fit`.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, rng
+        The other options that all the tests share; see `fit`.
 
     Returns
     -------
@@ -139,6 +145,10 @@ def equality(
         data=data,
         group=group,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,

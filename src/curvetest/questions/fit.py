@@ -96,6 +96,10 @@ def fit(
     *,
     data: Any = None,
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -117,6 +121,13 @@ def fit(
         A pandas, Polars or Arrow table, or a dict. The other arguments are then column names.
     subject
         The unit that is measured repeatedly. Each gets a curve of its own around the common one.
+    cluster
+        The unit above the subjects, or above the rows: a cage, litter, plate or site.
+    adjust, categorical
+        One column or several to allow for, and the names of those whose numbers are labels. A number's effect may
+        bend. Curves are those at the covariates' average effect.
+    censored
+        True where y is only an upper bound, such as a detection limit, or "<" and ">" for either side.
     family
         "gaussian" for measurements, "poisson" for counts, "binomial" for successes or for rows of 0 and 1.
     exposure, trials
@@ -143,6 +154,10 @@ def fit(
         y,
         data=data,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,

@@ -109,7 +109,7 @@ class Gap:
     def _averaging(self) -> Floats:
         """Counts are weighted by precision, since a ratio means little where there are no events."""
         weights = 1.0 * (np.diff(self.frame.checkpoints(self.reach), prepend=-np.inf) > 0)
-        if self.by_precision and not self.observed.family.linear:
+        if self.by_precision and self.observed.family.counts:
             weights = weights * self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
         return np.asarray((weights / weights.sum(axis=1, keepdims=True))[:, None] @ self._at_checkpoints)
 

@@ -80,6 +80,10 @@ def monotonicity(
     period: Any = None,
     tolerance: float = 0.05,
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -102,8 +106,10 @@ def monotonicity(
         Of a season to remove first: a value, a range (low, high) to search, or "auto".
     tolerance
         The reversal that may be ignored, as a share of the whole rise or fall.
-    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
-        The options that all the tests share; see `fit`.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, losses, rng
+        The other options that all the tests share; see `fit`.
 
     Returns
     -------
@@ -118,6 +124,10 @@ def monotonicity(
         y,
         data=data,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,
@@ -271,7 +281,7 @@ def _largest_falls(draws: Floats) -> Floats:
 def _hidden_reversal(turning: Turning, sign: Floats, alpha: float) -> Floats:
     """The largest fall across any window that the data allow, were the curve not smooth."""
     turns = turning.turns
-    if not turning.curve.observed.family.linear:
+    if turning.curve.observed.family.counts:
         return 0 * sign  # the windows of counts are on another scale than the estimate
     wide = turns.windows.last - turns.windows.first + 1 >= NARROWEST_HIDDEN * turning.x.shape[1]
     reach = critical_value(alpha, turns.dof[:, wide].min(axis=1, keepdims=True))

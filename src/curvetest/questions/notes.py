@@ -1,18 +1,23 @@
 """What a result says it assumed and found about the noise."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from curvetest.data.sample import Sample
+from curvetest.infer.bands import Curves
 from curvetest.model.noise_prior import SHORT_RECORD
-from curvetest.present.parts import Points
-from curvetest.present.text import count_text, number
+from curvetest.model.terms import ADJUST
+from curvetest.present.parts import Estimate, Points
+from curvetest.present.text import count_text, listing, number
+from curvetest.questions.covariates import places
 from curvetest.questions.observed import Observed
 from curvetest.solve.posterior import Posterior
 
 NOTICEABLE = 1.3  # the ratio of variances from which a sentence speaks of it
 TELLING_ROWS = 2**17  # which fix a correlation to the two decimals that are quoted
+_SIDES = ((-1, "below"), (1, "above"))
 
 
 def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: Posterior, *more: str) -> dict[str, Any]:
@@ -24,6 +29,8 @@ def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: P
     notes = (
         *_rows(sample, observed, int(set_aside.sum())),
         *_scale(sample, posterior),
+        _limits(sample),
+        f"Adjusted for {listing([basis.name for basis in observed.bases])}." if observed.bases else "",
         _noise(sample, posterior),
         *more,
     )
@@ -31,6 +38,7 @@ def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: P
         "n": len(sample.x),
         "missing": sample.missing,
         "alpha": alpha,
+        "adjustments": _adjustments(observed, posterior, alpha),
         "notes": tuple(filter(None, notes)),
         "outliers": () if origin is None else tuple(np.sort(origin[set_aside]).tolist()),
         "residuals": Points(sample.axis.restore(observed.sample.x), standardised, set_aside=set_aside),
@@ -39,13 +47,39 @@ def common_fields(sample: Sample, alpha: float, observed: Observed, posterior: P
 
 def _rows(sample: Sample, observed: Observed, outliers: int) -> list[str]:
     used = f"Used {count_text(len(sample.x), 'row')}"
-    if (subject := observed.sample.subject) is not None:
+    subject, cluster = observed.sample.subject, observed.sample.cluster
+    if subject is not None and (cluster is None or subject.name != cluster.name):
         used += f" from {count_text(len(subject.names), 'subject')} named by {subject.name}"
+    if cluster is not None:
+        used += f" in {count_text(len(cluster.names), 'cluster')} named by {cluster.name}"
     if sample.missing:
         used += f"; left out {sample.missing:,} with a missing value"
     if not sample.robust:
         return [f"{used}.", "Every row kept its full weight."]
     return [f"{used}.", f"Set aside {count_text(outliers, 'outlier')}." if outliers else ""]
+
+
+def _adjustments(observed: Observed, posterior: Posterior, alpha: float) -> dict[str, dict[str, Estimate]]:
+    """Under stationary noise, as a trend's slope is."""
+    if not observed.bases:
+        return {}
+    noise = posterior.model.noise
+    if len(kept := [index for index, model in enumerate(noise.models) if model.kind != "walk"]) < len(noise.models):
+        posterior = posterior.under(replace(posterior.model, noise=noise.take(kept)))
+    found, curves, units = {}, Curves(posterior), observed.units
+    for basis, place in zip(observed.bases, places(observed.bases), strict=True):
+        weights = np.zeros((len(basis.contrasts), posterior.model[ADJUST].size))
+        weights[:, place] = list(basis.contrasts.values())
+        limits = units.gap(curves.of(posterior.functional(ADJUST, weights), smooth=True).intervals(alpha)[0]).tolist()
+        effects = (Estimate(value, low, high, units.gap_unit) for value, low, high in limits)
+        found[basis.name] = dict(zip(basis.contrasts, effects, strict=True))
+    return found
+
+
+def _limits(sample: Sample) -> str:
+    counts = [] if sample.side is None else [((sample.side * sign > 0).sum(), word) for sign, word in _SIDES]
+    parts = [f"{count_text(int(count), 'value')} known only to lie {word} a limit" for count, word in counts if count]
+    return f"The likelihood allows for {listing(parts)}." if parts else ""
 
 
 def _scale(sample: Sample, posterior: Posterior) -> list[str]:
@@ -72,6 +106,8 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
     rows = posterior.model.rows
     if sample.independent:
         return "Every row was taken as independent of the others."
+    if rows.cluster is not None:
+        return "A cluster's rows may be correlated, so the evidence rests on how the clusters differ."
     if rows.subject is not None:
         return "A subject's rows may be correlated, so the evidence rests on how the subjects differ."
     some = slice(TELLING_ROWS)

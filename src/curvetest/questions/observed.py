@@ -8,17 +8,20 @@ from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
+from curvetest.data.columns import Labels
 from curvetest.data.sample import Response, Sample
 from curvetest.infer.pooling import Lesson, Scoring
 from curvetest.model.basis import Warp
+from curvetest.model.censoring import Censored
 from curvetest.model.families import Binomial, Family, NegativeBinomial
 from curvetest.model.model import Model, Scale
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.pool import noise_grid
 from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
-from curvetest.model.terms import Term
+from curvetest.model.terms import ADJUST, Covariates, Term
 from curvetest.present.parts import Points
+from curvetest.questions.covariates import Basis, bases_of
 from curvetest.questions.findings import Findings
 from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
@@ -86,6 +89,7 @@ class Observed:
     y: Floats
     family: Family
     units: Units
+    bases: tuple[Basis, ...] = ()
 
     @classmethod
     def of(cls, sample: Sample, warp: Warp) -> "Observed":
@@ -95,23 +99,16 @@ class Observed:
         if len(levels) < levels.length:
             inputs = {name: levels.repeat(values[levels.starts]) for name, values in inputs.items()}
         distinct = inputs["u"][levels.starts]
-        if sample.subject is not None and not (sample.group is None) < len(sample.subject.names) < len(sample.x):
-            sample = replace(sample, subject=None)
+        sample = _with_telling_units(sample)
         if keys := [part.codes for part in (sample.group, sample.subject) if part is not None]:
             order = np.lexsort([key.astype(np.min_scalar_type(key.max())) for key in keys])
             x = inputs["x"][order]
             sample, inputs = sample.rows(order), {"x": x, "u": x if warp.bend is None else inputs["u"][order]}
         subject, group = (None if part is None else part.codes for part in (sample.subject, sample.group))
-        rows, units = Rows(inputs, distinct, subject, group), _units(sample)
-        if sample.size is not None:
-            size = sample.size * np.exp(units.centre) if sample.response.family == "poisson" else sample.size
-            family = NegativeBinomial if sample.response.family == "poisson" else Binomial
-            return cls(sample, rows, sample.y / size, family(np.nan_to_num(size, nan=1.0)), units)
-        y = sample.y / units.size - units.centre / units.size
-        if sample.error is None:
-            return cls(sample, rows, y, Family(), units)
-        error = np.clip(sample.error / units.size, 1e-50, 1e50)
-        return cls(sample, rows, y + 0 * error, Family(np.nan_to_num(error**-2.0, nan=1.0)), units)
+        if bases := bases_of(sample):
+            inputs[ADJUST] = np.vstack([basis.columns for basis in bases])
+        rows = Rows(inputs, distinct, subject, group, cluster=None if sample.cluster is None else sample.cluster.codes)
+        return cls(sample, rows, *_modelled(sample, units := _units(sample), inputs["x"]), units, bases)
 
     @property
     def axis(self) -> Axis:
@@ -121,13 +118,12 @@ class Observed:
         if len(chosen) == len(self.y) and (chosen == np.arange(len(chosen))).all():
             return self
         parts = (self.y[chosen], self.family.series(chosen), self.units.series(chosen))
-        return Observed(self.sample.series(chosen), self.rows, *parts)
+        return Observed(self.sample.series(chosen), self.rows, *parts, self.bases)
 
     def take(self, chosen: Ints | slice) -> "Observed":
         """Some of the rows, in the order given, on the same axis."""
-        size = self.family.size
-        family = self.family if size is None else replace(self.family, size=size[:, chosen])
-        return Observed(self.sample.rows(chosen), self.rows.take(chosen), self.y[:, chosen], family, self.units)
+        parts = (self.sample.rows(chosen), self.rows.take(chosen), self.y[:, chosen], self.family.rows(chosen))
+        return Observed(*parts, self.units, self.bases)
 
     def unbinned(self) -> "Observed":
         return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))
@@ -152,20 +148,54 @@ class Observed:
         return noise_grid(spacing or self.spacing, horizon, self.sample.independent, self.sample.pool)
 
     def model(self, noise: NoiseGrid, *terms: Term) -> Model:
+        """Any covariates come before these terms."""
         scale = Scale(self.units.centre, self.units.size)
+        if self.bases:
+            terms = (Covariates(ADJUST, len(self.rows.inputs[ADJUST]), source=ADJUST), *terms)
         return Model(self.rows, terms, self.family, noise, self.sample.robust, scale=scale)
 
     def lesson(self, posterior: Posterior, likelihoods: Scoring, horizon: float) -> Findings:
         return Findings.teaching(Lesson(posterior, likelihoods, horizon, self.sample.independent))
 
     def points(self, posterior: Posterior, label: str = "", less: Floats | None = None) -> Points:
-        """The first series, on the scale of `Units.level`, with `less` taken from its linear predictor."""
-        y = self.y[0]
-        if self.family.linear:
+        """The first series, on the scale of `Units.level`, with `less` taken from its linear predictor.
+
+        By default that is the covariates' part.
+        """
+        y, side = self.y[0], None if self.sample.side is None else self.sample.side[0]
+        less = posterior.adjustment[0] if less is None and self.bases else less
+        if not self.family.counts:
             y = self.units.level(y if less is None else y - less)
         elif self.units.response.family == "poisson":
             y = y * np.exp(self.units.centre[0] - (0 if less is None else np.clip(less, -50, 50)))
-        return Points(self.axis.restore(self.sample.x), y, label, posterior.outliers[0])
+        return Points(self.axis.restore(self.sample.x), y, label, posterior.outliers[0], side)
+
+
+def _with_telling_units(sample: Sample) -> Sample:
+    """Without subjects or clusters that have one label, or a new one in every row."""
+
+    def telling(units: Labels | None) -> Labels | None:
+        return units if units is not None and (sample.group is None) < len(units.names) < len(sample.x) else None
+
+    if sample.subject is None:
+        return sample
+    cluster = telling(sample.cluster)
+    return replace(sample, subject=telling(sample.subject) or cluster, cluster=cluster)
+
+
+def _modelled(sample: Sample, units: Units, x: Floats) -> tuple[Floats, Family]:
+    if sample.size is not None:
+        size = sample.size * np.exp(units.centre) if sample.response.family == "poisson" else sample.size
+        family = NegativeBinomial if sample.response.family == "poisson" else Binomial
+        return sample.y / size, family(np.nan_to_num(size, nan=1.0))
+    y = sample.y / units.size - units.centre / units.size
+    if sample.side is not None:
+        y, side = y + 0 * sample.side, np.nan_to_num(sample.side) * ~np.isnan(y)
+        return y, Censored.of(x, y, side) if side.any() else Family()
+    if sample.error is None:
+        return y, Family()
+    error = np.clip(sample.error / units.size, 1e-50, 1e50)
+    return y + 0 * error, Family(np.nan_to_num(error**-2.0, nan=1.0))
 
 
 def level_runs(x: Floats) -> Runs:

@@ -83,6 +83,10 @@ def periodicity(
     data: Any = None,
     period: Any = "auto",
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -103,8 +107,10 @@ def periodicity(
     period
         "auto" searches from two steps of x to a little over half its range, (low, high) searches that range, and a
         value fixes it. With dates, a period is in days, or text such as "1y" or "24h", or a timedelta.
-    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, rng
-        The options that all the tests share; see `fit`.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, rng
+        The other options that all the tests share; see `fit`.
 
     Returns
     -------
@@ -117,6 +123,10 @@ def periodicity(
         y,
         data=data,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,

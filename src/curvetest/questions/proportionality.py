@@ -78,6 +78,9 @@ def proportionality(
     data: Any = None,
     exposure: Any = None,
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
     reference: Any = None,
     within: Any = None,
     independent: bool = False,
@@ -97,7 +100,7 @@ def proportionality(
         A number, in place of `group`. The question is then whether its rate ratio is constant along x.
     reference
         The group that the others are compared with. By default, the first.
-    data, exposure, subject, within, independent, robust, alpha, rng
+    data, exposure, subject, cluster, adjust, categorical, within, independent, robust, alpha, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -113,6 +116,9 @@ def proportionality(
         group=group,
         covariate=covariate,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
         family="poisson",
         exposure=exposure,
         within=within,
@@ -240,7 +246,7 @@ def _by_covariate(sample: Sample) -> Iterator[tuple[Ints, _Covariate]]:
     for index in pieces(np.arange(len(sample.y)), at_once(frame)):
         own, part = alone.series(index), observed.series(index)
         common = common_bend(frame.spline, [scales.series(index)], scales.variance[index])
-        together = own.under(replace(own.model, terms=(LEVEL, SLOPE, *others, common, offset, tilt, gap)))
+        together = own.under(replace(own.model, terms=(*model.terms[:-3], common, offset, tilt, gap)))
         alternative = any_gap(together, free_levels=True)
         settled(alternative.null)
         yield index, _Covariate(frame, part, together, alternative, span)

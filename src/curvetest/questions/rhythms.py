@@ -114,7 +114,9 @@ class RhythmComparison(Comparison):
             value, low, high = units.level(band(curve, alpha)[0].T)
             bands.append(Band(x - start, value, low, high, units.level_unit, name))
             drift = own.model.values(own.mean, "drift")[0]
-            points.append(replace(part.points(own, name, drift - drift.mean()), x=part.sample.x % self.period))
+            points.append(
+                replace(part.points(own, name, drift - drift.mean() + own.adjustment[0]), x=part.sample.x % self.period)
+            )
         title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
 
@@ -131,7 +133,7 @@ class RhythmComparison(Comparison):
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         # The test cancels all that the groups share. Their amplitudes need it, in harmonics that are no aliases.
         own = (term for term in pair.model.terms if isinstance(term, By))
-        terms = (LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
+        terms = (*observed.model(pair.model.noise).terms, LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
         whole, sign = pair.under(replace(pair.model, terms=terms, absorption=None)), 1.0 if first < second else -1.0
         curve, label = Curve(self.frame, observed, whole, ("offset", "gap"), sign), self.pair_text(first, second)
         names = label_text(self.labels.names[first]), label_text(self.labels.names[second])

@@ -73,6 +73,10 @@ def trend(
     period: Any = "auto",
     alternative: Alternative = "two-sided",
     subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
     family: Family = "gaussian",
     exposure: Any = None,
     trials: Any = None,
@@ -95,8 +99,10 @@ def trend(
         Of the season: "auto" searches, (low, high) searches a range, a value fixes it, and None means no season.
     alternative
         The direction to look for.
-    data, subject, family, exposure, trials, scale, error, within, independent, robust, alpha, losses, rng
-        The options that all the tests share; see `fit`.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, losses, rng
+        The other options that all the tests share; see `fit`.
 
     Returns
     -------
@@ -110,6 +116,10 @@ def trend(
         y,
         data=data,
         subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
         family=family,
         exposure=exposure,
         trials=trials,

@@ -57,8 +57,9 @@ def screen(
     progress
         Show a bar on standard error, in a terminal or a notebook.
     **options
-        Those of the test. `error`, `exposure` and `trials` may have the shape of x or of y. If y is a pandas frame,
-        then `data`, a Series or a frame that has its labels is paired with it by label, and all else by position.
+        Those of the test. `error`, `exposure`, `trials` and `censored` may have the shape of x or of y.
+        If y is a pandas frame, then `data`, a Series or a frame that has its labels is paired with it by label, and all
+        else by position.
 
     Returns
     -------

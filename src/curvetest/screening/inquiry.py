@@ -16,12 +16,13 @@ from curvetest.data.options import DEFAULT_SEED, between, seed_of
 from curvetest.data.sample import Response, Sample, assuming, check_choices, read_design, unusable_rows
 from curvetest.errors import InputError
 from curvetest.model.pool import Pool
+from curvetest.questions.covariates import bases_of
 from curvetest.questions.findings import Findings
 from curvetest.screening.learnt import attributes, pool_of
 from curvetest.screening.work import Job
 
 TESTS = ("convexity", "equality", "monotonicity", "periodicity", "proportional_hazards", "proportionality", "trend")
-MEASURED = ("exposure", "trials", "error")
+MEASURED = ("exposure", "trials", "error", "censored")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Inquiry:
 
     @property
     def measured(self) -> dict[str, Any]:
-        """The errors, exposures or trials that were given, by role."""
+        """The errors, exposures, trials or marks of censoring that were given, by role."""
         return {role: self.reading[role] for role in MEASURED if self.reading.get(role) is not None}
 
     def learn(self, job: Job) -> Pool | None:
@@ -68,17 +69,24 @@ class Inquiry:
     def attributes(self, pool: Pool | None) -> dict[Hashable, Any]:
         return dict([("question", self.name), ("fdr", self.fdr), *({} if pool is None else attributes(pool)).items()])
 
-    def design(self, x: Column, others: list[Column], y_name: str) -> tuple[Sample, Bools]:
-        """The rows as given, and which can be used. A bad option is raised here, and not blamed on each series."""
+    def design(self, x: Column, others: list[Column], y_name: str, shared: bool = True) -> tuple[Sample, Bools]:
+        """The rows as given, and which can be used. A bad option is raised here, and not blamed on each series.
+
+        So is a bad covariate, if the rows are `shared` by all the series.
+        """
         option = self.reading.get
         family = option("family", "poisson" if self.name == "proportionality" else "gaussian")
         response = Response(y_name, family, option("scale", "linear"))
         check_choices(response.family, response.scale, *map(option, MEASURED))
-        design = read_design(x, others, *map(option, ("data", "group", "subject", "covariate")))
+        design = read_design(
+            x, others, *map(option, ("data", "group", "subject", "covariate", "cluster", "adjust", "categorical"))
+        )
         design = assuming(replace(design, response=response), option("independent", False), option("robust", True))
         self.assess(replace(design, y=np.broadcast_to(np.nan, (1, len(x)))))
         incomplete, outside = unusable_rows(design, option("within"))
-        return design, ~(incomplete | outside)
+        if (usable := ~(incomplete | outside)).any() and shared:
+            bases_of(design.rows(usable))
+        return design, usable
 
 
 def _name(test: Any) -> str:

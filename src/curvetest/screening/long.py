@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from curvetest.arrays import Ints
-from curvetest.data.columns import Column, column, columns, floats, labels, same_length
+from curvetest.data.columns import Column, column, columns, labels, same_length
 from curvetest.data.many import Long
-from curvetest.data.sample import measured_columns
+from curvetest.data.sample import measured_columns, measured_values
 from curvetest.data.survival import prepare_survival
 from curvetest.errors import InputError, RowError
 from curvetest.model.pool import Pool
@@ -30,8 +30,8 @@ def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[
     data = inquiry.reading.get("data")
     x_column, keys = column(x, "x", data), columns(by, "by", data)
     sources = measured_columns(y, data, len(x_column), **inquiry.measured)
-    design, usable = inquiry.design(x_column, [*sources.values(), *keys], sources["y"].name)
-    values = {role: floats(source) for role, source in sources.items()}
+    design, usable = inquiry.design(x_column, [*sources.values(), *keys], sources["y"].name, shared=False)
+    values = {role: measured_values(source, role) for role, source in sources.items()}
     names = {role: source.name for role, source in sources.items()}
     codes, index = _series(keys)
     fields = Fields.of(inquiry.result, design)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from curvetest.arrays import Floats, Ints
-from curvetest.data.columns import Column, column, floats
+from curvetest.data.columns import Column, column, sides
 from curvetest.data.many import Matrix
-from curvetest.data.sample import Sample, column_or_constant
+from curvetest.data.sample import Sample, column_or_constant, measured_values
 from curvetest.errors import InputError
 from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings
@@ -49,7 +49,7 @@ class SharedRows:
         design, usable = inquiry.design(x, list(sources.values()), own["y"])
         kept = np.flatnonzero(usable)[np.argsort(design.x[usable], kind="stable")]
         design = design.rows(kept)
-        common = {role: floats(source)[None, kept] for role, source in sources.items()}
+        common = {role: measured_values(source, role)[None, kept] for role, source in sources.items()}
         names = {role: source.name for role, source in sources.items()} | dict(own)
         return cls(inquiry.assess, Fields.of(inquiry.result, design), design, kept, common, names)
 
@@ -101,6 +101,8 @@ def _array(value: Any, role: str) -> Any:
 
 def _floats(array: Any, chosen: slice, role: str) -> Floats:
     part = array.iloc[chosen] if isinstance(array, pd.DataFrame) else array[chosen]
+    if role == "censored":
+        return sides(column(np.ravel(part), role)).reshape(part.shape)
     kinds = {kind.kind for kind in part.dtypes} if isinstance(part, pd.DataFrame) else {part.dtype.kind}
     if kinds & set("mMc"):
         raise InputError(f"{role} must hold real numbers, not dates, durations or complex numbers")

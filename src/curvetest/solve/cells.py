@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import last_before
-from curvetest.model.terms import CHUNK_ROWS, of_series
+from curvetest.model.terms import ADJUST, CHUNK_ROWS, of_series
+from curvetest.solve.inside import Inside
 from curvetest.solve.kalman import Whitener
 from curvetest.solve.products import Products, Working
 from curvetest.solve.reference import Variances
@@ -79,7 +79,7 @@ class Cells:
         """The columns at these cells, (series or 1, cells, p)."""
         inputs = {name: values[..., chosen] for name, values in self.model.rows.cell_inputs.items()}
         blocks = [
-            self._inside[term.name][0][:, chosen] if term.name in self._inside else term.columns(inputs)
+            self._inside.means[term.name][:, chosen] if term.name in self._inside.means else term.columns(inputs)
             for term in self.model.terms
         ]
         batch = max(len(block) if block.ndim == 3 else 1 for block in blocks)
@@ -89,9 +89,14 @@ class Cells:
         return self._absorbed(columns)
 
     @cached_property
-    def _inside(self) -> dict[str, tuple[Floats, Floats]]:
-        rough = [term.name for term in self.model.terms if not term.smooth and self.model.rows.binned]
-        return {name: self._split(name) for name in rough}
+    def _inside(self) -> Inside:
+        """Covariates vary among replicates too."""
+        rows = self.model.rows
+        replicated = len(rows.cells) < len(rows)
+        rough = [
+            own for own in self.model.terms if not own.smooth and (rows.binned or (replicated and own.name == ADJUST))
+        ]
+        return Inside.of(rough, rows, rows.cells, self.working.y, self.row_weight)
 
     @cached_property
     def steps(self) -> Ints:
@@ -171,10 +176,13 @@ class Cells:
         gram = left[..., :size]
         cross = left[..., size:].transpose(0, 3, 1, 2).reshape(count, sums.shape[1], size)
         total = total.transpose(0, 2, 1).reshape(count, -1) + np.zeros(len(noise))
-        for _, within in self._inside.values():
-            gram = gram + within[: len(gram), None, :-1, :-1]
-            cross, total = cross + within[:, None, :-1, -1], total + within[:, None, -1, -1]
         cells = self.count + np.zeros(total.shape)
+        if (inside := self._inside).means:
+            place = np.r_[(*(self.model.slices[name] for name in inside.means),)]
+            spread = np.eye(size)[place]
+            gram = gram + (spread.T @ inside.gram @ spread)[:, None]
+            cross, total = cross + (inside.cross @ spread)[:, None], total + inside.explained
+            cells += self.variances.adjusted_dof
         dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
@@ -193,32 +201,3 @@ class Cells:
         order, bins = self.model.rows.across_groups
         means = bins.repeat(bins.mean(columns.mT[..., order], self.information[:, None, order]))[..., np.argsort(order)]
         return np.asarray(columns - (1 - np.sqrt(self.model.absorption.kept))[:, None, None] * means.mT)
-
-    def _split(self, name: str) -> tuple[Floats, Floats]:
-        """The cell means of a term that varies inside the cells, and what that variation says of its coefficients.
-
-        The scatter that it leaves unexplained belongs to another scale of the noise, so it is left out of y'Py.
-        """
-        rows, term = self.model.rows, self.model[name]
-        count, size = len(self.mean), term.size
-        sums, raw = np.empty((count, len(rows.cells), size + 1)), np.zeros((count, size + 1, size + 1))
-        firsts = np.unique(np.searchsorted(rows.cells.starts, np.arange(0, len(rows), CHUNK_ROWS), "right") - 1)
-        bounds = np.append(rows.cells.starts, len(rows))
-        for first, end in pairwise([*firsts, len(rows.cells)]):
-            chunk = slice(bounds[first], bounds[end])
-            columns = np.empty((count, chunk.stop - chunk.start, size + 1))
-            columns[..., :-1] = term.columns({key: values[..., chunk] for key, values in rows.inputs.items()})
-            columns[..., -1] = self.working.y[:, chunk]
-            weighted = columns * self.row_weight[:, chunk, None]
-            sums[:, first:end] = np.add.reduceat(weighted, bounds[first:end] - chunk.start, axis=1)
-            raw += weighted.mT @ columns
-        means = sums / np.maximum(self.information, 1e-300)[..., None]
-        inside = raw - sums.mT @ means
-        gram, cross = inside[:, :-1, :-1], inside[:, :-1, -1:]
-        ridge = 1e-10 * np.trace(raw[:, :-1, :-1], axis1=1, axis2=2)[:, None, None] * np.eye(size)
-        gram += ridge
-        inside[:, -1:, -1:] = cross.mT @ np.linalg.solve(gram, cross)
-        place = np.r_[self.model.slices[name], self.model.size]
-        within = np.zeros((count, self.model.size + 1, self.model.size + 1))
-        within[:, place[:, None], place] = inside
-        return means[..., :-1], within

@@ -6,6 +6,7 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
+from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Smoothness, Spline, of_series
@@ -45,14 +46,16 @@ def fit(
         )
         old = weights if everyone else weights.series(active)
         working = linearised(part, values, before, old)
-        if step == 0 and not family.linear:  # the transformed counts themselves, which a wild one cannot drag far
+        if step == 0 and not family.linear:  # the transformed values themselves, which a wild one cannot drag far
             typical = outliers.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
             working = replace(working, y=before, precision=np.minimum(working.precision, typical))
         pilot = Posterior(part, values, before, old, np.ones(len(values), dtype=bool), working)
         after = part.family.advance(before, part.values(pilot.mean), old.present)
         settled = np.ones(len(active), dtype=bool)
         if not family.linear:
-            settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (step > 0)
+            settled = (np.abs(after - before) * np.sqrt(pilot.cells.row_weight)).max(axis=1) < SETTLED * (
+                step > 0
+            ) * working.sd[:, 0]
             after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
         if learning and step < free_steps:
@@ -103,6 +106,10 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         - spent
         - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
     )
+    sd = None
+    if isinstance(family, Censored):  # a bound stands at its expected value, and says nothing of a changing spread
+        response, share, sd = family.completed(y, predictor, old.trust)
+        y = predictor + (response - predictor) * share
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
     if known is not None:
@@ -114,6 +121,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.
         least = 1e-9 * np.vecdot(np.abs(y), old.trust)[:, None] / y.shape[1] + 1e-300
+        least = least if sd is None else sd
         if known is not None:
             share = known / (known + excess * family.dispersed)
             least = np.sqrt(np.vecdot(share, old.trust)[:, None] / old.trust.sum(axis=1, keepdims=True))

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import MOST_CELLS
-from curvetest.model.terms import CHUNK_ROWS, LEVEL, of_series
+from curvetest.model.terms import ADJUST, CHUNK_ROWS, LEVEL, of_series
 from curvetest.solve.cells import Cells
 from curvetest.solve.grid import Grid
 from curvetest.solve.marginal import Marginal
@@ -46,6 +47,11 @@ class Weights:
 def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
     """The working response of IRLS. If `bounded`, an event where hardly any was expected has a bounded influence."""
     family, weight = model.family, weights.trust
+    if isinstance(family, Censored):
+        response, share, sd = family.completed(y, predictor, weight)
+        relevance = np.minimum(share / NEARLY_EMPTY, 1)
+        precision = share / relevance / weights.spread**2
+        return Working(response, precision, weight * relevance, 0 * sd, weights.spread, weights.present, sd)
     response, known = family.working(y, predictor, weights.present), family.known(predictor)
     if known is None:
         return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread, weights.present)
@@ -106,7 +112,7 @@ class Posterior:
 
     def bounded(self) -> "Posterior":
         """Such that an event where hardly any was expected has a bounded influence, as a score needs."""
-        if self.model.family.linear:
+        if not self.model.family.counts:
             return self
         return replace(self, working=linearised(self.model, self.y, self.predictor, self.weights, bounded=True))
 
@@ -197,6 +203,11 @@ class Posterior:
     def linear(self, name: str, weights: Floats) -> Mixture:
         """The distribution of a weighted sum of a term's coefficients."""
         return self.grid.linear(self.functional(name, weights))
+
+    @property
+    def adjustment(self) -> Floats:
+        """The covariates' part of the linear predictor, (series, n)."""
+        return self.model.values(self.mean, ADJUST) if ADJUST in self.model.slices else np.zeros(self.y.shape)
 
     @property
     def outliers(self) -> Bools:

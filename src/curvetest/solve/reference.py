@@ -9,6 +9,8 @@ from scipy import special
 from curvetest.arrays import Floats
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
+from curvetest.model.terms import ADJUST
+from curvetest.solve.inside import Inside
 from curvetest.solve.products import Working
 
 LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
@@ -32,8 +34,20 @@ class Variances:
         if len(positions) < positions.length and self.model.rows.subject is None:
             centred = working.y - positions.repeat(positions.mean(working.y, self.weight))
             dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
-            scatter = np.vecdot(centred**2, self.weight)[:, None] / np.maximum(dof, 1e-300)
+            squares, dof = np.vecdot(centred**2, self.weight)[:, None], np.maximum(dof - self._adjusted.dof, 0)
+            scatter = np.maximum(squares - self._adjusted.explained, 0) * (dof > 0) / np.maximum(dof, 1e-300)
         return scatter, dof
+
+    @property
+    def adjusted_dof(self) -> Floats:
+        """What the covariates spend among the replicates, and so not among the cells."""
+        return self._adjusted.dof
+
+    @cached_property
+    def _adjusted(self) -> Inside:
+        rows = self.model.rows
+        terms = [term for term in self.model.terms if term.name == ADJUST and len(rows.positions) < len(rows)]
+        return Inside.of(terms, rows, rows.positions, self.working.y, self.weight)
 
     @cached_property
     def rounding(self) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.model.rows import Runs
+from curvetest.model.rows import Runs, run_starts
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import Joint, Mixture
@@ -14,7 +14,7 @@ from curvetest.solve.student import Joint, Mixture
 
 @dataclass(frozen=True)
 class Sandwich:
-    """Whitened `columns`, (series or 1, cells, p), and `y`, (series, cells), with the subjects that they belong to.
+    """Whitened `columns`, (series or 1, cells, p), and `y`, (series, cells), with the subjects or clusters they are of.
 
     `shared` is the leverage that a subject has through a curve that all have in common, when it is in one group only.
     With `counted`, y holds events, whose absence is no proof of precision.
@@ -32,8 +32,12 @@ class Sandwich:
         if rows.subject is None:
             return None
         columns, y = posterior.cells.whitened(posterior.noise)
-        nested = 0.0 if rows.group is None else max(2 - len(rows.tracks) / len(rows.units), 0.0)
-        return cls(columns, y, rows.units, nested / len(rows.units), not posterior.model.family.linear)
+        units, tracks = rows.units, len(rows.tracks)
+        if rows.cluster is not None:
+            units = Runs(run_starts(rows.cluster[rows.cells.starts]), len(rows.cells))
+            tracks = len(units) if rows.group is None else len(np.unique(rows.cluster * len(rows) + rows.group))
+        nested = 0.0 if rows.group is None else max(2 - tracks / len(units), 0.0)
+        return cls(columns, y, units, nested / len(units), posterior.model.family.counts)
 
     @cached_property
     def gram(self) -> Floats:

@@ -1,0 +1,59 @@
+"""Terms that vary inside runs of rows: their means over each, and what the rest says of their coefficients."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from curvetest.arrays import Floats
+from curvetest.model.rows import Rows, Runs
+from curvetest.model.terms import CHUNK_ROWS, Term
+
+
+@dataclass(frozen=True)
+class Inside:
+    """`means`, by term, are (series, runs, size). `gram` and `cross` are X'WX and X'Wy about them.
+
+    The terms spend `dof` degrees of freedom on the sum of squares that is `explained`, both (series, 1). The scatter
+    that they leave belongs to another scale of the noise than the means do.
+    """
+
+    means: Mapping[str, Floats]
+    gram: Floats
+    cross: Floats
+    explained: Floats
+    dof: Floats
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], rows: Rows, runs: Runs, y: Floats, weight: Floats) -> "Inside":
+        if not terms:
+            return _NOTHING
+        ends = np.cumsum([0, *(term.size for term in terms)]).tolist()
+        count, size = len(y), ends[-1]
+        sums, raw = np.empty((count, len(runs), size + 1)), np.zeros((count, size + 1, size + 1))
+        firsts = np.unique(np.searchsorted(runs.starts, np.arange(0, len(rows), CHUNK_ROWS), "right") - 1)
+        bounds = np.append(runs.starts, len(rows))
+        for first, end in pairwise([*firsts, len(runs)]):
+            chunk = slice(bounds[first], bounds[end])
+            inputs = {key: values[..., chunk] for key, values in rows.inputs.items()}
+            columns = np.empty((count, chunk.stop - chunk.start, size + 1))
+            for term, (low, high) in zip(terms, pairwise(ends), strict=True):
+                columns[..., low:high] = term.columns(inputs)
+            columns[..., -1] = y[:, chunk]
+            weighted = columns * weight[:, chunk, None]
+            sums[:, first:end] = np.add.reduceat(weighted, bounds[first:end] - chunk.start, axis=1)
+            raw += weighted.mT @ columns
+        means = sums / np.maximum(runs.sum(weight), 1e-300)[..., None]
+        inside = raw - sums.mT @ means
+        gram, cross = inside[:, :-1, :-1], inside[:, :-1, -1]
+        ridge = 1e-10 * np.trace(raw[:, :-1, :-1], axis1=1, axis2=2)[:, None] + 1e-300
+        gram = gram + ridge[..., None] * np.eye(size)
+        inverse = np.linalg.inv(gram)
+        explained = np.vecdot(cross, np.matvec(inverse, cross))[:, None]
+        dof = np.round(size - ridge * np.trace(inverse, axis1=1, axis2=2)[:, None])
+        by_term = {term.name: means[..., low:high] for term, (low, high) in zip(terms, pairwise(ends), strict=True)}
+        return cls(by_term, gram, cross, explained, dof)
+
+
+_NOTHING = Inside({}, np.zeros((1, 0, 0)), np.zeros((1, 0)), np.zeros((1, 1)), np.zeros((1, 1)))

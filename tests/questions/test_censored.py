@@ -1,0 +1,92 @@
+"""Values that are only limits, against the Tobit likelihood maximised directly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import curvetest as ct
+from tests.questions.rates import RUNS, at_least, at_most, singly
+
+X = np.linspace(0, 1, 120)
+FALLING_LIMIT = np.where(X < 0.5, 0.7, -0.7)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=(*shape, len(X)))
+
+
+def tobit(y, side):
+    """The slope and its standard error."""
+
+    def loss(parameters):
+        z = (y - parameters[0] - parameters[1] * X) / np.exp(parameters[2])
+        return -np.where(side == 0, stats.norm.logpdf(z) - parameters[2], stats.norm.logcdf(-side * z)).sum()
+
+    best = optimize.minimize(loss, np.zeros(3))
+    hessian = optimize.approx_fprime(best.x, lambda at: optimize.approx_fprime(at, loss, 1e-5), 1e-4)
+    return best.x[1], np.sqrt(np.linalg.inv(hessian)[1, 1])
+
+
+@pytest.mark.parametrize(("low", "high"), [(FALLING_LIMIT, np.inf), (-np.inf, 1.0), (0.0, 2.0)])
+def test_an_independent_trend_is_the_tobit_regression(low, high):
+    truth = 1.5 * X + noise()
+    y, side = np.clip(truth, low, high), np.sign(truth - np.clip(truth, low, high)).astype(int)
+    marks = np.array(["", ">", "<"])[side]
+    found = ct.trend(X, y, censored=marks, period=None, independent=True, robust=False)
+    slope, error = tobit(y, side)
+    assert found.slope.value == pytest.approx(slope, abs=0.15 * error)
+    assert found.slope.high - found.slope.low == pytest.approx(2 * 1.98 * error, rel=0.15)
+    assert found.panels[0].points[0].side.tolist() == side.tolist()
+
+
+@pytest.mark.parametrize("question", ["trend", "monotonicity"])
+def test_a_falling_limit_is_no_fall_and_hides_no_rise(question):
+    for rise, holds in [(0, lambda made: made <= at_most(0.05)), (2.5, lambda made: made >= at_least(0.9))]:
+        y = rise * X + noise(RUNS)
+        found = singly(question, X, np.maximum(y, FALLING_LIMIT), censored=y < FALLING_LIMIT)
+        assert (found.status == "ok").all()
+        assert holds((found["probability" if question == "trend" else "net_probability"] > 0.975).sum())
+
+
+def test_groups_with_other_limits_are_alike_and_one_that_is_never_detected_is_lower():
+    group, y = np.arange(120) % 2, noise()
+    limit = np.where(group, 0.5, -1)
+    found = ct.equality(X, np.maximum(y, limit), group, censored=y < limit)
+    assert found.verdict == "inconclusive"
+    assert abs(found.contrasts[1, 0].value) < 0.6
+    y -= 6 * group
+    found = ct.equality(X, np.maximum(y, -1), group, censored=y < -1)
+    assert found.verdict == "different"
+    assert found.contrasts[1, 0].high < -1
+
+
+def test_a_screen_gives_the_single_call_and_a_status_where_all_is_censored():
+    y = X + noise(4)
+    y[1], y[2], y[3, 5:9] = y[1] + 9, y[2] - 9, np.nan
+    values, below = np.maximum(y, 0), y < 0
+    long = pd.DataFrame({"id": np.arange(4).repeat(120), "x": np.tile(X, 4), "y": values.ravel(), "at": below.ravel()})
+    with pytest.warns(UserWarning, match="1 of 4"):
+        wide = singly("trend", X, values, censored=below)
+    with pytest.warns(UserWarning, match="1 of 4"):
+        split = singly("trend", "x", "y", by="id", censored="at", data=long)
+    expected = [ct.trend(X, values[own], censored=below[own]).slope.value for own in (0, 1, 3)]
+    for found in (wide, split):
+        assert found.slope[[0, 1, 3]].tolist() == pytest.approx(expected, rel=1e-5)
+        assert found.reason[2] == "every value of 'y' is censored"
+    assert expected[1] == ct.trend(X, values[1]).slope.value
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"censored": X >= 0}, "every value of 'y' is censored"),
+        ({"censored": np.where(X < 0.5, -1, 0)}, "-1 is not true or false"),
+        ({"censored": np.where(X < 0.5, "ND", "")}, "'ND' is not"),
+        ({"censored": X < 0.5, "family": "poisson"}, "censored goes with family='gaussian'"),
+        ({"censored": X < 0.5, "error": 1}, "censored does not go with error"),
+    ],
+)
+def test_bad_marks_are_refused(options, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.trend(X, np.abs(np.round(5 * noise())), **options)
