@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from curvetest.cli.fit import FIT
 from curvetest.cli.options import (
     BY,
     MATRIX,
@@ -94,7 +95,7 @@ def _say(message: str) -> None:
 
 def _program() -> click.Group:
     program = click.Group(
-        commands=[_Subcommand(question) for question in QUESTIONS],
+        commands=[_Subcommand(question) for question in (*QUESTIONS, FIT)],
         help="Ask a question of the curve behind noisy data.\n\n\b\n  curvetest trend co2.csv --x date --y co2",
         epilog="'curvetest COMMAND --help' gives an example and the options. The exit status is 0 with any verdict, "
         "and 2 for bad input.",
@@ -108,13 +109,16 @@ def _sections(question: Question) -> Mapping[str, Sequence[Option]]:
         "method", "A published method, which assumes independent noise.", choices=("default", *question.methods)
     )
     has_x = any(option.name == "x" for option in question.options)
+    many = {
+        "Many series": [BY, *((*WIDE, SAMPLES) if has_x else ()), *SCREENING],
+        "With --wide or --samples": MATRIX if has_x else (),
+        "With --samples": [*SHEET, *SHEET_READING] if has_x else [],
+    }
     return {
         "Columns": [option for option in question.options if option.role],
         "Test": [option for option in question.options if not option.role],
         "Published methods": [method, *question.method_options] if question.methods else [],
-        "Many series": [BY, *((*WIDE, SAMPLES) if has_x else ()), *SCREENING],
-        "With --wide or --samples": MATRIX if has_x else [],
-        "With --samples": [*SHEET, *SHEET_READING] if has_x else [],
+        **({"Estimates": question.readings} if question.readings else many),
         "Reading the file": [STACK, *READING] if has_x else READING,
         "Output": WRITING,
     }

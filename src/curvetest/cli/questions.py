@@ -33,6 +33,7 @@ class Question:
     options: tuple[Option, ...]
     methods: Mapping[str, str] = field(default_factory=dict)
     method_options: tuple[Option, ...] = ()
+    readings: tuple[Option, ...] = ()  # what to read off the result, which is then of one series only
 
     @property
     def test_options(self) -> tuple[Option, ...]:
@@ -67,7 +68,7 @@ QUESTIONS = (
             GROUP,
             REFERENCE,
             Option("period", "Compare rhythms of this length, such as 24, 1y or 12h.", "PERIOD", values.period),
-            Option("up_to", "Compare shapes only.", choices=("shift",)),
+            Option("up_to", "Allow a constant gap, or a factor on x.", choices=("shift", "potency")),
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),
         {_PAPER: "equality"},

@@ -28,6 +28,10 @@ def run(request: Request) -> None:
     request.refuse(SCREENING, "goes with many series: --by, --wide, --samples or a grid in a NetCDF file")
     with _in_flags(request), inputs.citing:
         result = test(**inputs.arguments)
+        if request.question.readings:
+            from curvetest.cli.readings import with_readings
+
+            result = with_readings(request, result)
     try:
         write_files(
             request, result, inputs.notes, inputs.places

@@ -32,6 +32,15 @@ class Curves:
         bias = np.matvec(own, self._bias)
         return replace(joint, covariance=joint.covariance + bias[:, None] * bias[..., None])
 
+    @cached_property
+    def coefficients(self) -> Joint:
+        return self.of(np.eye(self.posterior.model.size))
+
+    def by_subject(self) -> Floats:
+        """Each subject's part in the error of the coefficients, (series, p, subjects)."""
+        assert self._robust is not None
+        return self._robust.sandwich.scores(self._robust.bread, self._robust.centre)[0]
+
     @property
     def centre(self) -> Floats:
         return self._joint.centre

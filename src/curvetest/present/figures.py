@@ -39,7 +39,7 @@ def evidence_items(result: Any) -> list[str]:
 def part_verdicts(result: Any) -> list[str]:
     """A line for each part that has a verdict of its own, such as a covariate, when there are several."""
     lines = []
-    for parts in (getattr(result, part.name) for part in fields(result)):
+    for parts in (getattr(result, part.name) for part in fields(result) if part.repr):
         if isinstance(parts, Mapping) and len(parts) > 1:
             key_text = getattr(parts, "key_text", str)
             judged = {key_text(key): part for key, part in parts.items() if hasattr(part, "verdict")}

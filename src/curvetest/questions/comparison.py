@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -25,6 +25,7 @@ from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
+from curvetest.questions.places import inside
 from curvetest.solve.posterior import Posterior
 
 MOST_GROUPS = 100
@@ -52,7 +53,7 @@ class Comparison:
 
     @cached_property
     def alternative(self) -> Alternative:
-        return any_gap(self.together, self.free_levels)
+        return self._any_gap(self.together)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -68,9 +69,38 @@ class Comparison:
         """Estimates need not be solved under the noise models that the test found unlikely."""
         return self.alternative.null.likely_noise(self.evidence.weight)
 
+    @property
+    def domain(self) -> tuple[float, float]:
+        """Where a gap may be asked for."""
+        return self.frame.warp.low, self.frame.warp.high
+
     def reach(self, group: int) -> tuple[float, float]:
         x = self.parts[group].first.sample.x
         return float(x.min()), float(x.max())
+
+    def extent(self, group: int) -> tuple[float, float]:
+        """Of a group's own curve."""
+        return self.reach(group)
+
+    def curve(self, group: int) -> Curve:
+        own = self.groups.fits[group]
+        return Curve(self.frame, self.parts[group], own.under(replace(own.model, noise=self.likely_noise)))
+
+    def check_pair(self, first: int, second: int) -> None:
+        if self.overlap(first, second) is None or first == second:
+            raise InputError(f"{self.pair_text(first, second)} cannot be estimated: it needs two groups that overlap")
+
+    def pair_pvalue(self, first: int, second: int) -> float:
+        """That these two differ, times the number of pairs that could be tested (Bonferroni)."""
+        self.check_pair(first, second)
+        if len(self.parts) == 2:
+            return float(self.evidence.pvalue[0])
+        first, second = sorted([first, second])
+        alternative, groups = self._pair_alternative(first, second), self.groups
+        if not alternative.null.converged.all():
+            return np.nan
+        pair = Groups((groups.fits[first], groups.fits[second]), (groups.scales[first], groups.scales[second]))
+        return min(float(alternative.test(pair.dof).pvalue[0]) * self._pair_count, 1.0)
 
     def overlap(self, first: int, second: int) -> tuple[float, float] | None:
         lows, highs = zip(self.reach(first), self.reach(second), strict=True)
@@ -79,10 +109,7 @@ class Comparison:
     def gap(self, first: int, second: int) -> Gap:
         """The first group's curve minus the second's, where both were measured."""
         if (first, second) not in self._gaps:
-            if self.overlap(first, second) is None or first == second:
-                raise InputError(
-                    f"{self.pair_text(first, second)} cannot be estimated: it needs two groups that overlap"
-                )
+            self.check_pair(first, second)
             pair = (self.observed, self.together) if len(self.parts) == 2 else self._joined(sorted([first, second]))
             self._gaps[first, second] = self._gap_in(*pair, first, second)
         return self._gaps[first, second]
@@ -101,13 +128,22 @@ class Comparison:
     def panel(self, alpha: float) -> Panel:
         bands, points = [], []
         for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
-            curve = Curve(self.frame, part, own.under(replace(own.model, noise=self.likely_noise)))
             name = label_text(self.labels.names[group])
-            bands.append(curve.band(self.frame.grid(self.reach(group)), alpha, name))
+            bands.append(self.curve(group).band(self.frame.grid(self.reach(group)), alpha, name))
             points.append(part.points(own, name))
         title, log_y = f"Curves by {self.labels.name}", self.observed.units.response.scale == "log"
         axis, log_x = self.observed.axis.name, self.frame.log_x
         return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
+
+    @cached_property
+    def _pair_count(self) -> int:
+        return sum(self.overlap(*pair) is not None for pair in combinations(range(len(self.parts)), 2))
+
+    def _any_gap(self, joined: Posterior) -> Alternative:
+        return any_gap(joined, self.free_levels)
+
+    def _pair_alternative(self, first: int, second: int) -> Alternative:
+        return self._any_gap(self._joined([first, second])[1])
 
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
@@ -140,7 +176,7 @@ class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
 
     comparison: Comparison
     reference: int
-    measure: Callable[[Any], Value]
+    measure: Callable[..., Value]
     ratios: bool | None = None
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> Value:
@@ -148,14 +184,14 @@ class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
             first, second = map(self.comparison.labels.position, pair)
         except (ValueError, TypeError) as error:
             raise KeyError(f"{pair!r} is not a pair of groups: {error}") from None
-        return self.measure(self.comparison.gap(first, second))
+        return self._measured(first, second)
 
     def __iter__(self) -> Iterator[tuple[Hashable, Hashable]]:
         names = self.comparison.labels.names
-        return ((names[first], names[second]) for first, second in self.comparison.pairs(self.reference))
+        return ((names[first], names[second]) for first, second in self._listed())
 
     def __len__(self) -> int:
-        return len(self.comparison.pairs(self.reference))
+        return len(self._listed())
 
     def __repr__(self) -> str:
         return repr(dict(self))
@@ -164,18 +200,43 @@ class Pairs(Mapping[tuple[Hashable, Hashable], Value], Generic[Value]):
         first, second = map(self.comparison.labels.position, pair)
         return self.comparison.pair_text(first, second, self.ratios)
 
+    def _listed(self) -> list[tuple[int, int]]:
+        return self.comparison.pairs(self.reference)
+
+    def _measured(self, first: int, second: int) -> Value:
+        return self.measure(self.comparison.gap(first, second))
+
+
+class PairsBy(Pairs[Value]):
+    """Whose `measure` takes the positions of the two groups, and not their gap."""
+
+    def _measured(self, first: int, second: int) -> Value:
+        return self.measure(first, second)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PairsAt(Pairs[Value]):
+    """Iterating leaves out the pairs that do not reach this `position`."""
+
+    position: Floats
+
+    def _listed(self) -> list[tuple[int, int]]:
+        return [pair for pair in super()._listed() if inside(self.position, self.comparison.gap(*pair).domain).all()]
+
 
 def reference_of(labels: Labels, reference: Any) -> int:
     return 0 if reference is None else labels.position(reference)
 
 
-def compare(sample: Sample, free_levels: bool) -> Iterator[tuple[Ints, Comparison]]:
+def compare(
+    sample: Sample, free_levels: bool, kind: type[Comparison] = Comparison, overlapping: bool = True
+) -> Iterator[tuple[Ints, Comparison]]:
     assert sample.group is not None
     frame = Frame.of(sample, len(sample.group.names))
     observed = Observed.of(sample, frame.warp)
-    labels, parts = group_parts(observed)
+    labels, parts = group_parts(observed, overlapping)
     for chosen, own, groups in fitted_groups(parts, observed.noise(CURVE_HORIZON), (LEVEL, SLOPE, frame.spline), frame):
-        yield chosen, Comparison(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+        yield chosen, kind(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
 
 
 def group_parts(observed: Observed, overlapping: bool = True) -> tuple[Labels, list[Observed]]:

@@ -1,10 +1,10 @@
 """Do the groups follow the same curve?"""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations, starmap
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -20,13 +20,19 @@ from curvetest.questions.comparison import (
     FEWEST_PER_GROUP,
     Comparison,
     Pairs,
+    PairsAt,
+    PairsBy,
     compare,
     comparison_layout,
     reference_of,
 )
 from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.fit import Fit
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
+from curvetest.questions.group_fits import GroupFits
 from curvetest.questions.notes import common_fields
+from curvetest.questions.places import one_position
+from curvetest.questions.potency import PotencyResult, assess_potency, check_doses, describe_potency
 from curvetest.questions.rhythms import Rhythm, RhythmComparison, compare_rhythms, rhythm_layout, rhythm_sentences
 
 
@@ -47,6 +53,10 @@ class EqualityResult(Result):
         The largest size of any group's gap from the reference.
     regions
         Where a group lies credibly "above" or "below" the reference.
+    pvalues
+        `pvalues[a, b]` tests two groups alone, and is adjusted for the number of pairs.
+    curves
+        `curves[label]` is a group's own `Fit`. The same row of each group's `draws()` comes from one joint draw.
     """
 
     pvalue: float
@@ -56,6 +66,14 @@ class EqualityResult(Result):
     gap_slopes: Pairs[Band]
     largest_gap: Estimate
     regions: tuple[Region, ...]
+    pvalues: Pairs[float]
+    curves: Mapping[Hashable, Fit] = field(repr=False)
+
+    def at(self, x: Any) -> Pairs[Estimate]:
+        """`at(x)[a, b]` is a minus b at one x, with an interval for that x and that pair alone."""
+        comparison, reference = self.contrasts.comparison, self.contrasts.reference
+        position = one_position(comparison.observed.axis, x, comparison.domain)
+        return PairsAt(comparison, reference, partial(Gap.at, x=x, alpha=self.alpha), position=position)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -83,16 +101,21 @@ class _Options:
     margin: float | None
     reference: Any
     alpha: float
+    seed: int
 
 
-def equality(
+@overload
+def equality(x: Any, y: Any, group: Any, *, up_to: Literal["potency"], **options: Any) -> PotencyResult: ...
+@overload
+def equality(x: Any, y: Any, group: Any, *, up_to: Literal["shift"] | None = ..., **options: Any) -> EqualityResult: ...
+def equality(  # type: ignore[misc]
     x: Any,
     y: Any,
     group: Any,
     *,
     data: Any = None,
     period: Any = None,
-    up_to: Literal["shift"] | None = None,
+    up_to: Literal["shift", "potency"] | None = None,
     margin: float | None = None,
     reference: Any = None,
     subject: Any = None,
@@ -106,7 +129,7 @@ def equality(
     robust: bool = True,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
-) -> EqualityResult:
+) -> EqualityResult | PotencyResult:
     """Test whether two or more groups follow the same curve.
 
     Parameters
@@ -118,7 +141,7 @@ def equality(
     period
         Compare the groups' cycles of this period, and their mean levels. A cycle that they share may have any shape.
     up_to
-        "shift" compares the shapes only, or the cycles only.
+        "shift" compares the shapes only, or the cycles only. "potency" allows each group a factor on x.
     margin
         The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
     reference
@@ -130,7 +153,7 @@ def equality(
     -------
     EqualityResult
         "equivalent" when the data rule out any gap beyond `margin`; else "different" or "inconclusive". With a
-        `period`, it is a `RhythmResult`.
+        `period`, it is a `RhythmResult`. With `up_to="potency"`, a `PotencyResult` takes its place.
     """
     alpha = error_rate(alpha)
     sample = prepare(
@@ -149,7 +172,7 @@ def equality(
         robust=robust,
     )
     findings = assess(sample, alpha=alpha, period=period, up_to=up_to, margin=margin, reference=reference, rng=rng)
-    return describe(sample, answered(findings), alpha)
+    return (describe_potency if up_to == "potency" else describe)(sample, answered(findings), alpha)
 
 
 def assess(
@@ -157,16 +180,22 @@ def assess(
     *,
     alpha: float,
     period: Any = None,
-    up_to: Literal["shift"] | None = None,
+    up_to: Literal["shift", "potency"] | None = None,
     margin: float | None = None,
     reference: Any = None,
     rng: Seed = DEFAULT_SEED,
 ) -> Findings:
-    one_of(up_to, (None, "shift"), "up_to")
-    seed_of(rng)
+    one_of(up_to, (None, "shift", "potency"), "up_to")
+    seed = seed_of(rng)
     if sample.group is None:
         raise InputError("equality needs a group")
-    reference_of(sample.group, reference)
+    base = reference_of(sample.group, reference)
+    if up_to == "potency":
+        if period is not None or margin is not None:
+            raise InputError(f"up_to='potency' does not go with a {'margin' if period is None else 'period'}")
+        check_doses(sample)
+        by_series = partial(assess_potency, reference=base, alpha=alpha, seed=seed)
+        return over_series(sample, by_series, 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, comparison_layout)
     if margin is not None and sample.response.multiplicative:
         margin = float(np.log(between(margin, 1, np.inf, "margin, which is a ratio here,")))
     elif margin is not None:
@@ -174,7 +203,7 @@ def assess(
     periods = period_range(period, sample.axis)
     if periods is not None and periods[0] != periods[1]:
         raise InputError("equality compares cycles of one period; give its value, which periodicity can find")
-    options = _Options(None if periods is None else periods[0], up_to == "shift", margin, reference, alpha)
+    options = _Options(None if periods is None else periods[0], up_to == "shift", margin, reference, alpha, seed)
     layout: Layout = comparison_layout if periods is None else partial(rhythm_layout, period=periods[0])
     return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, layout)
 
@@ -204,6 +233,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         gap_slopes=Pairs(comparison, reference, partial(Gap.slope_band, alpha=alpha)),
         largest_gap=largest,
         regions=regions,
+        pvalues=PairsBy(comparison, reference, comparison.pair_pvalue),
+        curves=GroupFits(comparison, alpha, options.seed),
         summary=(
             *_conclusion(sample, comparison, options, verdict, pvalue, largest),
             *cycles,

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,15 @@ from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
+from curvetest.infer.crossings import crossing_interval
 from curvetest.present.parts import Band, Estimate, Panels
 from curvetest.present.result import Presentable
-from curvetest.present.text import level_text, number, stretch_text
+from curvetest.present.text import level_text, number
 from curvetest.questions.batches import Batches, answered, over_series
 from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Findings
 from curvetest.questions.notes import common_fields
+from curvetest.questions.places import one_position, positions_within
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 CURVES = 2000
@@ -33,7 +36,30 @@ class Fit(Presentable):
 
     curve: Band
     _fitted: Curve = field(repr=False)
+    _reach: tuple[float, float] = field(repr=False)
     _seed: int = field(repr=False)
+
+    @classmethod
+    def of(
+        cls, sample: Sample, curve: Curve, reach: tuple[float, float], alpha: float, seed: int, **more: Any
+    ) -> Self:
+        grid = curve.frame.grid(reach)
+        band = curve.band(grid, alpha)
+        lowest, highest = band.value.min(), band.value.max()
+        ends = f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)}"
+        return cls(
+            question="fit",
+            curve=band,
+            _fitted=curve,
+            _reach=reach,
+            _seed=seed,
+            summary=(
+                f"The curve of {band.unit} runs between {ends}. Its {level_text(alpha)} band holds for all x at once.",
+            ),
+            panels=Panels(lambda: (curve.panel(band), curve.slope_panel("Slope", curve.slope_band(grid, alpha)))),
+            **common_fields(sample, alpha, curve.observed, curve.posterior),
+            **more,
+        )
 
     @property
     def x(self) -> NDArray[Any]:
@@ -41,7 +67,22 @@ class Fit(Presentable):
 
     def mean(self, x: Any = None) -> Floats:
         """The fitted curve."""
-        return self._values(self._fitted.distribution.centre, self._warped(x)).ravel()
+        return self._values(self._fitted.distribution.coefficients.centre, self._warped(x)).ravel()
+
+    def at(self, x: Any) -> Estimate:
+        """The curve at one x, with an interval for that x alone."""
+        units, position = self._fitted.observed.units, one_position(self._fitted.observed.axis, x, self._reach)
+        value, low, high = units.level(self._fitted.at(position).intervals(self.alpha)[0].T).ravel().tolist()
+        return Estimate(value, low, high, units.level_unit)
+
+    def crossing(self, level: float) -> Estimate:
+        """The x at which the curve first reaches `level`. A value or a bound beyond the data is infinite."""
+        return self._first_zero(self._drawn - between(level, -np.inf, np.inf, "level"))
+
+    def effective_dose(self, percent: float) -> Estimate:
+        """The x at which the curve has gone `percent` of the way from its first level to its last."""
+        share, curves = between(percent, 0, 100, "percent") / 100, self._drawn
+        return self._first_zero(curves - (1 - share) * curves[:, :1] - share * curves[:, -1:])
 
     def band(self, x: Any = None) -> Band:
         """The curve with a band that holds over the whole range at once."""
@@ -57,37 +98,47 @@ class Fit(Presentable):
         """Curves drawn from the posterior, one per row."""
         fitted, u = self._fitted, self._warped(x)
         count = int(between(count, 0, MOST_DRAWN_VALUES / len(u), "count"))
-        coefficients = fitted.distribution.of(np.eye(fitted.posterior.model.size))
-        return self._values(coefficients.centre + coefficients.deviations(count, self._seed)[0].T, u)
+        return self._values(fitted.distribution.coefficients.centre + self._deviations(count), u)
 
     def probability(self, predicate: Callable[[NDArray[Any], Floats], Any]) -> float:
         """The posterior probability that `predicate(x, curve)` is true."""
         return float(np.mean([bool(predicate(self.x, curve)) for curve in self.draws()]))
 
     def estimate(self, function: Callable[[NDArray[Any], Floats], float], unit: str = "") -> Estimate:
-        """The posterior median and interval of the number `function(x, curve)`, such as an ED50."""
+        """The posterior median and interval of the number `function(x, curve)`, such as an area."""
         values = np.array([float(function(self.x, curve)) for curve in self.draws()])
         if not np.isfinite(values).all():
             raise InputError(f"the function is not finite for {np.mean(~np.isfinite(values)):.1%} of the drawn curves")
         value, low, high = np.quantile(values, [0.5, self.alpha / 2, 1 - self.alpha / 2]).tolist()
         return Estimate(value, low, high, unit)
 
+    @cached_property
+    def _drawn(self) -> Floats:
+        return self.draws()
+
+    def _deviations(self, count: int) -> Floats:
+        return self._fitted.distribution.coefficients.deviations(count, self._seed)[0].T
+
+    def _first_zero(self, curves: Floats) -> Estimate:
+        """Dates are counted in days from the first, since a date cannot be infinite."""
+        axis, found = self._fitted.observed.axis, crossing_interval(self._positions(None), curves, self.alpha)
+        start = np.floor(self._reach[0]) if axis.kind == "dates" else 0.0
+        value, low, high = (found - start).tolist()
+        since = f" after {axis.point(start):%Y-%m-%d}" if axis.kind == "dates" else ""
+        return Estimate(value, low, high, axis.period_unit + since)
+
     def _values(self, coefficients: Floats, u: Floats) -> Floats:
         fitted = self._fitted
-        return fitted.observed.units.level(fitted.posterior.model.values(coefficients, inputs={"u": u}))
+        values = fitted.posterior.model.values(coefficients, *fitted.names, inputs={"u": u, "x": u})
+        return fitted.observed.units.level(values)
 
     def _warped(self, x: Any) -> Floats:
         return self._fitted.frame.warp(self._positions(x))
 
     def _positions(self, x: Any) -> Floats:
-        frame, axis = self._fitted.frame, self._fitted.observed.axis
         if x is None:
-            return frame.grid()
-        positions, slack = axis.positions(x, "x"), 1e-6 * frame.warp.span
-        if ((positions < frame.warp.low - slack) | (positions > frame.warp.high + slack)).any():
-            known = stretch_text(axis.point(frame.warp.low), axis.point(frame.warp.high))
-            raise InputError(f"x must lie within the range of the data, {known}")
-        return positions
+            return self._fitted.frame.grid(self._reach)
+        return positions_within(self._fitted.observed.axis, x, self._reach)
 
 
 def fit(
@@ -153,22 +204,7 @@ def fit(
         robust=robust,
     )
     curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)).detail
-    band = curve.band(curve.frame.grid(), alpha)
-    lowest, highest = band.value.min(), band.value.max()
-    reach = f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)}"
-    return Fit(
-        question="fit",
-        curve=band,
-        _fitted=curve,
-        _seed=seed_of(rng),
-        summary=(
-            f"The curve of {band.unit} runs between {reach}. Its {level_text(alpha)} band holds for all x at once.",
-        ),
-        panels=Panels(
-            lambda: (curve.panel(band), curve.slope_panel("Slope", curve.slope_band(curve.frame.grid(), alpha)))
-        ),
-        **common_fields(sample, alpha, curve.observed, curve.posterior),
-    )
+    return Fit.of(sample, curve, (curve.frame.warp.low, curve.frame.warp.high), alpha, seed_of(rng))
 
 
 def _fit_batch(sample: Sample) -> Batches:

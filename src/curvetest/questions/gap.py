@@ -15,6 +15,7 @@ from curvetest.present.parts import Band, Estimate, Panel, Region
 from curvetest.present.text import estimate_text, regions_text
 from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.observed import Observed
+from curvetest.questions.places import one_position
 from curvetest.questions.turning import runs
 from curvetest.solve.student import Joint
 
@@ -52,12 +53,23 @@ class Gap:
     def origin(self) -> float:
         return 0.0
 
+    @property
+    def domain(self) -> tuple[float, float]:
+        """Where it may be asked for."""
+        return self.reach
+
     def average(self, alpha: float) -> Floats:
         return self.observed.units.gap(self.curve.distribution.of(self._averaging).intervals(alpha)[:, 0])
 
     def contrast(self, alpha: float) -> Estimate:
         value, low, high = self.average(alpha)[0].tolist()
         return Estimate(value, low, high, self.observed.units.gap_unit)
+
+    def at(self, x: Any, alpha: float) -> Estimate:
+        """With an interval for that x alone."""
+        units, position = self.observed.units, one_position(self.observed.axis, x, self.domain)
+        value, low, high = units.gap(self.curve.at(position).intervals(alpha)[0].T).ravel().tolist()
+        return Estimate(value, low, high, units.gap_unit)
 
     def band(self, alpha: float) -> Band:
         """Of what is in question."""

@@ -28,6 +28,7 @@ from curvetest.solve.posterior import Posterior
 
 RHYTHM_HORIZON = 0.2  # of a group's record: a longer memory could not be told from a gap between the mean levels
 FEWEST_PHASES = 3
+EVERYWHERE = (-np.inf, np.inf)
 MOST_GAP_HARMONICS, ROWS_PER_GAP_HARMONIC = 3, 8
 
 
@@ -66,6 +67,10 @@ class Rhythm(Gap):
     def origin(self) -> float:
         return self.reach[0]
 
+    @property
+    def domain(self) -> tuple[float, float]:
+        return EVERYWHERE
+
     @cached_property
     def cycles(self) -> CyclePair:
         model = self.curve.posterior.model
@@ -92,13 +97,19 @@ class RhythmComparison(Comparison):
     cycle: Harmonics
     drifting: bool
 
-    @cached_property
-    def alternative(self) -> Alternative:
-        return any_cycle_gap(self.together, self.free_levels)
+    @property
+    def domain(self) -> tuple[float, float]:
+        return EVERYWHERE
 
     def overlap(self, first: int, second: int) -> tuple[float, float]:
         start = float(self.frame.levels[0, 0])
         return start, start + self.period
+
+    def extent(self, group: int) -> tuple[float, float]:
+        return self.overlap(group, group)
+
+    def curve(self, group: int) -> Curve:
+        return Curve(self.frame, self.parts[group], self.groups.fits[group], ("level", "cycle"))
 
     def rhythms(self, reference: int) -> list[Rhythm]:
         return [gap for gap in self.gaps(reference) if isinstance(gap, Rhythm)]
@@ -117,6 +128,9 @@ class RhythmComparison(Comparison):
             points.append(replace(part.points(own, name, drift - drift.mean()), x=part.sample.x % self.period))
         title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
+
+    def _any_gap(self, joined: Posterior) -> Alternative:
+        return any_cycle_gap(joined, self.free_levels)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_cycle([self.groups.fits[group] for group in chosen], self.cycle, variance)

@@ -42,6 +42,8 @@ class Fields:
         if "contrasts" in own and (design.group is None or len(design.group.names) == 2):
             estimates.insert(0, "contrast")
             estimates += [name[:-1] for name in ("amplitude_ratios", "phase_shifts") if name in own]
+        if "potencies" in own and design.group is not None and len(design.group.names) == 2:
+            estimates.append("potency")
         return cls(evidence, {name: _unit(name, design) for name in estimates})
 
     def blank(self, count: int) -> Columns:
@@ -81,7 +83,7 @@ def verdicts(claims: Ints, tails: Floats, fdr: float) -> tuple[NDArray[np.object
 
 def _unit(estimate: str, design: Sample) -> str:
     units = Units(design.response, np.zeros((1, 1)), np.ones((1, 1)))
-    if estimate == "amplitude_ratio":
+    if estimate in ("amplitude_ratio", "potency"):
         return "times"
     if estimate in ("period", "peak", "phase_shift"):
         return design.axis.period_unit

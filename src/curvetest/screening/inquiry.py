@@ -47,15 +47,12 @@ class Inquiry:
         given = {**options, "alpha": fdr, "rng": seed_of(options.get("rng", DEFAULT_SEED))}
         own = {key: value for key, value in given.items() if key in inspect.signature(module.assess).parameters}
         reading = {key: value for key, value in options.items() if key not in own}
-        rhythms = name == "equality" and options.get("period") is not None
-        return cls(
-            name,
-            fdr,
-            module.RhythmResult if rhythms else signature.return_annotation,
-            partial(module.assess, **own),
-            reading,
-            bool(pooling),
-        )
+        result = signature.return_annotation
+        if name == "equality":
+            result = module.EqualityResult if options.get("period") is None else module.RhythmResult
+        if options.get("up_to") == "potency":  # each series has an axis of its own, so they have no design in common
+            result, pooling = module.PotencyResult, False
+        return cls(name, fdr, result, partial(module.assess, **own), reading, bool(pooling))
 
     @property
     def measured(self) -> dict[str, Any]:
