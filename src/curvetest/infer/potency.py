@@ -4,7 +4,7 @@ The logarithms of the factors are `shift @ by`, for the group contrasts `by`. Gi
 ordinary fit. Its derivative with respect to the shift is then one more term, whose coefficient is a Gauss-Newton step.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -61,6 +61,7 @@ class Assay:
 
     joined: Posterior
     dose: Floats
+    _intervals: dict[float, Floats] = field(default_factory=dict)
 
     def start(self) -> Floats:
         """For two groups, the scanned shift with the highest marginal likelihood. All share one working response."""
@@ -89,9 +90,12 @@ class Assay:
 
     def interval(self, alpha: float) -> Floats:
         """Value, low and high of two groups' shift. Where their doses no longer overlap, it is infinite."""
-        value = float(self.best.shift[0])
-        low, high = (self._bound(value, side, alpha) for side in (-1, 1))
-        return np.array([low if value <= self.limits[0] else high if value >= self.limits[1] else value, low, high])
+        if alpha not in self._intervals:
+            value = float(self.best.shift[0])
+            low, high = (self._bound(value, side, alpha) for side in (-1, 1))
+            value = low if value <= self.limits[0] else high if value >= self.limits[1] else value
+            self._intervals[alpha] = np.array([value, low, high])
+        return self._intervals[alpha]
 
     def at(self, shift: Floats) -> "Alignment":
         (model, pace), joined = self._model(shift), self.joined

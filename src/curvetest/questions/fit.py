@@ -12,7 +12,7 @@ from curvetest.arrays import Floats
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.crossings import crossing_interval
+from curvetest.infer.crossings import crossing_interval, stabilised_draws
 from curvetest.present.parts import Band, Estimate, Panels
 from curvetest.present.result import Presentable
 from curvetest.present.text import level_text, number
@@ -24,6 +24,7 @@ from curvetest.questions.places import one_position, positions_within
 
 FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 CURVES = 2000
+CROSSED_CURVES = 20000  # a bound rests on the few in one tail
 MOST_DRAWN_VALUES = 10**8
 
 
@@ -113,15 +114,28 @@ class Fit(Presentable):
         return Estimate(value, low, high, unit)
 
     @cached_property
+    def _knots(self) -> Floats:
+        return np.unique(np.r_[self._reach, self._fitted.frame.checkpoints(self._reach)[0]])
+
+    @cached_property
     def _drawn(self) -> Floats:
-        return self.draws()
+        """At the knots, where no feature lies hidden, so they need no allowance for one."""
+        fitted = self._fitted
+        curve = fitted.distribution.of(fitted.functional(self._knots), smooth=True)
+        centre, errors = fitted.observed.units.level(curve.centre), curve.deviations(CROSSED_CURVES, self._seed)[0].T
+        family = fitted.observed.sample.response.family
+        if family == "gaussian":
+            return fitted.observed.units.level(curve.centre + errors)
+        return stabilised_draws(centre, errors, bounded=family == "binomial")
 
     def _deviations(self, count: int) -> Floats:
         return self._fitted.distribution.coefficients.deviations(count, self._seed)[0].T
 
     def _first_zero(self, curves: Floats) -> Estimate:
         """Dates are counted in days from the first, since a date cannot be infinite."""
-        axis, found = self._fitted.observed.axis, crossing_interval(self._positions(None), curves, self.alpha)
+        axis, warp = self._fitted.observed.axis, self._fitted.frame.warp
+        u = crossing_interval(warp(self._knots), curves, self.alpha, self._seed + 1)
+        found = np.where(np.isfinite(u), warp.inverse(u), u)
         start = np.floor(self._reach[0]) if axis.kind == "dates" else 0.0
         value, low, high = (found - start).tolist()
         since = f" after {axis.point(start):%Y-%m-%d}" if axis.kind == "dates" else ""
