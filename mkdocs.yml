@@ -37,6 +37,7 @@ nav:
       - files.md
       - screening.md
       - circadian.md
+      - dose-response.md
       - coming-from.md
       - api.md
   - How it works:

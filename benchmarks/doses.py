@@ -32,6 +32,7 @@ class Design:
     doses: tuple[float, ...]
     size: int
     family: str
+    proportional: bool = False  # whether the noise is so to the mean
 
     def mean(self, share: Floats) -> Floats:
         return {"binomial": share, "poisson": 30 - 28 * share, "gaussian": 4 - 3 * share}[self.family]
@@ -40,7 +41,7 @@ class Design:
         x = np.repeat(self.doses, 1 if self.family == "binomial" else self.size)
         mean = self.mean(SHAPES[shape](x / median))
         if self.family == "gaussian":
-            return x, rng.normal(mean, 0.3)
+            return x, rng.normal(mean, mean / 8 if self.proportional else 0.3)
         return x, rng.binomial(self.size, mean) if self.family == "binomial" else rng.poisson(mean)
 
     @property
@@ -56,6 +57,7 @@ DESIGNS = {
     "4 doses of 5 animals": Design((1, 2, 4, 8), 5, "binomial"),
     "zero and 6 doses of 20 animals": Design((0, 1, 2, 4, 8, 16, 32), 20, "binomial"),
     "zero and 7 doses, 4 measurements": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian"),
+    "zero and 7 doses, changing spread": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", proportional=True),
     "zero and 5 tenfold doses, 3 measurements": Design((0, 0.01, 0.1, 1, 10, 100), 3, "gaussian"),
     "zero and 6 doses, 3 counts": Design((0, 1, 2, 4, 8, 16, 32), 3, "poisson"),
 }

@@ -1,6 +1,6 @@
 """Where a curve that is known at some positions first reaches a level.
 
-Between them it is taken not to turn. A smoothness prior lets it swing freely there, and a crossing would be the swing's.
+Between them it is taken not to turn. A smoothness prior lets it swing freely there, and swings would cross early.
 """
 
 import numpy as np

@@ -118,7 +118,7 @@ class Assay:
         return (self.limits[1] - self.limits[0]) / (SCANNED - 1)
 
     def _bound(self, value: float, side: int, alpha: float) -> float:
-        """The nearest shift on this side that the score test rejects, which needs no symmetry, as Fieller's does not."""
+        """The nearest shift on this side that the score test rejects. Like Fieller's bounds, there may be none."""
 
         @cache
         def excess(shift: float) -> float:

@@ -41,9 +41,7 @@ class Fit(Presentable):
     _seed: int = field(repr=False)
 
     @classmethod
-    def of(
-        cls, sample: Sample, curve: Curve, reach: tuple[float, float], alpha: float, seed: int, **more: Any
-    ) -> Self:
+    def of(cls, sample: Sample, curve: Curve, reach: tuple[float, float], alpha: float, seed: int, **more: Any) -> Self:
         grid = curve.frame.grid(reach)
         band = curve.band(grid, alpha)
         lowest, highest = band.value.min(), band.value.max()
@@ -125,7 +123,7 @@ class Fit(Presentable):
         centre, errors = fitted.observed.units.level(curve.centre), curve.deviations(CROSSED_CURVES, self._seed)[0].T
         family = fitted.observed.sample.response.family
         if family == "gaussian":
-            return fitted.observed.units.level(curve.centre + errors)
+            return np.asarray(fitted.observed.units.level(curve.centre + errors))
         return stabilised_draws(centre, errors, bounded=family == "binomial")
 
     def _deviations(self, count: int) -> Floats:

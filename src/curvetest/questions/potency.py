@@ -116,7 +116,7 @@ def check_doses(sample: Sample) -> None:
         raise InputError(f"up_to='potency' puts a factor on {name!r}, which holds dates")
     if (sample.x < 0).any():
         raise InputError(
-            f"up_to='potency' puts a factor on {name!r}, which has the negative value {number(np.nanmin(sample.x))}; "
+            f"up_to='potency' puts a factor on {name!r}, which has the negative value {number(float(np.nanmin(sample.x)))}; "
             "give the doses themselves, not their logarithms"
         )
 
