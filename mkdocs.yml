@@ -38,6 +38,7 @@ nav:
       - screening.md
       - circadian.md
       - water-quality.md
+      - dose-response.md
       - coming-from.md
       - api.md
   - How it works:
