@@ -37,6 +37,7 @@ nav:
       - files.md
       - screening.md
       - circadian.md
+      - trial.md
       - water-quality.md
       - dose-response.md
       - coming-from.md

@@ -70,6 +70,7 @@ QUESTIONS = (
             REFERENCE,
             Option("period", "Compare rhythms of this length, such as 24, 1y or 12h.", "PERIOD", values.period),
             Option("up_to", "Allow a constant gap, or a factor on x.", choices=("shift", "potency")),
+            Option("baseline", "The groups were equal up to this x, as at randomisation.", "X", values.number_or_text),
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),
         {_PAPER: "equality"},

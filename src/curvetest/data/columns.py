@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -34,19 +34,23 @@ class Column:
 
 @dataclass(frozen=True)
 class Labels:
-    """A categorical column: `names[codes[i]]` labels row i, and code -1 is missing."""
+    """A categorical column: `names[codes[i]]` labels row i, and code -1 is missing.
+
+    If it combines several columns, `factors` names them, and each label is a tuple.
+    """
 
     name: str
     codes: Ints
     names: tuple[Hashable, ...]
+    factors: tuple[str, ...] = ()
 
     def take(self, rows: Ints | Bools | slice) -> "Labels":
         """The chosen rows, none of them missing, without the labels that no longer occur."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.names)) > 0
         if used.all():
-            return Labels(self.name, codes, self.names)
-        return Labels(self.name, (used.cumsum() - 1)[codes], tuple(self.names[i] for i in np.flatnonzero(used)))
+            return replace(self, codes=codes)
+        return replace(self, codes=(used.cumsum() - 1)[codes], names=tuple(self.names[i] for i in np.flatnonzero(used)))
 
     def position(self, label: Hashable) -> int:
         """The code of a label, which may be given as its text."""
@@ -145,7 +149,8 @@ def labels(sources: Sequence[Column]) -> Labels:
     codes = np.full(len(table), -1)
     codes[complete] = inverse
     levels = [names.tolist() for _, names in parts]
-    return Labels(name, codes, tuple(tuple(level[i] for level, i in zip(levels, row, strict=True)) for row in distinct))
+    names = tuple(tuple(level[i] for level, i in zip(levels, row, strict=True)) for row in distinct)
+    return Labels(name, codes, names, tuple(source.name for source in sources))
 
 
 def label_text(label: Hashable) -> str:

@@ -45,6 +45,15 @@ def gap_terms(bend: Term, origin: Floats) -> tuple[Term, ...]:
     return tuple(By.of(name, part, "by", origin) for name, part in zip(GAP_TERMS, parts, strict=True))
 
 
+def known_gaps(common: Term, copies: int, noise_variance: Floats) -> tuple[Term, ...]:
+    """Along each row of the input "beside", a gap that is not in question. It may bend as the `common` curve does."""
+    assert isinstance(common.prior, Known)
+    origin = np.zeros((1, copies, 1))
+    level, slope, bend = (By.of(f"{term.name} beside", term, "beside", origin) for term in (LEVEL, SLOPE, common))
+    prior = Known(np.kron(np.eye(copies), common.prior.precision))
+    return vague(level, noise_variance), vague(slope, noise_variance), replace(bend, prior=prior)
+
+
 def any_gap(posterior: Posterior, free_levels: bool) -> Alternative:
     """Against no gap, or none but a constant."""
     tested = GAP_TERMS[free_levels:]

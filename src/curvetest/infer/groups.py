@@ -61,10 +61,12 @@ class Groups:
         share /= share.sum(axis=1, keepdims=True)
         return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
 
-    def joined(self, model: Model, chosen: list[int], terms: Terms, absorbing: bool) -> Posterior:
+    def joined(
+        self, model: Model, chosen: list[int], terms: Terms, absorbing: bool, contrasts: Floats | None = None
+    ) -> Posterior:
         """The `chosen` groups in a `model` of their rows, with a common curve and gaps. Two have the first's gap.
 
-        The model's own terms, which are any covariates, are shared.
+        The model's own terms, which are any covariates, are shared. By default the gaps are along all `contrasts`.
         """
         rows, fits = model.rows, [self.fits[group] for group in chosen]
         assert rows.group is not None
@@ -89,7 +91,8 @@ class Groups:
             weights = replace(weights, spread=spread(rows, residual, weights.trust, tied_share(y, weights.present > 0)))
 
         # Measured from the best known groups, so that the common curve is as well known as can be.
-        contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
+        if contrasts is None:
+            contrasts = helmert(len(chosen)) * (np.sqrt(0.5) if len(chosen) == 2 else 1)
         information = self._information[:, chosen]
         origin = (information / information.sum(axis=1, keepdims=True) @ contrasts.T)[..., None]
         model = replace(

@@ -220,7 +220,8 @@ class Covariates(Term):
 class By(Term):
     """A copy of `term` for each row of the input `source`, multiplied by it: group contrasts, or a covariate.
 
-    The input is measured from its `origin`, (series or 1, copies, 1).
+    The input is measured from its `origin`, (series or 1, copies, 1). Where there is an input "later", as after a
+    baseline, the term is zero in the rows that it does not mark.
     """
 
     term: Term
@@ -233,7 +234,7 @@ class By(Term):
         return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term, origin=origin)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        factor = (inputs[self.source] - self.origin).mT
+        factor = self._factor(inputs).mT
         columns = (factor[..., None] * self.term.columns(inputs, order)[..., None, :]).reshape(
             -1, factor.shape[1], self.size
         )
@@ -242,10 +243,14 @@ class By(Term):
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
         curves = self.term.values(coefficients.reshape(-1, self.term.size), inputs)
         curves = curves.reshape(len(coefficients), -1, curves.shape[-1])
-        return np.asarray((curves * (inputs[self.source] - self.origin)).sum(axis=1))
+        return np.asarray((curves * self._factor(inputs)).sum(axis=1))
 
     def series(self, chosen: Ints) -> Self:
-        return replace(self, origin=of_series(self.origin, chosen))
+        return replace(super().series(chosen), origin=of_series(self.origin, chosen))
+
+    def _factor(self, inputs: Inputs) -> Floats:
+        factor = inputs[self.source] - self.origin
+        return factor * inputs["later"] if "later" in inputs else factor
 
 
 @cache

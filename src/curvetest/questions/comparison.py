@@ -13,11 +13,12 @@ from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
-from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vague
+from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, known_gaps, vague
 from curvetest.infer.groups import Groups
 from curvetest.infer.modes import Evidence
+from curvetest.infer.score import score_test
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.terms import LEVEL, SLOPE, Term
+from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Term
 from curvetest.present.parts import Panel
 from curvetest.present.text import count_text
 from curvetest.questions.batches import amount, settled
@@ -36,7 +37,10 @@ Value = TypeVar("Value", covariant=True)
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each group fitted alone. With `free_levels`, the null lets the curves differ by constants."""
+    """Each group fitted alone. With `free_levels`, the null lets the curves differ by constants.
+
+    Up to the `baseline`, they are known to be equal.
+    """
 
     labels: Labels
     frame: Frame
@@ -46,6 +50,7 @@ class Comparison:
     free_levels: bool
     _gaps: dict[tuple[int, int], Gap] = field(default_factory=dict)
     horizon: float = CURVE_HORIZON
+    baseline: float = -np.inf
 
     @cached_property
     def together(self) -> Posterior:
@@ -83,8 +88,31 @@ class Comparison:
         return self.reach(group)
 
     def curve(self, group: int) -> Curve:
+        """With the covariates' effects that all the groups share."""
         own = self.groups.fits[group]
+        if self.observed.bases:
+            working = replace(own.working, y=own.working.y - self.adjustment(group))
+            own = replace(
+                own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - self.adjustment(group)
+            )
         return Curve(self.frame, self.parts[group], own.under(replace(own.model, noise=self.likely_noise)))
+
+    def adjustment(self, group: int) -> Floats:
+        inputs = self.parts[group].rows.inputs
+        return self.together[ADJUST] @ inputs[ADJUST] if ADJUST in inputs else np.zeros((1, len(inputs["u"])))
+
+    def contrast_test(self, tested: Floats, others: Floats) -> Evidence:
+        """That the curves do not differ along some contrasts, (k, groups), however they do along the `others`."""
+        rows, everyone = self.observed.rows, list(range(len(self.parts)))
+        observed = replace(self.observed, rows=rows.with_inputs(beside=others[:, rows.group]))
+
+        def terms(chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
+            own = self._terms(chosen, variance, origin)
+            return *(self._beside(own, len(others), variance) if len(others) else ()), *own
+
+        model = observed.model(self.groups.fits[0].model.noise)
+        found = self._any_gap(self.groups.joined(model, everyone, terms, not observed.sample.independent, tested))
+        return score_test(settled(found.null), found.first, found.shapes, self.groups.dof, found.kurtosis)
 
     def check_pair(self, first: int, second: int) -> None:
         if self.overlap(first, second) is None or first == second:
@@ -104,7 +132,11 @@ class Comparison:
 
     def overlap(self, first: int, second: int) -> tuple[float, float] | None:
         lows, highs = zip(self.reach(first), self.reach(second), strict=True)
-        return (max(lows), min(highs)) if max(lows) < min(highs) else None
+        low, high = max(lows), min(highs)
+        if low >= high or high <= self.baseline:
+            return None
+        x = self.observed.sample.x
+        return (low if low > self.baseline else float(x[x > self.baseline].min())), high
 
     def gap(self, first: int, second: int) -> Gap:
         """The first group's curve minus the second's, where both were measured."""
@@ -130,7 +162,7 @@ class Comparison:
         for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
             name = label_text(self.labels.names[group])
             bands.append(self.curve(group).band(self.frame.grid(self.reach(group)), alpha, name))
-            points.append(part.points(own, name))
+            points.append(part.points(own, name, self.adjustment(group)[0]))
         title, log_y = f"Curves by {self.labels.name}", self.observed.units.response.scale == "log"
         axis, log_x = self.observed.axis.name, self.frame.log_x
         return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
@@ -154,6 +186,9 @@ class Comparison:
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_bend(self.frame.spline, [self.groups.scales[group] for group in chosen], variance)
         return vague(LEVEL, variance), vague(SLOPE, variance), common, *gap_terms(self.frame.spline, origin)
+
+    def _beside(self, terms: tuple[Term, ...], copies: int, variance: Floats) -> tuple[Term, ...]:
+        return known_gaps(next(term for term in terms if term.name == "bend"), copies, variance)
 
     def _joined(self, chosen: list[int]) -> tuple[Observed, Posterior]:
         group = self.observed.rows.group
@@ -229,14 +264,25 @@ def reference_of(labels: Labels, reference: Any) -> int:
 
 
 def compare(
-    sample: Sample, free_levels: bool, kind: type[Comparison] = Comparison, overlapping: bool = True
+    sample: Sample,
+    free_levels: bool,
+    kind: type[Comparison] = Comparison,
+    overlapping: bool = True,
+    baseline: float = -np.inf,
 ) -> Iterator[tuple[Ints, Comparison]]:
     assert sample.group is not None
     frame = Frame.of(sample, len(sample.group.names))
     observed = Observed.of(sample, frame.warp)
+    if baseline > -np.inf:
+        if not sample.x[0] <= baseline < sample.x[-1]:
+            raise InputError(f"the baseline must lie within {sample.axis.name!r}, and before its last value")
+        observed = replace(observed, rows=observed.rows.with_inputs(later=1.0 * (observed.sample.x > baseline)))
     labels, parts = group_parts(observed, overlapping)
     for chosen, own, groups in fitted_groups(parts, observed.noise(CURVE_HORIZON), (LEVEL, SLOPE, frame.spline), frame):
-        yield chosen, kind(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels)
+        yield (
+            chosen,
+            kind(labels, frame.series(chosen), observed.series(chosen), own, groups, free_levels, baseline=baseline),
+        )
 
 
 def group_parts(observed: Observed, overlapping: bool = True) -> tuple[Labels, list[Observed]]:

@@ -13,7 +13,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, pvalue_text
+from curvetest.present.text import amount_text, estimate_text, pvalue_text, stretch_text
 from curvetest.questions.batches import Batches, Layout, answered, over_series
 from curvetest.questions.comparison import (
     FEWEST_LEVELS,
@@ -26,6 +26,7 @@ from curvetest.questions.comparison import (
     comparison_layout,
     reference_of,
 )
+from curvetest.questions.factorial import Effect, Effects
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.fit import Fit
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
@@ -55,6 +56,8 @@ class EqualityResult(Result):
         Where a group lies credibly "above" or "below" the reference.
     pvalues
         `pvalues[a, b]` tests two groups alone, and is adjusted for the number of pairs.
+    effects
+        With several group columns, `effects["a"]`, `["b"]` and `["a:b"]`, each with a `verdict` and a `pvalue`.
     curves
         `curves[label]` is a group's own `Fit`. The same row of each group's `draws()` comes from one joint draw.
     """
@@ -67,6 +70,7 @@ class EqualityResult(Result):
     largest_gap: Estimate
     regions: tuple[Region, ...]
     pvalues: Pairs[float]
+    effects: Mapping[str, Effect]
     curves: Mapping[Hashable, Fit] = field(repr=False)
 
     def at(self, x: Any) -> Pairs[Estimate]:
@@ -102,6 +106,7 @@ class _Options:
     reference: Any
     alpha: float
     seed: int
+    baseline: float
 
 
 @overload
@@ -117,6 +122,7 @@ def equality(  # type: ignore[misc]
     period: Any = None,
     up_to: Literal["shift", "potency"] | None = None,
     margin: float | None = None,
+    baseline: Any = None,
     reference: Any = None,
     subject: Any = None,
     cluster: Any = None,
@@ -148,6 +154,8 @@ def equality(  # type: ignore[misc]
         "shift" compares the shapes only, or the cycles only. "potency" allows each group a factor on x.
     margin
         The largest gap that does not matter: in y's units, or a ratio such as 1.25 for counts and the log scale.
+    baseline
+        The groups were equal up to this x, as at randomisation. Gaps and contrasts are then of later x.
     reference
         The group that the others are compared with. By default the first; the margin then applies to every pair.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
@@ -181,7 +189,9 @@ def equality(  # type: ignore[misc]
         independent=independent,
         robust=robust,
     )
-    findings = assess(sample, alpha=alpha, period=period, up_to=up_to, margin=margin, reference=reference, rng=rng)
+    findings = assess(
+        sample, alpha=alpha, period=period, up_to=up_to, margin=margin, baseline=baseline, reference=reference, rng=rng
+    )
     return (describe_potency if up_to == "potency" else describe)(sample, answered(findings), alpha)
 
 
@@ -192,6 +202,7 @@ def assess(
     period: Any = None,
     up_to: Literal["shift", "potency"] | None = None,
     margin: float | None = None,
+    baseline: Any = None,
     reference: Any = None,
     rng: Seed = DEFAULT_SEED,
 ) -> Findings:
@@ -200,6 +211,8 @@ def assess(
     if sample.group is None:
         raise InputError("equality needs a group")
     base = reference_of(sample.group, reference)
+    if baseline is not None and (period is not None or up_to is not None):
+        raise InputError(f"baseline does not go with {'up_to' if period is None else 'a period'}")
     if up_to == "potency":
         if period is not None or margin is not None:
             raise InputError(f"up_to='potency' does not go with a {'margin' if period is None else 'period'}")
@@ -213,7 +226,15 @@ def assess(
     periods = period_range(period, sample.axis)
     if periods is not None and periods[0] != periods[1]:
         raise InputError("equality compares cycles of one period; give its value, which periodicity can find")
-    options = _Options(None if periods is None else periods[0], up_to == "shift", margin, reference, alpha, seed)
+    options = _Options(
+        None if periods is None else periods[0],
+        up_to == "shift",
+        margin,
+        reference,
+        alpha,
+        seed,
+        _baseline(sample, baseline),
+    )
     layout: Layout = comparison_layout if periods is None else partial(rhythm_layout, period=periods[0])
     return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, layout)
 
@@ -226,6 +247,10 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
     regions = regions_of(gaps, alpha) if pvalue <= alpha else ()
     largest = findings.estimate("largest_gap", gaps[0].observed.units.gap_unit)
     title = "Gap about its average" if options.shapes_only else "Gap"
+    assumed = ""
+    if options.baseline > -np.inf:
+        last = sample.axis.point(sample.x[sample.x <= options.baseline].max())
+        assumed = f"The groups were taken as equal up to {sample.axis.name} {stretch_text(last, last)}."
     make: Callable[..., EqualityResult] = EqualityResult
     cycles = []
     if isinstance(comparison, RhythmComparison):
@@ -244,6 +269,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         largest_gap=largest,
         regions=regions,
         pvalues=PairsBy(comparison, reference, comparison.pair_pvalue),
+        effects=Effects(comparison, alpha),
         curves=GroupFits(comparison, alpha, options.seed),
         summary=(
             *_conclusion(sample, comparison, options, verdict, pvalue, largest),
@@ -253,12 +279,32 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         panels=Panels(
             lambda: (comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions))
         ),
-        **common_fields(sample, alpha, comparison.observed, comparison.together),
+        **common_fields(sample, alpha, comparison.observed, comparison.together, assumed),
     )
 
 
+def _baseline(sample: Sample, given: Any) -> float:
+    """A date or a decimal that was rounded on its way still means the position that it is next to."""
+    if given is None:
+        return -np.inf
+    positions, x = sample.axis.positions(given, "baseline"), sample.x[~np.isnan(sample.x)]
+    if len(positions) != 1:
+        raise InputError(f"baseline must be one value of {sample.axis.name!r}, not {given!r}")
+    if not len(x):
+        return float(positions[0])
+    baseline = float(positions[0] + 1e-9 * np.ptp(x))
+    if not x.min() <= baseline < x.max():
+        known = stretch_text(sample.axis.point(x.min()), sample.axis.point(x.max()))
+        raise InputError(f"baseline={given!r} must lie within {sample.axis.name!r}, {known}, and before its end")
+    return baseline
+
+
 def _assess_batch(sample: Sample, options: _Options) -> Batches:
-    comparing = compare if options.period is None else partial(compare_rhythms, period=options.period)
+    comparing = (
+        partial(compare, baseline=options.baseline)
+        if options.period is None
+        else partial(compare_rhythms, period=options.period)
+    )
     for index, comparison in comparing(sample, options.shapes_only):
         if sample.studied:
             yield index, comparison.lesson
@@ -278,6 +324,9 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
                 estimates["amplitude_ratio"] = gaps[0].cycles.amplitude_ratio(options.alpha)
                 estimates["phase_shift"] = gaps[0].phase_shifts(options.alpha)
         found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
+        if sample.origin is None:  # a single test leaves them until they are asked for
+            effects = Effects(comparison, options.alpha)
+            found |= {f"pvalue {name}": effects.evidence(name).pvalue for name in effects}
         yield index, Findings.ok(claims, found, estimates, (comparison, options))
 
 

@@ -13,6 +13,7 @@ from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
+from curvetest.infer.gaps import vague
 from curvetest.infer.phases import PHASES, CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
@@ -143,6 +144,11 @@ class RhythmComparison(Comparison):
             )
         ] * self.drifting
         return *common, *tilt, By.of("offset", LEVEL, "by", origin), By.of("gap", self.cycle, "by", origin)
+
+    def _beside(self, terms: tuple[Term, ...], copies: int, variance: Floats) -> tuple[Term, ...]:
+        gaps = (term.term for term in terms if isinstance(term, By))
+        origin = np.zeros((1, copies, 1))
+        return tuple(vague(By.of(f"{term.name} beside", term, "beside", origin), variance) for term in gaps)
 
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         # The test cancels all that the groups share. Their amplitudes need it, in harmonics that are no aliases.

@@ -11,6 +11,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Result, Verdict
+from curvetest.questions.factorial import effect_names
 from curvetest.questions.findings import Findings, Status
 from curvetest.questions.observed import Units
 from curvetest.screening.rate import first_claims
@@ -38,6 +39,7 @@ class Fields:
         evidence = tuple(name for name, kind in own.items() if kind is float)
         if design is None:
             return cls(evidence, {})
+        evidence += tuple(f"pvalue {name}" for name in effect_names(design.group) if "effects" in own)
         estimates = [name for name, kind in own.items() if kind in (Estimate, Estimate | None)]
         if "contrasts" in own and (design.group is None or len(design.group.names) == 2):
             estimates.insert(0, "contrast")

@@ -7,6 +7,7 @@ import numpy as np
 
 from curvetest.arrays import Floats
 from curvetest.model.rows import Runs, run_starts
+from curvetest.model.terms import ADJUST
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import Joint, Mixture
@@ -16,7 +17,7 @@ from curvetest.solve.student import Joint, Mixture
 class Sandwich:
     """Whitened `columns`, (series or 1, cells, p), and `y`, (series, cells), with the subjects or clusters they are of.
 
-    `shared` is the leverage that a subject has through a curve that all have in common, when it is in one group only.
+    `shared` is the leverage that a subject has through other terms: a common curve, if it is in one group only.
     With `counted`, y holds events, whose absence is no proof of precision.
     """
 
@@ -37,6 +38,12 @@ class Sandwich:
             units = Runs(run_starts(rows.cluster[rows.cells.starts]), len(rows.cells))
             tracks = len(units) if rows.group is None else len(np.unique(rows.cluster * len(rows) + rows.group))
         nested = 0.0 if rows.group is None else max(2 - tracks / len(units), 0.0)
+        nested *= 1 + len(rows.inputs.get("beside", ()))
+        if ADJUST in posterior.model.slices:  # a covariate spends the share of it that lies between the units
+            cells = rows.cell_inputs[ADJUST][:, rows.in_time]
+            nested += float(
+                (np.sum(units.sum(cells) ** 2 / units.sizes, axis=1) / (np.vecdot(cells, cells) + 1e-300)).sum()
+            )
         return cls(columns, y, units, nested / len(units), posterior.model.family.counts)
 
     @cached_property
