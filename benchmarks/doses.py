@@ -33,6 +33,7 @@ class Design:
     size: int
     family: str
     proportional: bool = False  # whether the noise is so to the mean
+    independent: bool = False
 
     def mean(self, share: Floats) -> Floats:
         return {"binomial": share, "poisson": 30 - 28 * share, "gaussian": 4 - 3 * share}[self.family]
@@ -46,7 +47,8 @@ class Design:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"family": self.family, "trials": self.size if self.family == "binomial" else None}
+        trials = self.size if self.family == "binomial" else None
+        return {"family": self.family, "trials": trials, "independent": self.independent}
 
     def median(self, rng: np.random.Generator) -> float:
         """Anywhere within a factor of 1.5 of the middle of the doses."""
@@ -57,6 +59,7 @@ DESIGNS = {
     "4 doses of 5 animals": Design((1, 2, 4, 8), 5, "binomial"),
     "zero and 6 doses of 20 animals": Design((0, 1, 2, 4, 8, 16, 32), 20, "binomial"),
     "zero and 7 doses, 4 measurements": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian"),
+    "zero and 7 doses, declared independent": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", independent=True),
     "zero and 7 doses, changing spread": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", proportional=True),
     "zero and 5 tenfold doses, 3 measurements": Design((0, 0.01, 0.1, 1, 10, 100), 3, "gaussian"),
     "zero and 6 doses, 3 counts": Design((0, 1, 2, 4, 8, 16, 32), 3, "poisson"),

@@ -51,7 +51,7 @@ def test_text_plot_and_report(command, folder, line, row):
 def test_a_screen_of_potencies_with_unbounded_ones(command, moths, folder):
     inert = moths.assign(numdead=moths.numdead * (moths.sex == "M"))
     pd.concat([moths.assign(drug="p"), inert.assign(drug="q")]).to_csv("moths.csv", index=False)
-    status, _, _ = command(f"equality {ASSAY} --group sex --up-to potency --by drug --out t.csv --report t.html")
+    status, _, _ = command(f"equality {ASSAY} --group sex --up-to potency --by drug --out t.csv --plot t.png")
     assert status == 0
     assert pd.read_csv("t.csv").potency_low.gt([1, 5]).all()
 

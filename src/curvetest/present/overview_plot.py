@@ -67,7 +67,7 @@ def _effects(ax: Axes, overview: Overview) -> None:
     ax.set_yscale("log")
     ax.invert_yaxis()
     ax.set_ylabel("q" + (f", or {_SMALLEST_Q:g} if less" if (table["q"] < _SMALLEST_Q).any() else ""))
-    if _is_wide(table[overview.measure].dropna().to_numpy()):
+    if _is_wide(_finite(table[overview.measure].to_numpy())):
         ax.set_xscale("log")
     ax.set_xlabel(printable(overview.title(overview.measure)), **_LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
@@ -78,7 +78,7 @@ def _effect_map(ax: Axes, overview: Overview) -> None:
     values = overview.table[overview.measure]
     values = values.where(overview.claimed) if overview.measure == "period" else values
     _outcome_mesh(ax, overview, greyed=True)
-    if len(shown := values.dropna().to_numpy()):
+    if len(shown := _finite(values.to_numpy())):
         low, high = np.quantile(shown, [0.01, 0.99])
         norm, colours = (LogNorm if _is_wide(shown) else Normalize)(low, high), "viridis"
         if overview.measure in _SIGNED and not overview.units[overview.measure].startswith("times"):
@@ -118,4 +118,8 @@ def _mesh(ax: Axes, overview: Overview, values: Floats, **style: Any) -> Any:
 
 
 def _is_wide(values: Floats) -> bool:
-    return bool(0 < 30 * values.min() < values.max())
+    return bool(len(values) and 0 < 30 * values.min() < values.max())
+
+
+def _finite(values: Floats) -> Floats:
+    return values[np.isfinite(values)]
