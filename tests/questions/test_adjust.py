@@ -61,6 +61,16 @@ def test_the_picture_shows_the_adjusted_data(table, test):
     assert getattr(found, "verdict", "inconclusive") == "inconclusive"
 
 
+def test_a_region_adds_nothing_to_its_sites(table):
+    table = table.assign(
+        mouse=table.index // 6, site=(table.index // 6 % 4).astype(str), region=table.index // 6 % 2 > 0
+    )
+    both, sites = (
+        ct.trend("dose", "y", data=table, subject="mouse", adjust=own) for own in (["region", "site"], "site")
+    )
+    assert ends(both.slope) == pytest.approx(ends(sites.slope), abs=0.03)
+
+
 def test_rows_that_lack_a_covariate_are_left_out_and_counted(table):
     gappy = table.assign(weight=table.weight.mask(table.index < 3), batch=table.batch.mask(table.index == 9))
     found, expected = (ct.trend("dose", "y", data=own, **ADJUSTED) for own in (gappy, gappy.dropna()))

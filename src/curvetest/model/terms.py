@@ -207,6 +207,11 @@ class Covariates(Term):
 
     smooth: ClassVar[bool] = False
 
+    @classmethod
+    def of(cls, size: int) -> "Covariates":
+        """The prior is flat but for what the design cannot tell apart, as a site from its region."""
+        return cls(ADJUST, size, Known(1e-6 * np.eye(size)[None]), ADJUST)
+
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         if order or self.source not in inputs:
             return np.zeros((len(inputs["u"]), self.size))

@@ -185,7 +185,9 @@ class Comparison:
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_bend(self.frame.spline, [self.groups.scales[group] for group in chosen], variance)
-        return vague(LEVEL, variance), vague(SLOPE, variance), common, *gap_terms(self.frame.spline, origin)
+        offset, tilt, gap = gap_terms(self.frame.spline, origin)
+        tilt = tilt if self.baseline == -np.inf else vague(tilt, variance)  # one later visit cannot show it
+        return vague(LEVEL, variance), vague(SLOPE, variance), common, offset, tilt, gap
 
     def _beside(self, terms: tuple[Term, ...], copies: int, variance: Floats) -> tuple[Term, ...]:
         return known_gaps(next(term for term in terms if term.name == "bend"), copies, variance)

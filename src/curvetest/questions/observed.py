@@ -151,7 +151,7 @@ class Observed:
         """Any covariates come before these terms."""
         scale = Scale(self.units.centre, self.units.size)
         if self.bases:
-            terms = (Covariates(ADJUST, len(self.rows.inputs[ADJUST]), source=ADJUST), *terms)
+            terms = (Covariates.of(len(self.rows.inputs[ADJUST])), *terms)
         return Model(self.rows, terms, self.family, noise, self.sample.robust, scale=scale)
 
     def lesson(self, posterior: Posterior, likelihoods: Scoring, horizon: float) -> Findings:

@@ -9,7 +9,7 @@ from curvetest.model.basis import polynomials
 from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
-from curvetest.model.terms import LEVEL, SLOPE, Flat, Smoothness, Spline, of_series
+from curvetest.model.terms import LEVEL, SLOPE, Flat, Known, Smoothness, Spline, of_series
 from curvetest.solve import outliers, variance
 from curvetest.solve.posterior import Posterior, Weights, linearised
 from curvetest.solve.scales import Scales
@@ -100,7 +100,7 @@ def under_null(posterior: Posterior, *names: str) -> Posterior:
 def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
     model, y, old = pilot.model, pilot.y, pilot.weights
     family, known = model.family, model.family.known(predictor)
-    spent = sum(term.size for term in model.terms if isinstance(term.prior, Flat))
+    spent = sum(term.size for term in model.terms if isinstance(term.prior, Flat | Known))
     dof = (
         old.trust.sum(axis=1, keepdims=True)
         - spent
