@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from curvetest.present.result import Result as Result
     from curvetest.present.result import Verdict as Verdict
     from curvetest.questions.convexity import convexity as convexity
+    from curvetest.questions.equal_hazards import equal_hazards as equal_hazards
     from curvetest.questions.equality import equality as equality
     from curvetest.questions.fit import fit as fit
     from curvetest.questions.monotonicity import monotonicity as monotonicity
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `curvetest --help` imports no numerical library.
 _QUESTIONS = (
     "convexity",
+    "equal_hazards",
     "equality",
     "fit",
     "monotonicity",

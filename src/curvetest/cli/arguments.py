@@ -13,6 +13,8 @@ from curvetest.files.table import Role, Table
 
 Columns = dict[Option, tuple[str, ...]]
 
+_LISTS = ("adjust", "categorical", "covariates")
+
 
 def named_columns(request: Request) -> Columns:
     return {
@@ -37,12 +39,13 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
         for index in indices:
             roles[index] = _shared_role(table.names[index], option, roles.get(index))
         names = [table.names[index] for index in indices]
-        arguments[option.name] = names if len(names) > 1 or option.name in ("covariates", "categorical") else names[0]
+        arguments[option.name] = names if len(names) > 1 or option.name in _LISTS else names[0]
     data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
     arguments |= settings_of(request, data[arguments["x" if "x" in arguments else "time"]])
 
     if "categorical" in arguments:  # naming a column there is enough to make it a covariate
-        arguments["covariates"] = list(dict.fromkeys([*arguments.get("covariates", []), *arguments["categorical"]]))
+        home = "adjust" if any(option.name == "adjust" for option in request.question.options) else "covariates"
+        arguments[home] = list(dict.fromkeys([*arguments.get(home, []), *arguments["categorical"]]))
     event = arguments.get("event")
     if (
         event

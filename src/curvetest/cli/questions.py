@@ -56,6 +56,16 @@ _SALOMOND = (
     Option("k_prior", "For salomond: the prior on the number of steps.", choices=("geometric", "poisson")),
     Option("k_parameter", "For salomond: that prior's ratio (0.7) or mean (5).", "NUMBER", float),
 )
+_OUTCOME = (
+    column("time", "axis", "The time of the event, or of censoring."),
+    column("event", "either", "1, true or yes for an event; 0, false or no for censoring."),
+)
+_FOLLOW_UP = (
+    column("entry", "axis", "The time from which the row is at risk."),
+    column("strata", "labels", "Groups with a baseline hazard of their own.", repeated=True),
+    column("subject", "labels", "The unit with recurrent or paired events, for robust variances.", repeated=True),
+    Option("event_value", "The value of --event that marks an event.", "VALUE"),
+)
 
 QUESTIONS = (
     Question(
@@ -131,15 +141,26 @@ QUESTIONS = (
         "Does each covariate's hazard ratio stay constant over time?",
         "trial.csv --time days --event died --covariate arm --covariate age --json",
         (
-            column("time", "axis", "The time of the event, or of censoring."),
-            column("event", "either", "1, true or yes for an event; 0, false or no for censoring."),
+            *_OUTCOME,
             column("covariates", "either", "A covariate. Numbers are continuous.", repeated=True),
             column("categorical", "labels", "A covariate whose numbers are labels.", repeated=True),
-            column("entry", "axis", "The time from which the row is at risk."),
-            column("strata", "labels", "Groups with a baseline hazard of their own.", repeated=True),
-            Option("event_value", "The value of --event that marks an event.", "VALUE"),
+            *_FOLLOW_UP,
             REFERENCE,
             WITHIN,
+            ALPHA,
+        ),
+    ),
+    Question(
+        "equal_hazards",
+        "Do the groups have the same survival curve?",
+        "trial.csv --time days --event died --group arm --horizon 365 --plot survival.png",
+        (
+            *_OUTCOME,
+            GROUP,
+            Option("horizon", "The time up to which restricted means are taken.", "TIME", values.number_or_text),
+            column("adjust", "either", "A column for the test to allow for.", repeated=True),
+            column("categorical", "labels", "A column to allow for, whose numbers are labels.", repeated=True),
+            *_FOLLOW_UP,
             ALPHA,
         ),
     ),

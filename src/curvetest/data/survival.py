@@ -1,7 +1,8 @@
 """The input path for times to an event: columns and options to a checked survival sample."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class SurvivalSample:
     """Rows followed over (entry, time], in any order.
 
     `missing` counts the rows left out for a missing value. `eventless` holds (covariate, level, rows) for each level
-    whose rows were left out because none has an event.
+    whose rows were left out because none has an event. Those rows still belong to their groups' curves, so with
+    groups `whole` is the sample before they were left out, without covariates.
     """
 
     time: Floats
@@ -48,6 +50,23 @@ class SurvivalSample:
     strata: Labels | None = None
     missing: int = 0
     eventless: tuple[tuple[str, str, int], ...] = ()
+    subject: Labels | None = None
+    group: Labels | None = None
+    whole: "SurvivalSample | None" = None
+
+    def rows(self, chosen: Bools) -> "SurvivalSample":
+        """Without covariates."""
+        if chosen.all():
+            return replace(self, covariates=())
+        labelled = {role: getattr(self, role) for role in ("strata", "subject", "group")}
+        return replace(
+            self,
+            time=self.time[chosen],
+            event=self.event[chosen],
+            covariates=(),
+            entry=None if self.entry is None else self.entry[chosen],
+            **{role: part.take(chosen) for role, part in labelled.items() if part is not None},
+        )
 
 
 def prepare_survival(
@@ -58,19 +77,26 @@ def prepare_survival(
     data: Any = None,
     entry: Any = None,
     strata: Any = None,
+    subject: Any = None,
+    group: Any = None,
     categorical: Any = (),
     event_value: Any = None,
     reference: Any = None,
     within: Any = None,
 ) -> SurvivalSample:
-    """Check the columns, and leave out the rows that are incomplete or that end before `within`."""
-    if isinstance(covariates, list | tuple | Mapping) and not covariates:
+    """Check the columns, and leave out the rows that are incomplete or that end before `within`.
+
+    With a `group`, the covariates are what to adjust for, and there need be none.
+    """
+    lacking = covariates is None or (isinstance(covariates, list | tuple | Mapping) and not covariates)
+    if lacking and group is None:
         raise InputError("give at least one covariate")
     time_column, event_column = column(time, "time", data), column(event, "event", data)
-    sources = columns(covariates, "covariate", data)
+    sources = [] if lacking else columns(covariates, "covariate" if group is None else "adjust", data)
     entry_columns = [] if entry is None else [column(entry, "entry", data)]
-    strata_columns = [] if strata is None else columns(strata, "strata", data)
-    same_length([time_column, event_column, *sources, *entry_columns, *strata_columns])
+    given = {"strata": strata, "subject": subject, "group": group}
+    label_columns = {role: columns(value, role, data) for role, value in given.items() if value is not None}
+    same_length([time_column, event_column, *sources, *entry_columns, *chain(*label_columns.values())])
 
     axis, times = _times(time_column)
     outcomes = _outcomes(event_column, event_value)
@@ -79,10 +105,10 @@ def prepare_survival(
     if axis.kind == "dates" and entries is None:
         raise InputError(f"{axis.name!r} holds dates; give the time since each subject's start, or entry dates as well")
     terms = _read_covariates(sources, categorical)
-    groups = labels(strata_columns) if strata_columns else None
+    labelled: dict[str, Any] = {role: labels(parts) for role, parts in label_columns.items()}
 
     used = np.ones(len(times), dtype=bool)
-    for part in (times, outcomes, entries, groups, *terms.values()):
+    for part in (times, outcomes, entries, *labelled.values(), *terms.values()):
         if part is not None:
             used &= part.codes >= 0 if isinstance(part, Labels) else ~np.isnan(part)
     outside = np.zeros_like(used)
@@ -94,20 +120,32 @@ def prepare_survival(
         events = events & (times <= high)
     missing = int((~used & ~outside).sum())
     used &= ~outside
+    sample = SurvivalSample(times, events, (), axis, entries, missing=missing, **labelled)
+    whole = None if group is None else sample.rows(used)
     eventless = _leave_out_eventless_levels(terms, events, used)
 
     rows: Bools | slice = slice(None) if used.all() else used
     kept = {name: part.take(rows) if isinstance(part, Labels) else part[rows] for name, part in terms.items()}
-    return SurvivalSample(
-        times[rows],
-        events[rows],
-        _code_covariates(kept, _references(kept, reference, eventless)),
-        axis,
-        entry=None if entries is None else entries[rows],
-        strata=None if groups is None else groups.take(rows),
-        missing=missing,
-        eventless=eventless,
-    )
+    coded = _code_covariates(kept, _references(kept, reference, eventless))
+    return replace(sample.rows(used), covariates=coded, eventless=eventless, whole=whole)
+
+
+def first_events(sample: SurvivalSample) -> Bools | None:
+    """The rows up to each subject's first event, if each subject's rows are stretches of one history.
+
+    Rows of a subject that are at risk together, such as two eyes, are not one history, and then this is None.
+    """
+    if sample.subject is None or sample.entry is None:
+        return None
+    order = np.lexsort((sample.time, sample.entry, sample.subject.codes))
+    codes, time, entry = sample.subject.codes[order], sample.time[order], sample.entry[order]
+    # Rounding may put the start of a row a little before the end of the last.
+    if ((codes[1:] == codes[:-1]) & (time[:-1] - entry[1:] > 1e-6 * (time[1:] - entry[:-1]))).any():
+        return None
+    first = np.full(len(sample.subject.names), np.inf)
+    np.minimum.at(first, sample.subject.codes[sample.event], sample.time[sample.event])
+    early: Bools = sample.time <= first[sample.subject.codes]
+    return early
 
 
 def _times(source: Column) -> tuple[Axis, Floats]:
@@ -180,7 +218,8 @@ def _holds_labels(source: Column) -> bool:
 
 def _require_covariate(name: str, names: list[str], role: str) -> None:
     if name not in names:
-        raise InputError(f"{role} names {name!r}, but the covariates are {', '.join(map(repr, names))}")
+        known = f"the covariates are {', '.join(map(repr, names))}" if names else "nothing is adjusted for"
+        raise InputError(f"{role} names {name!r}, but {known}")
 
 
 def _leave_out_eventless_levels(

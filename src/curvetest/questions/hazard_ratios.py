@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from curvetest.arrays import Floats
 from curvetest.data.axis import Axis
@@ -30,6 +30,7 @@ class Effect:
     ----------
     coefficient, standard_error, hazard_ratio
         Cox's estimates for a constant effect, with Efron's rule for ties. The coefficient is the log hazard ratio.
+        With `subject`, the standard error is the robust one, and the interval is Student's.
     over_time
         The hazard ratio along time, with a simultaneous band.
     change, change_at
@@ -98,11 +99,10 @@ def effects_of(
     covariate: Covariate, term: slice, model: ConstantModel, course: Course, axis: Axis, alpha: float, *, locate: bool
 ) -> dict[str, Effect]:
     """The hazard ratios of one covariate, whose columns are `term`. They get regions only with `locate`."""
-    critical = -ndtri(alpha / 2)
     intervals = model.intervals
     effects = {}
     for column, (name, label) in enumerate(_labels(covariate).items(), term.start):
-        scale = float(model.scales[column])
+        scale, critical = float(model.scales[column]), -stdtrit(model.dof[column], alpha / 2)
         coefficient, error = model.cox.coefficients[column], np.sqrt(model.cox.covariance[column, column])
         change = change_at = None
         if halves := course.late_against_early(column):

@@ -10,19 +10,26 @@ from curvetest.arrays import Floats
 from curvetest.data.options import error_rate
 from curvetest.data.survival import SurvivalSample, prepare_survival
 from curvetest.errors import InputError
-from curvetest.infer.modes import Shape
-from curvetest.infer.score import known_variance_test
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import count_text, listing, pvalue_text
-from curvetest.questions.findings import Claim, Findings, Status
+from curvetest.present.text import listing, pvalue_text
+from curvetest.questions.findings import Findings, Status
 from curvetest.questions.hazard_ratios import Term, effect_panel, effect_text, effects_of
+from curvetest.questions.hazards import (
+    design_for,
+    evidence_of,
+    hazard_findings,
+    left_out_notes,
+    no_estimate,
+    rows_text,
+    subject_notes,
+    time_label,
+    too_little,
+)
 from curvetest.survival.course import fit_course
 from curvetest.survival.cox import NoEstimateError
-from curvetest.survival.departure import Departure, with_others_constant, with_others_free
+from curvetest.survival.departure import with_others_constant, with_others_free
 from curvetest.survival.model import ConstantModel, fit_constant
-from curvetest.survival.priors import SHAPE_WEIGHTS
 
-FEWEST_EVENTS = 5
 # A term with a larger adjusted p-value than this is not worth a second test, which could only raise it.
 _SUSPECT = 0.2
 # The summary describes this many effects, strongest evidence first.
@@ -64,6 +71,7 @@ def proportional_hazards(
     data: Any = None,
     entry: Any = None,
     strata: Any = None,
+    subject: Any = None,
     categorical: Any = (),
     event_value: Any = None,
     reference: Any = None,
@@ -86,6 +94,9 @@ def proportional_hazards(
         When each row came under observation, for delayed entry and start-stop rows. It is at risk over (entry, time].
     strata
         One column or several, whose groups each have a baseline hazard of their own.
+    subject
+        One column or several, naming the unit whose rows are dependent: a person with recurrent events, or with two
+        eyes. Intervals and the test then use robust (sandwich) variances.
     categorical
         Names of numeric covariates to treat as categorical.
     event_value
@@ -105,7 +116,8 @@ def proportional_hazards(
     Raises
     ------
     InputError
-        For a bad cell, too few events, or covariates that are constant, collinear or separate the events perfectly.
+        For a bad cell, too few events or subjects, or covariates that are constant, collinear or separate the
+        events perfectly.
     """
     alpha = error_rate(alpha)
     sample = prepare_survival(
@@ -115,6 +127,7 @@ def proportional_hazards(
         data=data,
         entry=entry,
         strata=strata,
+        subject=subject,
         categorical=categorical,
         event_value=event_value,
         reference=reference,
@@ -130,20 +143,20 @@ def assess(sample: SurvivalSample) -> Findings:
     """The evidence, as a batch of one series. Degenerate data get a status, not an exception."""
     if problem := _degeneracy(sample):
         return _findings(*problem)
-    covariates = [(covariate.values, len(covariate.levels)) for covariate in sample.covariates]
-    stratum = None if sample.strata is None else sample.strata.codes
     try:
-        model = fit_constant(sample.time, sample.event, covariates, sample.entry, stratum)
+        model = fit_constant(design_for(sample, sample.covariates))
     except NoEstimateError as error:
-        return _findings(*_no_estimate(sample, error))
+        return _findings(*no_estimate(sample, sample.covariates, error))
     if len(model.intervals) < 2:
         return _findings(Status.TOO_FEW, "the covariates can be compared at only one event time, so no change can show")
 
-    marginal, log_bayes_factors = np.transpose([_test(with_others_constant(model.sums, term)) for term in model.terms])
+    marginal, log_bayes_factors = np.transpose(
+        [evidence_of(with_others_constant(model.sums, term)) for term in model.terms]
+    )
     # A change in one term also shows in those correlated with it. To be blamed, a term must stand with them set free.
     own = marginal.copy()
     for index in np.flatnonzero(_holm(marginal) < _SUSPECT) if len(marginal) > 1 else ():
-        own[index] = max(marginal[index], _test(with_others_free(model.sums, model.terms[index]))[0])
+        own[index] = max(marginal[index], evidence_of(with_others_free(model.sums, model.terms[index]))[0])
     simes = (np.sort(marginal) * len(marginal) / np.arange(1, len(marginal) + 1)).min()
     average = np.logaddexp.reduce(log_bayes_factors) - np.log(len(marginal))
     return _findings(Status.OK, "", simes, average, _Detail(model, _holm(own), log_bayes_factors))
@@ -165,7 +178,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
             effects=effects_of(covariate, model.terms[index], model, course, sample.axis, alpha, locate=claimed),
         )
     pvalue = float(findings.evidence["pvalue"][0])
-    time_label = sample.axis.name + (" (days)" if sample.axis.kind == "durations" else "")
+    label = time_label(sample.axis)
     return ProportionalHazardsResult(
         question="proportional hazards",
         verdict=findings.verdict(alpha),
@@ -178,32 +191,19 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
         terms=terms,
         summary=_summary(terms, pvalue, alpha),
         notes=_notes(sample, model, converged),
-        panels=tuple(effect_panel(effect, time_label) for term in terms.values() for effect in term.effects.values()),
+        panels=tuple(effect_panel(effect, label) for term in terms.values() for effect in term.effects.values()),
     )
 
 
 def _findings(
     status: Status, reason: str, pvalue: float = np.nan, log_bayes_factor: float = np.nan, detail: Any = None
 ) -> Findings:
-    tail = np.array([pvalue])
-    return Findings(
-        status=np.array([status], dtype=object),
-        reason=np.array([reason], dtype=object),
-        claims=(Claim(np.array([Verdict.NOT_PROPORTIONAL], dtype=object), tail),),
-        evidence={"pvalue": tail, "log10_bayes_factor": np.array([log_bayes_factor / np.log(10)])},
-        detail=detail,
-    )
+    return hazard_findings(Verdict.NOT_PROPORTIONAL, status, reason, pvalue, log_bayes_factor, detail)
 
 
 def _degeneracy(sample: SurvivalSample) -> tuple[Status, str] | None:
-    events = np.count_nonzero(sample.event)
-    needed = FEWEST_EVENTS + sum(covariate.width for covariate in sample.covariates) - 1
-    for covariate in sample.covariates if len(sample.time) > 1 else ():
-        if covariate.values.min() == covariate.values.max():
-            return Status.CONSTANT, f"covariate {covariate.name!r} is constant"
-    if events < needed:
-        found = f"{count_text(int(events), 'event')} in {count_text(len(sample.time), 'usable row')}"
-        return Status.TOO_FEW, f"found {found}, but these covariates need at least {needed} events"
+    if problem := too_little(sample, sample.covariates):
+        return problem
     for covariate in sample.covariates:
         at_events = covariate.values[sample.event]
         value = at_events[0]
@@ -216,33 +216,6 @@ def _degeneracy(sample: SurvivalSample) -> tuple[Status, str] | None:
                 "so its hazard ratio has no estimate and cannot be tested"
             )
     return None
-
-
-def _no_estimate(sample: SurvivalSample, error: NoEstimateError) -> tuple[Status, str]:
-    owners = [covariate.name for covariate in sample.covariates for _ in range(covariate.width)]
-    names = listing([repr(name) for name in dict.fromkeys(owners[column] for column in error.columns)])
-    among = "among the rows at risk of an event" + ("" if sample.strata is None else " in each stratum")
-    return {
-        "constant": (Status.CONSTANT, f"covariate {names}, or a level of it, is constant {among}"),
-        "collinear": (Status.FAILED, f"the columns of {names} are collinear {among}; leave one out"),
-        "separated": (
-            Status.FAILED,
-            f"the order of the events is perfectly separated by {names}, so a hazard ratio is infinite; "
-            "merge rare levels, or use strata",
-        ),
-        "extreme": (
-            Status.FAILED,
-            f"the Cox fit did not converge: {names} has extreme values, or separates the events almost perfectly",
-        ),
-    }[error.cause]
-
-
-def _test(departure: Departure) -> tuple[float, float]:
-    """The p-value and the log Bayes factor."""
-    variances, axes = np.linalg.eigh(np.asarray(departure.shapes))
-    shapes = list(map(Shape, axes * np.sqrt(np.maximum(variances, 0))[:, None], SHAPE_WEIGHTS))
-    evidence = known_variance_test(departure.score, departure.variance, shapes)
-    return float(evidence.pvalue[0]), float(evidence.log_bayes_factor[0])
 
 
 def _holm(pvalues: Floats) -> Floats:
@@ -272,10 +245,8 @@ def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[st
 def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tuple[str, ...]:
     scale = "calendar time" if sample.axis.kind == "dates" else repr(sample.axis.name)
     notes = [
-        f"Cox model of {count_text(len(model.risk.deaths), 'event')} in {count_text(len(sample.time), 'row')}"
-        + ("" if sample.entry is None else ", each at risk only after its entry")
-        + ("" if sample.strata is None else f", stratified by {sample.strata.name}")
-        + ".",
+        f"Cox model of {rows_text(sample)}.",
+        *subject_notes(sample),
         "The constant effects use Efron's rule for ties; the test allows for any order of tied events."
         if model.risk.tied
         else "No event times are tied, so Efron's rule for ties is exact.",
@@ -285,12 +256,7 @@ def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tup
         notes.append("Numeric covariates are taken to act linearly on the log hazard.")
     if len(sample.covariates) > 1:
         notes.append("The terms' p-values are Holm-adjusted.")
-    notes += [
-        f"Level {level} of {name} has no events and cannot inform the test: {count_text(rows, 'row')} left out."
-        for name, level, rows in sample.eventless
-    ]
-    if sample.missing:
-        notes.append(f"Left out {count_text(sample.missing, 'row')} with a missing value.")
+    notes += left_out_notes(sample)
     if not converged:
         notes.append("The curves did not settle and are rough; the verdicts do not rest on them.")
     return tuple(notes)

@@ -14,7 +14,7 @@ from curvetest.present.text import listing
 from curvetest.questions.findings import Status
 from curvetest.screening.fields import verdicts
 from curvetest.screening.inquiry import Inquiry
-from curvetest.screening.long import hazards_job, long_job
+from curvetest.screening.long import OF_HAZARDS, hazards_job, long_job
 from curvetest.screening.running import Runner
 from curvetest.screening.wide import wide_job
 
@@ -43,7 +43,7 @@ def screen(
         A default test, such as `curvetest.trend`, or its name.
     x, y
         The positions and a 2-D array or frame with a series per row; or two columns that `by` splits; or the name of a
-        dimension and an xarray DataArray. For `proportional_hazards` they are the time and the event.
+        dimension and an xarray DataArray. For the tests of hazards they are the time and the event.
     by
         The column, or columns, that say which series a row belongs to.
     fdr
@@ -76,8 +76,8 @@ def screen(
     is_grid = _is_xarray(y, "DataArray") or _is_xarray(options.get("data"), "Dataset")
     if is_grid and by is not None:
         raise InputError("by goes with a long table; a DataArray has a series at each point of its other dimensions")
-    if inquiry.name == "proportional_hazards" and by is None:
-        raise InputError("proportional_hazards takes a long table, with by to split it")
+    if inquiry.name in OF_HAZARDS and by is None:
+        raise InputError(f"{inquiry.name} takes a long table, with by to split it")
     if is_grid:
         from curvetest.screening.grid import screen_grid
 
@@ -97,7 +97,7 @@ def _screen_table(inquiry: Inquiry, runner: Runner, x: Any, y: Any, by: Any) -> 
     if by is None:
         job, index = wide_job(inquiry, x, y)
     else:
-        job, index = (hazards_job if inquiry.name == "proportional_hazards" else long_job)(inquiry, x, y, by)
+        job, index = (hazards_job if inquiry.name in OF_HAZARDS else long_job)(inquiry, x, y, by)
     columns = runner.run(job, pool := inquiry.learn(job))
     verdict, q = verdicts(columns.pop("claims"), columns.pop("tails"), inquiry.fdr)
     verdict[np.isnan(q)] = None

@@ -20,7 +20,16 @@ from curvetest.questions.findings import Findings
 from curvetest.screening.learnt import attributes, pool_of
 from curvetest.screening.work import Job
 
-TESTS = ("convexity", "equality", "monotonicity", "periodicity", "proportional_hazards", "proportionality", "trend")
+TESTS = (
+    "convexity",
+    "equal_hazards",
+    "equality",
+    "monotonicity",
+    "periodicity",
+    "proportional_hazards",
+    "proportionality",
+    "trend",
+)
 MEASURED = ("exposure", "trials", "error")
 
 

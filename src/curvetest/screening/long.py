@@ -17,10 +17,17 @@ from curvetest.data.survival import prepare_survival
 from curvetest.errors import InputError, RowError
 from curvetest.model.pool import Pool
 from curvetest.questions.findings import Findings, Status
+from curvetest.questions.restricted_means import time_unit
 from curvetest.screening.examples import LOT_PARTS, drawn, lots
 from curvetest.screening.fields import Columns, Fields
 from curvetest.screening.inquiry import Inquiry
 from curvetest.screening.work import PIECE_VALUES, Job, Task, assess_piece, series_per_piece
+
+OF_HAZARDS = ("equal_hazards", "proportional_hazards")
+# Their options that give columns, each with the name of a column that has none of its own.
+_HAZARD_COLUMNS = {"covariates": "covariate"} | {
+    role: role for role in ("adjust", "entry", "group", "strata", "subject")
+}
 
 
 def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[Any]"]:
@@ -64,16 +71,19 @@ def hazards_job(inquiry: Inquiry, time: Any, event: Any, by: Any) -> tuple[Job, 
     data = options.pop("data", None)
     keys = columns(by, "by", data)
     sources = {"time": [column(time, "time", data)], "event": [column(event, "event", data)]}
-    for role, name in [("covariates", "covariate"), ("entry", "entry"), ("strata", "strata")]:
-        if (value := options.pop(role, None)) is not None:
+    for role, name in _HAZARD_COLUMNS.items():
+        if (value := options.pop(role, None)) is not None and not (role == "adjust" and _is_empty(value)):
             sources[role] = columns(value, name, data)
     same_length([*keys, *(source for parts in sources.values() for source in parts)])
-    # The other options name levels, which no rows would lack.
-    prepare_survival(
+    # A bad option is raised here, and not blamed on each series. The others name levels, which no rows would lack.
+    empty = prepare_survival(
         **_arguments(_take(sources, slice(0))), categorical=options.get("categorical"), within=options.get("within")
     )
+    inquiry.assess(empty)
     codes, index = _series(keys)
     fields, inquiry = Fields.of(inquiry.result), replace(inquiry, reading=options)
+    if "group" in sources and len(labels(sources["group"]).names) == 2:
+        fields = replace(fields, units={"contrast": time_unit(empty.axis)})
 
     def tasks(_: Pool | None) -> Iterator[Task]:
         for rows, series, count in _pieces(codes, len(index)):
@@ -108,7 +118,12 @@ def _take(sources: Mapping[str, list[Column]], rows: Ints | slice) -> dict[str, 
 
 def _arguments(sources: Mapping[str, list[Column]]) -> dict[str, Any]:
     named = {role: [part.values.rename(part.name) for part in parts] for role, parts in sources.items()}
-    return {role: parts if role in ("covariates", "strata") else parts[0] for role, parts in named.items()}
+    arguments = {role: parts[0] if role in ("time", "event", "entry") else parts for role, parts in named.items()}
+    return {"covariates": arguments.pop("adjust", None), **arguments}
+
+
+def _is_empty(names: Any) -> bool:
+    return isinstance(names, list | tuple) and not names
 
 
 def _assess_hazards(inquiry: Inquiry, fields: Fields, sources: Mapping[str, list[Column]], sizes: Ints) -> Columns:
@@ -116,7 +131,7 @@ def _assess_hazards(inquiry: Inquiry, fields: Fields, sources: Mapping[str, list
     for series, (start, end) in enumerate(pairwise([0, *sizes.cumsum()])):
         try:
             sample = prepare_survival(**_arguments(_take(sources, slice(start, end))), **inquiry.reading)
-            rows_used[series] = len(sample.time)
+            rows_used[series] = len((sample.whole or sample).time)
             findings = replace(inquiry.assess(sample), detail=None)
         except RowError as error:
             findings = Findings.refused(Status.FAILED, f"in {error.column!r}, {error.problem}")

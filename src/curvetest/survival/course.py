@@ -1,17 +1,17 @@
 """The posterior of each log hazard ratio over time, by Laplace's approximation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from curvetest.arrays import Floats
-from curvetest.survival.departure import interval_precisions
-from curvetest.survival.intervals import clock
+from curvetest.survival.departure import LENT_SUBJECTS, interval_precisions
+from curvetest.survival.intervals import by_interval, clock
 from curvetest.survival.model import ConstantModel
 from curvetest.survival.priors import curve_kernel
-from curvetest.survival.residuals import IntervalSums, Residuals
+from curvetest.survival.residuals import IntervalSums
 
 # The prior's size, as an expected noncentrality, is the likeliest of these. The smallest is a clearly detectable
 # change, so that weak data give a wide band and not a flat one.
@@ -23,19 +23,20 @@ _MOST_REFITS = 12
 
 @dataclass(frozen=True)
 class Course:
-    """Each column's log hazard ratio in each interval: a level, plus a departure that is independent of it.
+    """Each column's log hazard ratio in each interval: a level, plus a departure.
 
-    `level` and `level_variance` are (columns,), `departure` (columns, intervals) and `covariance` (columns, intervals,
-    intervals). `weights` and `weighted` hold each interval's own evidence before smoothing: its precision, and its
-    estimate times that precision.
+    `level` is (columns,) and `departure` (columns, intervals). `covariance` is the departure's, and `joint` that of
+    the sum: (columns, intervals, intervals). `weights` and `weighted` hold each interval's own evidence before
+    smoothing: its precision, and its estimate times that precision. `noise` is the covariance of `weighted`.
     """
 
     level: Floats
-    level_variance: Floats
     departure: Floats
     covariance: Floats
+    joint: Floats
     weights: Floats
     weighted: Floats
+    noise: Floats
 
     @property
     def mean(self) -> Floats:
@@ -43,7 +44,7 @@ class Course:
 
     @property
     def spread(self) -> Floats:
-        spread: Floats = np.sqrt(self.level_variance[:, None] + self.covariance.diagonal(axis1=1, axis2=2))
+        spread: Floats = np.sqrt(self.joint.diagonal(axis1=1, axis2=2))
         return spread
 
     def sides(self, column: int, alpha: float) -> Floats:
@@ -54,7 +55,7 @@ class Course:
 
     def half_widths(self, column: int, alpha: float) -> Floats:
         """Half-widths (intervals,) of a simultaneous band for one curve."""
-        covariance = self.covariance[column] + self.level_variance[column]
+        covariance = self.joint[column]
         spread = np.sqrt(covariance.diagonal())
         length = np.arccos(np.clip(covariance.diagonal(1) / (spread[1:] * spread[:-1]), -1, 1)).sum()
         # Rice's formula bounds the chance of leaving the band by the expected number of crossings.
@@ -73,8 +74,8 @@ class Course:
         early, late = weights[:split].sum(), weights[split:].sum()
         if min(early, late) < 1e-4 * (early + late):
             return None
-        change = weighted[split:].sum() / late - weighted[:split].sum() / early
-        return split, float(change), float(np.sqrt(1 / early + 1 / late))
+        contrast = np.where(np.arange(len(weights)) < split, -1 / early, 1 / late)
+        return split, float(contrast @ weighted), float(np.sqrt(contrast @ self.noise[column] @ contrast))
 
 
 def fit_course(model: ConstantModel) -> tuple[Course, bool]:
@@ -93,17 +94,14 @@ def fit_course(model: ConstantModel) -> tuple[Course, bool]:
         step = course.mean - current
         stretch = abs(step) * model.leverage[:, None]
         if (abs(step) * stretch**2 / 8 < _TOLERANCE * course.spread).all():
-            return course, True
+            return _with_subjects(course, model, current), True
         current = current + step / np.maximum(1, stretch / 2)
         course = _smooth(_sums_at(model, current), current, prior_root)
-    return course, False
+    return _with_subjects(course, model, current), False
 
 
 def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
-    parts = []
-    for interval, beta in enumerate(effects.T):
-        during, rows = model.risk.during(model.intervals.of_block == interval)
-        parts.append(Residuals(during, model.x[:, rows], beta).sums(np.zeros(len(during.sizes), dtype=int), 1))
+    parts = [residuals.total() for residuals, _ in by_interval(model.risk, model.x, model.intervals, effects)]
     return IntervalSums(
         *(np.concatenate([getattr(part, name) for part in parts]) for name in ("score", "information", "scatter"))
     )
@@ -111,8 +109,7 @@ def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
 
 def _smooth(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
     """One Newton step for each column, with the others free."""
-    precisions = interval_precisions(sums.information)
-    purge = precisions / precisions.diagonal(axis1=1, axis2=2)[..., None]
+    purge = _purge(sums)
     weights = np.maximum(((purge @ sums.variance(1 / 2)) * purge).sum(axis=2).T, 1e-14)
     weighted = (purge @ sums.score[..., None])[..., 0].T + weights * current
     total = weights.sum(axis=1)
@@ -126,4 +123,29 @@ def _smooth(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
     evidence = (scores**2 * variances - np.log1p(sizes * strengths[:, None])).sum(axis=2)
     scaled = basis * variances[np.arange(len(total)), evidence.argmax(axis=1)][:, None]
     level = weighted.sum(axis=1) / total
-    return Course(level, 1 / total, (scaled * scores).sum(axis=2), scaled @ basis.mT, weights, weighted)
+    covariance, noise = scaled @ basis.mT, weights[..., None] * np.eye(weights.shape[1])
+    joint = covariance + 1 / total[:, None, None]
+    return Course(level, (scaled * scores).sum(axis=2), covariance, joint, weights, weighted, noise)
+
+
+def _purge(sums: IntervalSums) -> Floats:
+    """What takes from each column's score, in each interval, its regression on the others."""
+    precisions = interval_precisions(sums.information)
+    purge: Floats = precisions / precisions.diagonal(axis1=1, axis2=2)[..., None]
+    return purge
+
+
+def _with_subjects(course: Course, model: ConstantModel, effects: Floats) -> Course:
+    """The same curves, with the subjects' scatter in place of the model's.
+
+    A posterior covariance S is also the smoother that turns `weighted` into the mean. Of S, the part S·noise·S is
+    sampling error, which is replaced. The rest stands for the bias of smoothing, and stays.
+    """
+    if model.subjects is None:
+        return course
+    scores = model.subjects.scores(model.risk, model.x, model.intervals, effects)
+    parts = (_purge(model.sums) @ scores.transpose(1, 2, 0)).swapaxes(0, 1)
+    # As in the test, the model counts as some more subjects.
+    noise = parts @ parts.mT + course.noise * (LENT_SUBJECTS / model.dof)[:, None, None]
+    covariance, joint = (part + part @ (noise - course.noise) @ part for part in (course.covariance, course.joint))
+    return replace(course, covariance=covariance, joint=joint, noise=noise)

@@ -33,7 +33,7 @@ def fit_cox(risk: RiskSets, x: Floats) -> CoxFit:
     """Maximise the partial likelihood. `x` is (columns, rows), centred, and scaled to about unit variance."""
     beta = np.zeros(len(x))
     likelihood, score, information = _efron(risk, x, beta)
-    _require_full_rank(information, len(risk.deaths))
+    require_full_rank(information, len(risk.deaths))
     reach = np.maximum(x.max(axis=1), -x.min(axis=1))
     for _ in range(_MOST_STEPS):
         try:
@@ -59,7 +59,7 @@ def fit_cox(risk: RiskSets, x: Floats) -> CoxFit:
     raise NoEstimateError("extreme", np.argmax(abs(beta) * reach, keepdims=True))
 
 
-def _require_full_rank(information: Floats, events: int) -> None:
+def require_full_rank(information: Floats, events: int) -> None:
     variances = information.diagonal()
     if (flat := variances < 1e-13 * events).any():
         raise NoEstimateError("constant", np.flatnonzero(flat))
@@ -68,24 +68,44 @@ def _require_full_rank(information: Floats, events: int) -> None:
         raise NoEstimateError("collinear", np.flatnonzero(abs(vectors[:, 0]) > 1e-4))
 
 
+def score_residuals(risk: RiskSets, x: Floats, beta: Floats) -> Floats:
+    """Each row's part of the score, (columns, rows): Σ (x - mean)·(event - risk·hazard) over the times at risk."""
+    risks, _, log_range = relative_risks(np.dot(beta, x))
+    hazard = 1 / _at_risk(risk, risks, log_range)
+    expected = _while_at_risk(risk, hazard, log_range)
+    residuals = np.empty_like(x)
+    for residual, values in zip(residuals, x, strict=True):
+        means = _at_risk(risk, risks * values, log_range) * hazard
+        residual[:] = risks * (_while_at_risk(risk, hazard * means, log_range) - values * expected)
+        residual[risk.deaths] += values[risk.deaths] - risk.per_event(risk.per_block(means) / risk.sizes)
+    return residuals
+
+
+def _at_risk(risk: RiskSets, values: Floats, log_range: float) -> Floats:
+    """For each event, the sum of the rows' values over its risk set, by Efron's rule."""
+    dying = risk.per_event(risk.per_block(values[risk.deaths]))
+    return risk.per_event(risk.over_survivors(values, log_range)) + risk.remaining * dying
+
+
+def _while_at_risk(risk: RiskSets, values: Floats, log_range: float) -> Floats:
+    """For each row, the sum of the events' values over those in whose risk set it is."""
+    sums = risk.over_survived(risk.per_block(values), log_range)
+    sums[risk.deaths] += risk.per_event(risk.per_block(risk.remaining * values))
+    return sums
+
+
 def _efron(risk: RiskSets, x: Floats, beta: Floats) -> tuple[float, Floats, Floats]:
     """The log likelihood, its gradient and the information. The likelihood is -inf where risks underflow."""
     predictor = np.dot(beta, x)
     risks, shift, log_range = relative_risks(predictor)
-
-    def at_risk(values: Floats) -> Floats:
-        dying = risk.per_event(risk.per_block(values[risk.deaths]))
-        return risk.per_event(risk.over_survivors(values, log_range)) + risk.remaining * dying
-
-    totals = at_risk(risks)
+    totals = _at_risk(risk, risks, log_range)
     if totals.min() < np.exp(50 - LOG_RISK_RANGE):
         return -np.inf, beta, np.eye(len(beta))
     hazard = 1 / totals
     means = np.empty((len(x), len(totals)))
     for mean, values in zip(means, x, strict=True):
-        np.multiply(at_risk(risks * values), hazard, out=mean)
-    expected = risk.over_survived(risk.per_block(hazard), log_range)
-    expected[risk.deaths] += risk.per_event(risk.per_block(risk.remaining * hazard))
+        np.multiply(_at_risk(risk, risks * values, log_range), hazard, out=mean)
+    expected = _while_at_risk(risk, hazard, log_range)
     expected *= risks
 
     information = -means @ means.T

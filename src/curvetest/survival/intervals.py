@@ -1,6 +1,6 @@
 """Cut follow-up into intervals of equal information, within which an effect is taken to be constant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,6 +66,15 @@ def settle(risk: RiskSets, x: Floats, residuals: Residuals, intervals: Intervals
         beta = beta + step / max(1, abs(step * residuals.leverage()).max())
         residuals = Residuals(risk, x, beta)
     raise NoEstimateError("extreme", np.argmax(abs(step), keepdims=True))
+
+
+def by_interval(
+    risk: RiskSets, x: Floats, intervals: Intervals, effects: Floats
+) -> Iterator[tuple[Residuals, Ints | slice]]:
+    """Each interval's residuals under its own `effects` (columns, intervals), and the rows that are at risk in it."""
+    for interval, beta in enumerate(effects.T):
+        during, rows = risk.during(intervals.of_block == interval)
+        yield Residuals(during, x[:, rows], beta), rows
 
 
 def clock(information: Floats) -> Floats:

@@ -17,12 +17,16 @@ from curvetest.survival.risk import RiskSets, relative_risks
 class IntervalSums:
     """The score (intervals, columns), and two estimates of its variance (intervals, columns, columns).
 
-    `information` is what the risk sets lead one to expect, and `scatter` what the events' own residuals show.
+    `information` is what the risk sets lead one to expect, and `scatter` what the events' own residuals show. With
+    subjects, `by_subject` (subjects, intervals, columns) holds their parts of the score, and `effective` their
+    effective number for each column.
     """
 
     score: Floats
     information: Floats
     scatter: Floats
+    by_subject: Floats | None = None
+    effective: Floats | None = None
 
     def variance(self, scatter_share: float) -> Floats:
         return self.information + scatter_share * (self.scatter - self.information)
@@ -63,6 +67,10 @@ class Residuals:
         sizes: Floats = np.sqrt(fourth / np.maximum(second, 1e-300))
         return sizes
 
+    def total(self) -> IntervalSums:
+        """All the blocks as one interval."""
+        return self.sums(np.zeros(len(self._block_pull), dtype=int), 1)
+
     def sums(self, interval: Ints, count: int) -> IntervalSums:
         """Add up the blocks, each of which lies in one of `count` intervals."""
         columns = len(self._x)
@@ -72,6 +80,23 @@ class Residuals:
             for variance, blocks in zip(variances, self._information(a, b), strict=True):
                 variance[:, a, b] = variance[:, b, a] = np.bincount(interval, blocks, count)
         return IntervalSums(np.stack(score, axis=1), *variances)
+
+    def expected(self) -> Floats:
+        """Each row's expected number of events, over the blocks that it survived and its own."""
+        expected = self._survived(np.ones(len(self._block_pull)))
+        expected[self._risk.deaths] += 1 - self._pull
+        return expected
+
+    def by_row(self) -> Floats:
+        """Each row's part of the score, (columns, rows): its own event's, less its pull on the survivors' means."""
+        expected = self._survived(np.ones(len(self._block_pull)))
+        parts = np.stack([self._survived(means) for means in self._means]) - self._x * expected
+        parts[:, self._risk.deaths] += self._pull * self._gaps
+        return np.asarray(parts)
+
+    def _survived(self, values: Floats) -> Floats:
+        """For each row, the blocks' values summed against its hazard at those that it survived."""
+        return self._risks * self._risk.over_survived(values * self._block_pull * self._per_survivor, self._log_range)
 
     def _survivor_mean(self, weighted: Floats) -> Floats:
         return self._risk.over_survivors(weighted, self._log_range) * self._per_survivor

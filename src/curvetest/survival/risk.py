@@ -9,8 +9,8 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 
-# Times this close, relative to their size and to the whole span, differ only by the rounding of a subtraction.
-_TIE_TOLERANCE = 1e-10
+# Times this close, relative to their size, differ only by rounding. It is the tolerance of R's survival package.
+_TIE_TOLERANCE = math.sqrt(np.finfo(float).eps)
 # A relative risk this far below the largest, on the log scale, would underflow.
 LOG_RISK_RANGE = 650.0
 
@@ -164,11 +164,20 @@ def _ranks(times: Floats) -> tuple[Ints, Floats]:
     """Ranks from 1, shared by ties, and the time of each rank."""
     order = _sorting(times)
     ordered = times[order]
-    tolerance = _TIE_TOLERANCE * np.minimum(abs(ordered[1:]), ordered[-1] - ordered[0])
-    is_new = np.concatenate([[True], np.diff(ordered) > tolerance])
+    gaps = np.diff(ordered, prepend=-np.inf)
+    is_new = gaps > _TIE_TOLERANCE * _tie_scale(ordered[gaps > 0])
     ranks = np.empty(len(times), dtype=np.int64)
     ranks[order] = is_new.cumsum()
     return ranks, ordered[is_new]
+
+
+def _tie_scale(distinct: Floats) -> float:
+    """R's `aeqSurv` takes the mean of the distinct times, or 1 if that is more.
+
+    Both are limited by the span here, or a small unit or a distant origin would tie all the times.
+    """
+    span = float(distinct[-1] - distinct[0])
+    return min(max(float(abs(distinct).mean()), min(1, span)), 10 * span)
 
 
 def _sorting(values: Floats) -> Ints:
