@@ -30,6 +30,7 @@ nav:
       - periodicity.md
       - proportionality.md
       - proportional-hazards.md
+      - equal-hazards.md
       - fit.md
   - Using it:
       - options.md

@@ -3,7 +3,8 @@
 python -m benchmarks.hazards [--runs 1000] [--seed 0] [--write] [question[/row] ...]
 
 The size m counts the people in the smallest group, and is drawn anew for every run. The textbook is the log-rank test,
-with subjects that of each one's first event; for `proportional_hazards` it is the same call without `subject`.
+with subjects that of each one's first event; for `proportional_hazards` it is the same call without `subject`,
+whose p-value is too small.
 """
 
 from collections.abc import Callable
@@ -18,11 +19,22 @@ from benchmarks.draws import Rng, whole_between
 from benchmarks.nulls import Null
 from benchmarks.power import Effect, Found
 from benchmarks.rows import Cells, run, yes_or_no
-from benchmarks.scenarios import Columns, Curve, hazard
+from benchmarks.scenarios import Columns, Curve
 
 Study = Callable[[Rng, int], Columns]
 
 UNIT_RATE: Curve = np.asarray
+
+
+def weibull(budget: np.ndarray) -> np.ndarray:
+    """With nearly the mean of the unit rate, so that the curves cross."""
+    return 1.05 * budget ** (1 / 1.8)
+
+
+def episode(ratio: float, start: float, end: float, budget: np.ndarray) -> np.ndarray:
+    """The inverse cumulative hazard of a unit rate that is multiplied by `ratio` from `start` to `end`."""
+    spent = np.clip(budget - start, 0, ratio * (end - start))
+    return budget - spent + spent / ratio
 
 
 def trial(
@@ -83,6 +95,12 @@ def pairs(rng: Rng, m: int, split: bool = True, first: Curve = UNIT_RATE) -> Col
     return {"time": np.minimum(time, stop), "event": time <= stop, "group": group, "subject": subject}
 
 
+def one_row_each(rng: Rng, m: int) -> Columns:
+    """A small arm with few events, whose own scatter says little."""
+    data = trial(rng, m, (1, 10), follow_up=(1, 1))
+    return data | {"subject": np.arange(len(data["time"]))}
+
+
 def different(data: Columns) -> bool:
     return ct.equal_hazards(**data).verdict == "different"
 
@@ -112,7 +130,9 @@ def claimed(test: Callable[[Columns], bool], study: Study, rng: Rng, m: int) -> 
     return test(data) if data["event"].sum() >= 8 else None
 
 
-def found(ours: Callable[[Columns], bool], textbook: Callable[[Columns], bool], study: Study, rng: Rng, m: int) -> Found:
+def found(
+    ours: Callable[[Columns], bool], textbook: Callable[[Columns], bool], study: Study, rng: Rng, m: int
+) -> Found:
     data = study(rng, m)
     return ours(data), textbook(data)
 
@@ -152,6 +172,7 @@ SIZES = (15, 300)
 WITH_SUBJECTS = {
     "recurrent": recurrent,
     "recurrent-one-to-five": partial(recurrent, others=5),
+    "one-row-each-one-to-ten": one_row_each,
     "pairs-across-groups": pairs,
     "pairs-within-groups": partial(pairs, split=False),
 }
@@ -171,17 +192,20 @@ SAME = {
 PROPORTIONAL = {**WITH_SUBJECTS, "recurrent-ratio-2": partial(recurrent, ratio=2)}
 NULLS = [
     Null(f"{question}/{name}", 5, SIZES, partial(claimed, test, study))
-    for question, test, studies in [("equal_hazards", different, SAME), ("proportional_hazards", changing, PROPORTIONAL)]
+    for question, test, studies in [
+        ("equal_hazards", different, SAME),
+        ("proportional_hazards", changing, PROPORTIONAL),
+    ]
     for name, study in studies.items()
 ]
 EFFECTS = [
     Effect(f"equal_hazards/{name}", behind, (80, 200), partial(found, different, log_rank, study))
     for name, behind, study in [
         ("constant-ratio", 10, constant_ratio),
-        ("crossing", -50, partial(trial, first=lambda budget: 1.05 * budget ** (1 / 1.8))),
-        ("delayed-effect", 0, partial(trial, first=hazard(lambda t: np.where(t < 0.5, 1, 0.4)))),
-        ("early-effect", 0, partial(trial, first=hazard(lambda t: np.where(t < 0.3, 0.4, 1)))),
-        ("passing-effect", 0, partial(trial, first=hazard(lambda t: np.where(abs(t - 0.45) < 0.15, 2.5, 1)))),
+        ("crossing", -50, partial(trial, first=weibull)),
+        ("delayed-effect", 0, partial(trial, first=partial(episode, 0.4, 0.5, np.inf))),
+        ("early-effect", 0, partial(trial, first=partial(episode, 0.4, 0, 0.3))),
+        ("passing-effect", 0, partial(trial, first=partial(episode, 2.5, 0.3, 0.6))),
         ("recurrent", 0, partial(recurrent, ratio=0.6)),
         ("pairs-across-groups", 0, partial(constant_ratio, study=pairs, size=3)),
     ]
@@ -189,7 +213,7 @@ EFFECTS = [
 EFFECTS.append(
     Effect(
         "proportional_hazards/recurrent-rising",
-        10,
+        15,
         (80, 200),
         partial(found, changing, changing_by_rows, partial(recurrent, power=1.25)),
     )

@@ -15,7 +15,16 @@ import curvetest as ct
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.terms import CHUNK_ROWS
 
-QUESTIONS = ["equality", "monotonicity", "convexity", "trend", "periodicity", "proportionality", "proportional_hazards"]
+QUESTIONS = [
+    "equality",
+    "monotonicity",
+    "convexity",
+    "trend",
+    "periodicity",
+    "proportionality",
+    "proportional_hazards",
+    "equal_hazards",
+]
 MEASURED = QUESTIONS[:5]
 EVIDENCE = ("pvalue", "probability", "net_probability", "drift_probability", "log10_bayes_factor")
 MIRRORED = {"increasing": "decreasing", "net increase": "net decrease", "convex": "concave"}
@@ -46,6 +55,10 @@ class Recipe:
         columns = {"x": x.astype(float), "y": np.round(256 * y) / 256}
         if question == "proportional_hazards":
             return {"time": columns["x"], "event": (rng.random(count) < 0.8) * 1.0, "covariates": columns["y"]}
+        if question == "equal_hazards":
+            events = (rng.random(count) < 0.8) * 1.0
+            given = {"time": columns["x"], "event": events, "group": group, "adjust": columns["y"]}
+            return given | ({"subject": rng.permutation(count) // 2} if self.subjects else {})
         if question == "proportionality":
             columns["y"] = rng.poisson(np.exp(1 + np.tanh(y))) * 1.0
         if question in ("equality", "proportionality"):
@@ -98,7 +111,7 @@ def assert_same(result, expected, verdict=None, tolerance=1e-7):
 @given(recipes, st.floats(-200, 200), st.floats(-200, 200), st.floats(-1e3, 1e3))
 def test_units_and_offsets_change_nothing(question, recipe, x_power, y_power, offset):
     columns = recipe.columns(question)
-    x, y = ("time", "covariates") if question == "proportional_hazards" else ("x", "y")
+    x, y = {"proportional_hazards": ("time", "covariates"), "equal_hazards": ("time", "adjust")}.get(question, "xy")
     changed = columns | {x: (columns[x] + offset * (x == "x")) * 10**x_power}
     if question != "proportionality":
         changed[y] = (columns[y] + offset) * 10**y_power

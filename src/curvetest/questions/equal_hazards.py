@@ -20,6 +20,7 @@ from curvetest.questions.hazards import (
     evidence_of,
     hazard_findings,
     left_out_notes,
+    lone_subject,
     no_estimate,
     rows_text,
     subject_notes,
@@ -150,7 +151,8 @@ def assess(sample: SurvivalSample, *, alpha: float = 0.05, horizon: Any = None) 
     assert sample.group is not None and sample.whole is not None
     horizon = None if horizon is None else sample.axis.length(horizon, "horizon")
     groups = Covariate(sample.group.name, sample.group.codes, tuple(map(label_text, sample.group.names)))
-    if problem := _unfit_groups(sample, sample.whole) or too_little(sample, [groups, *sample.covariates]):
+    problem = _unfit_groups(sample, sample.whole) or too_little(sample, [groups, *sample.covariates])
+    if problem := problem or lone_subject(sample, [groups]):
         return Findings.refused(*problem)
     columns = [groups, *_adjusting_columns(sample)]
     try:
@@ -175,7 +177,8 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> EqualH
     survival, columns = findings.detail
     pvalue, adjustments = float(findings.evidence["pvalue"][0]), _adjustments(columns)
     notes = [
-        f"Score test of {rows_text(sample)}, against constant, linear and smooth log hazard ratios over all follow-up.",
+        f"Score test of {rows_text(sample)}.",
+        "It looks for a constant, linear or smooth log hazard ratio over the whole of follow-up.",
         "Censoring is taken to be independent of the event.",
         *(f"The test allows for {name} as {how}." for name, how in adjustments.items()),
         *subject_notes(sample),
@@ -253,25 +256,26 @@ def _no_comparison(sample: SurvivalSample, columns: Sequence[Covariate], error: 
 
 
 def _summary(sample: SurvivalSample, survival: Survival, pvalue: float, alpha: float) -> tuple[str, ...]:
-    contrasts = survival.contrasts
+    contrasts, name = survival.contrasts, survival.contrasts.labels.name
     allowed = [covariate.name for covariate in sample.covariates] + ([sample.strata.name] if sample.strata else [])
-    compared = f"the {'event rates' if survival.recur else 'survival curves'} of the groups of {contrasts.labels.name}"
+    compared = f"The {'event rates' if survival.recur else 'survival curves'}"
     evidence = (f", allowing for {listing(allowed)}" if allowed else "") + f" ({pvalue_text(pvalue)})"
     if pvalue <= alpha:
-        opening = f"There is a difference between {compared}{evidence}."
+        opening = f"{compared} differ by {name}{evidence}."
     else:
-        opening = f"No difference between {compared} was found{evidence}, which does not show that they are equal."
+        opening = f"{compared} were not found to differ by {name}{evidence}, which does not show that they are equal."
+    # The horizon gives the unit, and the first mean the level of the intervals.
     means = [
-        f"{estimate_text(mean, None if index else alpha)} for {label_text(name)}"
-        for index, (name, mean) in enumerate(list(survival.means.items())[:_MOST_DESCRIBED])
+        f"{estimate_text(replace(mean, unit=''), None if index else alpha)} for {name} {label_text(label)}"
+        for index, (label, mean) in enumerate(list(survival.means.items())[:_MOST_DESCRIBED])
     ]
     pairs = list(contrasts.items())[: _MOST_DESCRIBED - 1]
-    differences = [f"{contrasts.key_text(pair)} is {estimate_text(contrast)}" for pair, contrast in pairs]
+    differences = [f"{estimate_text(replace(own, unit=''))} for {name} {label_text(pair[0])}" for pair, own in pairs]
     sentences = [
         opening,
         f"Up to {amount_text(survival.horizon, contrasts.unit)}, the {'unadjusted ' * bool(allowed)}restricted mean "
         f"time to {'the first' if survival.recur else 'the'} event is {listing(means)}.",
-        f"The difference {listing(differences)}.",
+        f"The difference from {name} {label_text(contrasts.labels.names[0])} is {listing(differences)}.",
     ]
     if len(contrasts) > len(pairs):
         sentences.append(f"These are {_MOST_DESCRIBED} of the {len(contrasts) + 1} groups.")

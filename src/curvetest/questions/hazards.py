@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from curvetest.data.axis import Axis
-from curvetest.data.columns import Labels
 from curvetest.data.survival import Covariate, SurvivalSample
 from curvetest.infer.modes import Shape
 from curvetest.infer.score import known_variance_test
@@ -69,10 +68,13 @@ def too_little(sample: SurvivalSample, covariates: Sequence[Covariate]) -> tuple
     if having < FEWEST_SUBJECTS + further:
         found = f"{sample.subject.name!r} has {count_text(having, 'subject')} with an event"
         return Status.TOO_FEW, f"{found}, but robust variances need at least {FEWEST_SUBJECTS + further}"
-    return _lone_subject(sample.subject, covariates)
+    return None
 
 
-def _lone_subject(subject: Labels, covariates: Sequence[Covariate]) -> tuple[Status, str] | None:
+def lone_subject(sample: SurvivalSample, covariates: Sequence[Covariate]) -> tuple[Status, str] | None:
+    """A level of one subject shows no scatter, so its robust variance would be far too small."""
+    if (subject := sample.subject) is None:
+        return None
     for covariate in covariates:
         for code, level in enumerate(covariate.levels):
             if np.ptp(subject.codes[covariate.values == code]) == 0:

@@ -19,6 +19,7 @@ from curvetest.questions.hazards import (
     evidence_of,
     hazard_findings,
     left_out_notes,
+    lone_subject,
     no_estimate,
     rows_text,
     subject_notes,
@@ -202,7 +203,7 @@ def _findings(
 
 
 def _degeneracy(sample: SurvivalSample) -> tuple[Status, str] | None:
-    if problem := too_little(sample, sample.covariates):
+    if problem := too_little(sample, sample.covariates) or lone_subject(sample, sample.covariates):
         return problem
     for covariate in sample.covariates:
         at_events = covariate.values[sample.event]

@@ -28,13 +28,14 @@ def time_unit(axis: Axis) -> str:
 class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
     """Look up any two groups as `contrasts[a, b]`. Iterating gives each group against the first.
 
-    `sizes` counts each group's subjects, or else its rows.
+    `sizes` counts each group's subjects, or else its rows, and `total` all of them.
     """
 
     labels: Labels
     means: Floats
     covariance: Floats
     sizes: Ints
+    total: int
     alpha: float
     unit: str
 
@@ -64,7 +65,7 @@ class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
         if variance <= 0:
             return Estimate(value, value, value, self.unit)
         parts = weights**2 * self.covariance.diagonal()
-        dof = 1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum()
+        dof = min(1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum(), self.total - 1)
         margin = float(-stdtrit(dof, self.alpha / 2) * np.sqrt(variance))
         return Estimate(value, value - margin, value + margin, self.unit)
 
@@ -100,7 +101,8 @@ class Survival:
         horizon = _checked_horizon(horizon, last - start, curves, labels)
         members = labels.codes if subject is None else np.unique(subject * count + labels.codes) % count
         means, covariance = curves.restricted_means(start, start + horizon)
-        contrasts = Contrasts(labels, means, covariance, np.bincount(members), alpha, time_unit(sample.axis))
+        total = len(members) if curves.subjects is None else curves.subjects.count
+        contrasts = Contrasts(labels, means, covariance, np.bincount(members), total, alpha, time_unit(sample.axis))
         recur, independent = (
             early is not None and not early.all(),
             early is not None or len(members) == len(sample.time),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from curvetest.arrays import Floats
-from curvetest.survival.departure import LENT_SUBJECTS, interval_precisions
+from curvetest.survival.departure import LEAST_DISPERSION, LENT_SUBJECTS, interval_precisions
 from curvetest.survival.intervals import by_interval, clock
 from curvetest.survival.model import ConstantModel
 from curvetest.survival.priors import curve_kernel
@@ -89,15 +89,15 @@ def fit_course(model: ConstantModel) -> tuple[Course, bool]:
     events = np.bincount(model.intervals.of_block, model.risk.sizes).astype(float)
     times = (clock(model.sums.information.diagonal(axis1=1, axis2=2).T) + clock(events)) / 2
     prior_root = np.linalg.cholesky(curve_kernel(times))
-    course = _smooth(model.sums, current, prior_root)
+    course = _step(model.sums, current, prior_root)
     for _ in range(_MOST_REFITS):
         step = course.mean - current
         stretch = abs(step) * model.leverage[:, None]
         if (abs(step) * stretch**2 / 8 < _TOLERANCE * course.spread).all():
-            return _with_subjects(course, model, current), True
+            return _with_subjects(course, model, current, prior_root), True
         current = current + step / np.maximum(1, stretch / 2)
-        course = _smooth(_sums_at(model, current), current, prior_root)
-    return _with_subjects(course, model, current), False
+        course = _step(_sums_at(model, current), current, prior_root)
+    return _with_subjects(course, model, current, prior_root), False
 
 
 def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
@@ -107,13 +107,16 @@ def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
     )
 
 
-def _smooth(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
+def _step(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
     """One Newton step for each column, with the others free."""
     purge = _purge(sums)
     weights = np.maximum(((purge @ sums.variance(1 / 2)) * purge).sum(axis=2).T, 1e-14)
     weighted = (purge @ sums.score[..., None])[..., 0].T + weights * current
-    total = weights.sum(axis=1)
+    return _smooth(weights, weighted, prior_root)
 
+
+def _smooth(weights: Floats, weighted: Floats, prior_root: Floats) -> Course:
+    total = weights.sum(axis=1)
     basis = prior_root - (weights / total[:, None])[:, None] @ prior_root
     strengths, axes = np.linalg.eigh(basis.mT @ (weights[..., None] * basis))
     strengths, basis = np.maximum(strengths, 0), basis @ axes
@@ -135,8 +138,8 @@ def _purge(sums: IntervalSums) -> Floats:
     return purge
 
 
-def _with_subjects(course: Course, model: ConstantModel, effects: Floats) -> Course:
-    """The same curves, with the subjects' scatter in place of the model's.
+def _with_subjects(course: Course, model: ConstantModel, effects: Floats, prior_root: Floats) -> Course:
+    """The curves with the subjects' scatter in place of the model's.
 
     A posterior covariance S is also the smoother that turns `weighted` into the mean. Of S, the part S·noise·S is
     sampling error, which is replaced. The rest stands for the bias of smoothing, and stays.
@@ -145,7 +148,12 @@ def _with_subjects(course: Course, model: ConstantModel, effects: Floats) -> Cou
         return course
     scores = model.subjects.scores(model.risk, model.x, model.intervals, effects)
     parts = (_purge(model.sums) @ scores.transpose(1, 2, 0)).swapaxes(0, 1)
+    scatter = parts @ parts.mT
+    # Smooth again at the subjects' dispersion, or the curve would follow noise that the model takes for evidence.
+    seen, modelled = ((course.covariance * part).sum(axis=(1, 2)) for part in (scatter, course.noise))
+    dispersion = np.maximum(seen / np.maximum(modelled, 1e-300), LEAST_DISPERSION)[:, None]
+    course = _smooth(course.weights / dispersion, course.weighted / dispersion, prior_root)
     # As in the test, the model counts as some more subjects.
-    noise = parts @ parts.mT + course.noise * (LENT_SUBJECTS / model.dof)[:, None, None]
+    noise = scatter / dispersion[..., None] ** 2 + course.noise * (LENT_SUBJECTS / model.dof)[:, None, None]
     covariance, joint = (part + part @ (noise - course.noise) @ part for part in (course.covariance, course.joint))
     return replace(course, covariance=covariance, joint=joint, noise=noise)

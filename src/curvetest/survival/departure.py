@@ -15,7 +15,10 @@ SCATTER_SHARE = 1 / 3
 # A little of the average information, lent to each interval so that it can be inverted.
 _RIDGE = 1e-7
 # Few subjects may by chance show little scatter, so the model counts as this many more (after Morel et al. 2003).
-LENT_SUBJECTS = 2.0
+# It is the fewest that hold the error rate for a small arm with skewed counts of events.
+LENT_SUBJECTS = 4.0
+# Pairs that agree exactly leave a score and a scatter of rounding error.
+LEAST_DISPERSION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,18 @@ def _departure(sums: IntervalSums, term: slice, mixture: Mixture, *, constants_f
     remaining = whole - regression @ cross.T
     # Where the constants explain everything, what is left is rounding error.
     informed = remaining.diagonal() > 1e-8 * whole.diagonal() + 1e-11
-    if sums.by_subject is not None and sums.effective is not None:
-        remaining = _sandwich(projected(sums.by_subject), remaining, float(sums.effective[term].min()))
     priors = np.einsum("sf,fg,ab->sfagb", mixture.variances, np.eye(basis.shape[1]), levels).reshape(-1, size, size)
+    if sums.by_subject is not None and sums.effective is not None and informed.any():
+        remaining = _sandwich(projected(sums.by_subject), remaining, priors.sum(axis=0), sums.effective[term][0])
     return Departure(projected(sums.score), remaining * informed * informed[:, None], priors, mixture.weights)
 
 
-def _sandwich(parts: Floats, modelled: Floats, subjects: float) -> Floats:
-    """The variance of a score from the subjects' parts of it, (subjects, d), taken about the null's mean of zero."""
+def _sandwich(parts: Floats, modelled: Floats, prior: Floats, subjects: float) -> Floats:
+    """The variance of a score from the subjects' parts of it, (subjects, d), taken about the null's mean of zero.
+
+    The model's variance is lent at the size of the subjects' own, as the prior weighs both.
+    """
     scatter = parts.T @ parts
-    return scatter + modelled * (LENT_SUBJECTS / subjects * max(scatter.trace() / modelled.trace(), 1))
+    dispersion = max(float(np.vdot(prior, scatter) / np.vdot(prior, modelled)), LEAST_DISPERSION)
+    variance: Floats = scatter + modelled * (LENT_SUBJECTS / subjects * dispersion)
+    return variance

@@ -28,12 +28,11 @@ def group_difference(design: Design) -> Departure:
     residuals = Residuals(risk, x, beta)
     information = residuals.total().information[0]
     require_full_rank(information, len(risk.deaths))
-    covariance = np.linalg.inv(information)
     intervals = cut_follow_up(risk, [residuals.information_on(groups, np.linalg.inv(information[groups, groups]))])
     sums = residuals.sums(intervals.of_block, len(intervals))
     if subjects is not None:
-        by_subject = subjects.scores(risk, x, intervals, np.repeat(beta[:, None], len(intervals), axis=1))
-        sums = replace(sums, by_subject=by_subject, effective=subjects.effective(x, residuals.expected(), covariance))
+        effective = subjects.effective(x, residuals.expected(), np.linalg.inv(information), design.terms)
+        sums = replace(sums, by_subject=subjects.scores(risk, x, intervals, beta[:, None]), effective=effective)
     return from_no_effect(sums, groups)
 
 

@@ -71,8 +71,8 @@ def settle(risk: RiskSets, x: Floats, residuals: Residuals, intervals: Intervals
 def by_interval(
     risk: RiskSets, x: Floats, intervals: Intervals, effects: Floats
 ) -> Iterator[tuple[Residuals, Ints | slice]]:
-    """Each interval's residuals under its own `effects` (columns, intervals), and the rows that are at risk in it."""
-    for interval, beta in enumerate(effects.T):
+    """Each interval's residuals under `effects` (columns, intervals or 1), and the rows that are at risk in it."""
+    for interval, beta in enumerate(np.broadcast_to(effects.T, (len(intervals), len(x)))):
         during, rows = risk.during(intervals.of_block == interval)
         yield Residuals(during, x[:, rows], beta), rows
 

@@ -1,6 +1,7 @@
 """The constant-effect fit, and the residual sums that every later step of the test of proportionality uses."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -33,10 +34,11 @@ def fit_constant(design: Design) -> ConstantModel:
     intervals = cut_follow_up(risk, (residuals.information_on(term, cox.covariance) for term in design.terms))
     beta, sums = settle(risk, x, residuals, intervals)
     if subjects is not None:
-        effective = subjects.effective(x, residuals.expected(), cox.covariance)
-        by_subject = subjects.scores(risk, x, intervals, np.repeat(beta[:, None], len(intervals), axis=1))
-        sums = replace(sums, by_subject=by_subject, effective=effective)
-        cox, dof = subjects.sandwich(risk, x, cox), np.maximum(effective - 1, 1)
+        effective = partial(subjects.effective, x, residuals.expected(), cox.covariance)
+        by_subject = subjects.scores(risk, x, intervals, beta[:, None])
+        sums = replace(sums, by_subject=by_subject, effective=effective(design.terms))
+        dof = np.maximum(effective([slice(column, column + 1) for column in range(len(x))]) - 1, 1)
+        cox = subjects.sandwich(risk, x, cox)
     return ConstantModel(
         risk, x, design.scales, design.terms, subjects, cox, dof, intervals, beta, sums, residuals.leverage()
     )

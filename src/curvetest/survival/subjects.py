@@ -1,5 +1,6 @@
 """Sandwich variances, for subjects with several events or several rows at risk (Lin and Wei 1989)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,18 +32,21 @@ class Subjects:
         influence = self.totals(score_residuals(risk, x, cox.coefficients)) @ cox.covariance
         return CoxFit(cox.coefficients, influence.T @ influence)
 
-    def effective(self, x: Floats, expected: Floats, covariance: Floats) -> Floats:
-        """For each column, how many equal subjects its information amounts to (Satterthwaite).
+    def effective(self, x: Floats, expected: Floats, covariance: Floats, terms: Sequence[slice]) -> Floats:
+        """For each column of the terms, how many equal subjects its term's information amounts to (Satterthwaite).
 
         `expected` is each row's expected number of events. A small arm counts for little more than its own subjects.
         """
-        own = covariance @ (x - (x @ expected / expected.sum())[:, None])
-        shares = self.totals(own**2 * expected)
-        counts: Floats = shares.sum(axis=0) ** 2 / np.maximum((shares**2).sum(axis=0), 1e-300)
-        return np.maximum(counts, 1)
+        centred = x - (x @ expected / expected.sum())[:, None]
+        counts = []
+        for term in terms:
+            own = np.linalg.solve(np.linalg.cholesky(covariance[term, term]), covariance[term]) @ centred
+            shares = np.bincount(self.codes, (own**2).sum(axis=0) * expected)
+            counts += [max(shares.sum() ** 2 / max(shares @ shares, 1e-300) / len(own), 1)] * len(own)
+        return np.array(counts)
 
     def scores(self, risk: RiskSets, x: Floats, intervals: Intervals, effects: Floats) -> Floats:
-        """Each subject's part of the score, (subjects, intervals, columns), at `effects` (columns, intervals)."""
+        """Each subject's part of the score, (subjects, intervals, columns), at each interval's `effects`."""
         scores = np.empty((self.count, len(intervals), len(x)))
         for interval, (residuals, rows) in enumerate(by_interval(risk, x, intervals, effects)):
             scores[:, interval] = self.totals(residuals.by_row(), rows)
