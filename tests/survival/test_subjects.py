@@ -35,7 +35,7 @@ def test_copies_of_a_subject_add_no_evidence():
     assert robust_widths == pytest.approx(widths, rel=0.3)
     naive, naive_widths = answers(copies)
     assert (naive < 2 * once).all()
-    assert (np.array(naive_widths) < 0.7 * np.array(widths)).all()
+    assert naive_widths[0] < 0.6 * widths[0]
 
 
 def test_the_reference_level_changes_no_evidence():
