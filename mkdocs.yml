@@ -38,6 +38,9 @@ nav:
       - files.md
       - screening.md
       - circadian.md
+      - trial.md
+      - water-quality.md
+      - dose-response.md
       - coming-from.md
       - api.md
   - How it works:

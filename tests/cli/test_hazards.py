@@ -17,7 +17,7 @@ def test_equal_hazards_gives_the_librarys_result_and_its_files(command):
         ct.equal_hazards("time", "status", "celltype", data=pd.read_csv("trial.csv"), **same),
         json.loads(out),
     )
-    assert (status, found["summary"], found["adjustments"]) == (0, list(expected.summary), expected.adjustments)
+    assert (status, found["summary"], found["notes"]) == (0, list(expected.summary), list(expected.notes))
     assert found["pvalue"] == pytest.approx(expected.pvalue)
     assert "Kaplan-Meier curves by celltype" in Path("a.svg").read_text(encoding="utf-8")
     assert "restricted means: adeno" in Path("a.html").read_text(encoding="utf-8")

@@ -7,6 +7,7 @@ from curvetest.cli import values
 from curvetest.cli.options import (
     ALPHA,
     CURVE,
+    DESIGN,
     EXPOSURE,
     GROUP,
     LOSSES,
@@ -33,6 +34,7 @@ class Question:
     options: tuple[Option, ...]
     methods: Mapping[str, str] = field(default_factory=dict)
     method_options: tuple[Option, ...] = ()
+    readings: tuple[Option, ...] = ()  # what to read off the result, which is then of one series only
 
     @property
     def test_options(self) -> tuple[Option, ...]:
@@ -77,7 +79,8 @@ QUESTIONS = (
             GROUP,
             REFERENCE,
             Option("period", "Compare rhythms of this length, such as 24, 1y or 12h.", "PERIOD", values.period),
-            Option("up_to", "Compare shapes only.", choices=("shift",)),
+            Option("up_to", "Allow a constant gap, or a factor on x.", choices=("shift", "potency")),
+            Option("baseline", "The groups were equal up to this x, as at randomisation.", "X", values.number_or_text),
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),
         {_PAPER: "equality"},
@@ -127,6 +130,7 @@ QUESTIONS = (
             column("covariate", "numbers", "A number, in place of --group."),
             EXPOSURE,
             SUBJECT,
+            *DESIGN,
             REFERENCE,
             WITHIN,
             *NOISE,

@@ -27,6 +27,7 @@ CYCLE_SHAPES = {np.inf: 0.55, 4.0: 0.1, 2.0: 0.17, 0.6: 0.18}
 # ones, without which overwhelming data would be judged by how well they suit a small effect.
 EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.25, 500.0: 0.07, 5e3: 0.03, 1e5: 0.015, 1e9: 0.005}
 MOST_HARMONICS = 8
+ADJUST = "adjust"  # the name of the covariates' term, and of their input
 
 
 @dataclass(frozen=True)
@@ -200,11 +201,27 @@ class Factor(Term):
         return np.eye(self.size)[level] * (order == 0)
 
 
+@dataclass(frozen=True)
+class Covariates(Term):
+    """The rows of the input `source`, which average to zero. Where that is not given, they are at their average."""
+
+    smooth: ClassVar[bool] = False
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        if order or self.source not in inputs:
+            return np.zeros((len(inputs["u"]), self.size))
+        return inputs[self.source].T
+
+    def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
+        return coefficients @ self.columns(inputs).T
+
+
 @dataclass(frozen=True, kw_only=True)
 class By(Term):
     """A copy of `term` for each row of the input `source`, multiplied by it: group contrasts, or a covariate.
 
-    The input is measured from its `origin`, (series or 1, copies, 1).
+    The input is measured from its `origin`, (series or 1, copies, 1). Where there is an input "later", as after a
+    baseline, the term is zero in the rows that it does not mark.
     """
 
     term: Term
@@ -217,7 +234,7 @@ class By(Term):
         return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term, origin=origin)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        factor = (inputs[self.source] - self.origin).mT
+        factor = self._factor(inputs).mT
         columns = (factor[..., None] * self.term.columns(inputs, order)[..., None, :]).reshape(
             -1, factor.shape[1], self.size
         )
@@ -226,10 +243,14 @@ class By(Term):
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
         curves = self.term.values(coefficients.reshape(-1, self.term.size), inputs)
         curves = curves.reshape(len(coefficients), -1, curves.shape[-1])
-        return np.asarray((curves * (inputs[self.source] - self.origin)).sum(axis=1))
+        return np.asarray((curves * self._factor(inputs)).sum(axis=1))
 
     def series(self, chosen: Ints) -> Self:
-        return replace(self, origin=of_series(self.origin, chosen))
+        return replace(super().series(chosen), origin=of_series(self.origin, chosen))
+
+    def _factor(self, inputs: Inputs) -> Floats:
+        factor = inputs[self.source] - self.origin
+        return factor * inputs["later"] if "later" in inputs else factor
 
 
 @cache

@@ -1,6 +1,5 @@
 """Do the groups have the same hazard at all times, and so the same survival curve?"""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +13,7 @@ from curvetest.errors import InputError
 from curvetest.present.parts import Estimate, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, count_text, estimate_text, listing, pvalue_text
+from curvetest.questions.adjusted_hazards import adjusting_columns, adjustment_notes, adjustments_of
 from curvetest.questions.findings import Findings, Status
 from curvetest.questions.hazards import (
     design_for,
@@ -28,11 +28,8 @@ from curvetest.questions.hazards import (
 )
 from curvetest.questions.restricted_means import Survival
 from curvetest.survival.cox import NoEstimateError
-from curvetest.survival.design import natural_spline
 from curvetest.survival.difference import group_difference
 
-# A number's effect gets as many spline coefficients as the events can support, up to a limit.
-_EVENTS_PER_COEFFICIENT, _MOST_SPLINE_COEFFICIENTS = 15, 4
 # The summary gives the means of this many groups.
 _MOST_DESCRIBED = 5
 
@@ -55,7 +52,8 @@ class EqualHazardsResult(Result):
     contrasts
         `contrasts[a, b]` is the restricted mean of a minus that of b.
     adjustments
-        How the test allowed for each column of `adjust`, in words.
+        For each column of `adjust`, its hazard ratios within the groups: of each label against the first, or of a
+        number's upper quartile against its lower.
     """
 
     pvalue: float
@@ -65,7 +63,6 @@ class EqualHazardsResult(Result):
     restricted_means: Mapping[Hashable, Estimate]
     standard_errors: Mapping[Hashable, float]
     contrasts: Mapping[tuple[Hashable, Hashable], Estimate]
-    adjustments: Mapping[str, str]
 
 
 def equal_hazards(
@@ -154,7 +151,7 @@ def assess(sample: SurvivalSample, *, alpha: float = 0.05, horizon: Any = None) 
     problem = _unfit_groups(sample, sample.whole) or too_little(sample, [groups, *sample.covariates])
     if problem := problem or lone_subject(sample, [groups]):
         return Findings.refused(*problem)
-    columns = [groups, *_adjusting_columns(sample)]
+    columns = [groups, *adjusting_columns(sample)]
     try:
         pvalue, log_bayes_factor = evidence_of(group_difference(design_for(sample, columns)))
         survival = Survival.of(sample.whole, horizon, alpha)
@@ -175,12 +172,12 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> EqualH
     """Put the findings, whose status is ok, into words."""
     assert sample.whole is not None
     survival, columns = findings.detail
-    pvalue, adjustments = float(findings.evidence["pvalue"][0]), _adjustments(columns)
+    pvalue = float(findings.evidence["pvalue"][0])
     notes = [
         f"Score test of {rows_text(sample)}.",
         "It looks for a constant, linear or smooth log hazard ratio over the whole of follow-up.",
         "Censoring is taken to be independent of the event.",
-        *(f"The test allows for {name} as {how}." for name, how in adjustments.items()),
+        *adjustment_notes(columns),
         *subject_notes(sample),
         *survival.notes(),
         *left_out_notes(sample),
@@ -198,7 +195,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> EqualH
         restricted_means=survival.means,
         standard_errors=survival.standard_errors,
         contrasts=survival.contrasts,
-        adjustments=adjustments,
+        adjustments=adjustments_of(sample, columns, alpha),
         summary=_summary(sample, survival, pvalue, alpha),
         notes=tuple(notes),
         panels=Panels(lambda: [survival.panel()]),
@@ -215,30 +212,6 @@ def _unfit_groups(sample: SurvivalSample, whole: SurvivalSample) -> tuple[Status
         levels = listing([repr(owner) for owner in dict.fromkeys(owner for owner, *_ in sample.eventless)])
         return Status.FAILED, f"a group of {name!r} cannot be told from a level of {levels} that has no events"
     return None
-
-
-def _adjusting_columns(sample: SurvivalSample) -> list[Covariate]:
-    """A number becomes several columns of its name."""
-    numbers = sum(not covariate.levels for covariate in sample.covariates)
-    spare = np.count_nonzero(sample.event) // _EVENTS_PER_COEFFICIENT - sum(own.width for own in sample.covariates)
-    most = int(np.clip(1 + spare // max(numbers, 1), 1, _MOST_SPLINE_COEFFICIENTS))
-    columns = []
-    for own in sample.covariates:
-        values = np.asarray(own.values, dtype=float)
-        parts = [own.values] if own.levels else natural_spline(values, values[sample.event], most)
-        columns += [replace(own, values=part) for part in parts]
-    return columns
-
-
-def _adjustments(columns: Sequence[Covariate]) -> dict[str, str]:
-    counts = Counter(column.name for column in columns)
-
-    def text(column: Covariate) -> str:
-        if column.levels:
-            return f"a factor of {len(column.levels)} levels"
-        return f"a natural spline of {counts[column.name]} coefficients" if counts[column.name] > 1 else "a line"
-
-    return {column.name: text(column) for column in columns}
 
 
 def _no_comparison(sample: SurvivalSample, columns: Sequence[Covariate], error: NoEstimateError) -> tuple[Status, str]:

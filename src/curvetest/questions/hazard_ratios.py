@@ -107,17 +107,17 @@ def effects_of(
         change = change_at = None
         if halves := course.late_against_early(column):
             split, difference, spread = halves
-            change = Estimate(*_ratios(difference, critical * spread, scale).tolist())
+            change = Estimate(*ratios(difference, critical * spread, scale).tolist())
             change_at = axis.point(intervals.first[split])
-        curve, low, high = _ratios(course.mean[column], course.half_widths(column, alpha), scale)
+        curve, low, high = ratios(course.mean[column], course.half_widths(column, alpha), scale)
         weights = course.weights[column]
         drawn = weights > _LEAST_DRAWN * weights.mean()
-        own = _ratios(course.weighted[column, drawn] / weights[drawn], 0, scale)[0]
+        own = ratios(course.weighted[column, drawn] / weights[drawn], 0, scale)[0]
         effects[name] = Effect(
             label=label,
             coefficient=float(coefficient) / scale,
             standard_error=float(error) / scale,
-            hazard_ratio=Estimate(*_ratios(coefficient, critical * error, scale).tolist()),
+            hazard_ratio=Estimate(*ratios(coefficient, critical * error, scale).tolist()),
             over_time=Band(axis.restore(intervals.middle), curve, low, high, label=label),
             change=change,
             change_at=change_at,
@@ -164,7 +164,7 @@ def _labels(covariate: Covariate) -> dict[str, str]:
     return {level: f"of {covariate.name} {level} against {covariate.levels[0]}" for level in covariate.levels[1:]}
 
 
-def _ratios(value: Any, margin: Any, scale: float) -> Floats:
+def ratios(value: Any, margin: Any, scale: float) -> Floats:
     """Value, low and high, per unit. A covariate in tiny units has a ratio per unit beyond what a float can hold."""
     limit = 700 * scale
     ratios: Floats = np.exp(np.clip([value, value - margin, value + margin], -limit, limit) / scale)

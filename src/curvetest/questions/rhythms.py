@@ -13,6 +13,7 @@ from curvetest.data.sample import Sample
 from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
+from curvetest.infer.gaps import vague
 from curvetest.infer.phases import PHASES, CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
@@ -28,6 +29,7 @@ from curvetest.solve.posterior import Posterior
 
 RHYTHM_HORIZON = 0.2  # of a group's record: a longer memory could not be told from a gap between the mean levels
 FEWEST_PHASES = 3
+EVERYWHERE = (-np.inf, np.inf)
 MOST_GAP_HARMONICS, ROWS_PER_GAP_HARMONIC = 3, 8
 
 
@@ -66,6 +68,10 @@ class Rhythm(Gap):
     def origin(self) -> float:
         return self.reach[0]
 
+    @property
+    def domain(self) -> tuple[float, float]:
+        return EVERYWHERE
+
     @cached_property
     def cycles(self) -> CyclePair:
         model = self.curve.posterior.model
@@ -92,13 +98,19 @@ class RhythmComparison(Comparison):
     cycle: Harmonics
     drifting: bool
 
-    @cached_property
-    def alternative(self) -> Alternative:
-        return any_cycle_gap(self.together, self.free_levels)
+    @property
+    def domain(self) -> tuple[float, float]:
+        return EVERYWHERE
 
     def overlap(self, first: int, second: int) -> tuple[float, float]:
         start = float(self.frame.levels[0, 0])
         return start, start + self.period
+
+    def extent(self, group: int) -> tuple[float, float]:
+        return self.overlap(group, group)
+
+    def curve(self, group: int) -> Curve:
+        return Curve(self.frame, self.parts[group], self.groups.fits[group], ("level", "cycle"))
 
     def rhythms(self, reference: int) -> list[Rhythm]:
         return [gap for gap in self.gaps(reference) if isinstance(gap, Rhythm)]
@@ -114,9 +126,14 @@ class RhythmComparison(Comparison):
             value, low, high = units.level(band(curve, alpha)[0].T)
             bands.append(Band(x - start, value, low, high, units.level_unit, name))
             drift = own.model.values(own.mean, "drift")[0]
-            points.append(replace(part.points(own, name, drift - drift.mean()), x=part.sample.x % self.period))
+            points.append(
+                replace(part.points(own, name, drift - drift.mean() + own.adjustment[0]), x=part.sample.x % self.period)
+            )
         title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
+
+    def _any_gap(self, joined: Posterior) -> Alternative:
+        return any_cycle_gap(joined, self.free_levels)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_cycle([self.groups.fits[group] for group in chosen], self.cycle, variance)
@@ -128,10 +145,15 @@ class RhythmComparison(Comparison):
         ] * self.drifting
         return *common, *tilt, By.of("offset", LEVEL, "by", origin), By.of("gap", self.cycle, "by", origin)
 
+    def _beside(self, terms: tuple[Term, ...], copies: int, variance: Floats) -> tuple[Term, ...]:
+        gaps = (term.term for term in terms if isinstance(term, By))
+        origin = np.zeros((1, copies, 1))
+        return tuple(vague(By.of(f"{term.name} beside", term, "beside", origin), variance) for term in gaps)
+
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         # The test cancels all that the groups share. Their amplitudes need it, in harmonics that are no aliases.
         own = (term for term in pair.model.terms if isinstance(term, By))
-        terms = (LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
+        terms = (*observed.model(pair.model.noise).terms, LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
         whole, sign = pair.under(replace(pair.model, terms=terms, absorption=None)), 1.0 if first < second else -1.0
         curve, label = Curve(self.frame, observed, whole, ("offset", "gap"), sign), self.pair_text(first, second)
         names = label_text(self.labels.names[first]), label_text(self.labels.names[second])

@@ -11,6 +11,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Result, Verdict
+from curvetest.questions.factorial import effect_names
 from curvetest.questions.findings import Findings, Status
 from curvetest.questions.observed import Units
 from curvetest.screening.rate import first_claims
@@ -38,10 +39,13 @@ class Fields:
         evidence = tuple(name for name, kind in own.items() if kind is float)
         if design is None:
             return cls(evidence, {})
+        evidence += tuple(f"pvalue {name}" for name in effect_names(design.group) if "effects" in own)
         estimates = [name for name, kind in own.items() if kind in (Estimate, Estimate | None)]
         if "contrasts" in own and (design.group is None or len(design.group.names) == 2):
             estimates.insert(0, "contrast")
             estimates += [name[:-1] for name in ("amplitude_ratios", "phase_shifts") if name in own]
+        if "potencies" in own and design.group is not None and len(design.group.names) == 2:
+            estimates.append("potency")
         return cls(evidence, {name: _unit(name, design) for name in estimates})
 
     def blank(self, count: int) -> Columns:
@@ -81,7 +85,7 @@ def verdicts(claims: Ints, tails: Floats, fdr: float) -> tuple[NDArray[np.object
 
 def _unit(estimate: str, design: Sample) -> str:
     units = Units(design.response, np.zeros((1, 1)), np.ones((1, 1)))
-    if estimate == "amplitude_ratio":
+    if estimate in ("amplitude_ratio", "potency"):
         return "times"
     if estimate in ("period", "peak", "phase_shift"):
         return design.axis.period_unit

@@ -16,6 +16,7 @@ from curvetest.data.options import DEFAULT_SEED, between, seed_of
 from curvetest.data.sample import Response, Sample, assuming, check_choices, read_design, unusable_rows
 from curvetest.errors import InputError
 from curvetest.model.pool import Pool
+from curvetest.questions.covariates import bases_of
 from curvetest.questions.findings import Findings
 from curvetest.screening.learnt import attributes, pool_of
 from curvetest.screening.work import Job
@@ -30,7 +31,7 @@ TESTS = (
     "proportionality",
     "trend",
 )
-MEASURED = ("exposure", "trials", "error")
+MEASURED = ("exposure", "trials", "error", "censored")
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,16 @@ class Inquiry:
         given = {**options, "alpha": fdr, "rng": seed_of(options.get("rng", DEFAULT_SEED))}
         own = {key: value for key, value in given.items() if key in inspect.signature(module.assess).parameters}
         reading = {key: value for key, value in options.items() if key not in own}
-        rhythms = name == "equality" and options.get("period") is not None
-        return cls(
-            name,
-            fdr,
-            module.RhythmResult if rhythms else signature.return_annotation,
-            partial(module.assess, **own),
-            reading,
-            bool(pooling),
-        )
+        result = signature.return_annotation
+        if name == "equality":
+            result = module.EqualityResult if options.get("period") is None else module.RhythmResult
+        if options.get("up_to") == "potency":  # each series has an axis of its own, so they have no design in common
+            result, pooling = module.PotencyResult, False
+        return cls(name, fdr, result, partial(module.assess, **own), reading, bool(pooling))
 
     @property
     def measured(self) -> dict[str, Any]:
-        """The errors, exposures or trials that were given, by role."""
+        """The errors, exposures, trials or marks of censoring that were given, by role."""
         return {role: self.reading[role] for role in MEASURED if self.reading.get(role) is not None}
 
     def learn(self, job: Job) -> Pool | None:
@@ -77,17 +75,24 @@ class Inquiry:
     def attributes(self, pool: Pool | None) -> dict[Hashable, Any]:
         return dict([("question", self.name), ("fdr", self.fdr), *({} if pool is None else attributes(pool)).items()])
 
-    def design(self, x: Column, others: list[Column], y_name: str) -> tuple[Sample, Bools]:
-        """The rows as given, and which can be used. A bad option is raised here, and not blamed on each series."""
+    def design(self, x: Column, others: list[Column], y_name: str, shared: bool = True) -> tuple[Sample, Bools]:
+        """The rows as given, and which can be used. A bad option is raised here, and not blamed on each series.
+
+        So is a bad covariate, if the rows are `shared` by all the series.
+        """
         option = self.reading.get
         family = option("family", "poisson" if self.name == "proportionality" else "gaussian")
         response = Response(y_name, family, option("scale", "linear"))
         check_choices(response.family, response.scale, *map(option, MEASURED))
-        design = read_design(x, others, *map(option, ("data", "group", "subject", "covariate")))
+        design = read_design(
+            x, others, *map(option, ("data", "group", "subject", "covariate", "cluster", "adjust", "categorical"))
+        )
         design = assuming(replace(design, response=response), option("independent", False), option("robust", True))
         self.assess(replace(design, y=np.broadcast_to(np.nan, (1, len(x)))))
         incomplete, outside = unusable_rows(design, option("within"))
-        return design, ~(incomplete | outside)
+        if (usable := ~(incomplete | outside)).any() and shared:
+            bases_of(design.rows(usable))
+        return design, usable
 
 
 def _name(test: Any) -> str:
