@@ -92,7 +92,26 @@ def test_a_level_without_events_leaves_the_test_but_stays_in_the_curves():
     result = veteran(data, "trt", adjust="celltype")
     assert result.pvalue == pytest.approx(veteran(group="trt", adjust="celltype").pvalue)
     assert means(result) == pytest.approx(means(veteran(data, "trt")))
-    assert (result.n, result.adjustments) == (146, {"celltype": "a factor of 4 levels"})
+    assert result.n == 146
+    assert "celltype as a factor of 4 levels" in str(result)
+
+
+def test_adjustments_are_hazard_ratios_within_the_groups():
+    # summary(coxph(Surv(time, status) ~ I(prior / 10) + celltype + strata(trt), veteran))$conf.int
+    kinds = pd.Categorical(VETERAN.celltype, ["squamous", "smallcell", "adeno", "large"])
+    found = veteran(VETERAN.assign(celltype=kinds), "trt", adjust=["prior", "celltype"]).adjustments
+    prior, adeno = found["prior"]["10.0 against 0"], found["celltype"]["adeno against squamous"]
+    assert [prior.value, prior.low, adeno.value, adeno.high] == pytest.approx(
+        [1.051253520, 0.702999971, 2.939616448, 5.337160614], rel=1e-6
+    )
+
+
+def test_a_bending_adjustment_compares_the_quartiles():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(0, 2, 8000)
+    time = rng.exponential(np.exp(-(age**3) / 4))
+    (ratio,) = ct.equal_hazards(time, time < 3, np.arange(8000) % 2, adjust=age).adjustments["adjust"].values()
+    assert np.log(ratio.value) == pytest.approx((1.5**3 - 0.5**3) / 4, abs=0.1)
 
 
 @pytest.mark.parametrize("role", ["adjust", "strata"])
