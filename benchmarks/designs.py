@@ -1,4 +1,4 @@
-"""False claims and power with covariates, clusters and detection limits, for each test that takes them.
+"""False claims and power of the options for real study designs, with each test that takes them.
 
 python -m benchmarks.designs [--runs 300] [--seed 0] [--write] [question[/row] ...]
 
@@ -77,8 +77,27 @@ def censored(rng: Rng, m: int, question: str, size: float, counted: bool) -> tup
     return whole | {"y": np.maximum(level, limit), "censored": level < limit}, whole
 
 
+def from_baseline(rng: Rng, m: int, question: str, size: float, counted: bool) -> tuple[Study, Study]:
+    """People who differ a lot, at two to five visits. The ideal is rid of their own levels."""
+    visits, people = rng.integers(2, 6), max(m // 4, 10)
+    x, who = np.tile(np.linspace(0, 1, visits), people), np.arange(people).repeat(visits)
+    level = size * EFFECTS[question](x, who % 2) + rng.standard_normal(len(x))
+    ours = study(rng, question, x, who % 2, level + rng.normal(0, 1.5, people)[who], counted)
+    return ours | {"subject": who, "baseline": 0}, study(rng, question, x, who % 2, level, counted) | {"subject": who}
+
+
+def factorial(rng: Rng, m: int, question: str, size: float, counted: bool) -> tuple[Study, Study]:
+    """The effect is the interaction of two columns, each of which has a curve of its own."""
+    x, a, b = np.arange(m) // 4 % 6 / 5, np.arange(m) % 2, np.arange(m) // 2 % 2
+    level = size * EFFECTS[question](x, a ^ b) + rng.standard_normal(m)
+    ours = study(rng, question, x, a, level + 2 * a * x + np.sin(4 * x) * b, counted)
+    return ours | {"group": {"a": a, "b": b}}, study(rng, question, x, a ^ b, level, counted)
+
+
 def claims(question: str, options: Study) -> bool:
-    return bool(getattr(ct, question)(**options).verdict != "inconclusive")
+    result = getattr(ct, question)(**options)
+    judged = result.effects["a:b"] if isinstance(options.get("group"), dict) else result
+    return bool(judged.verdict != "inconclusive")
 
 
 def false_claim(draw: Draw, question: str, counted: bool, rng: Rng, m: int) -> bool:
@@ -91,8 +110,11 @@ def found(draw: Draw, question: str, counted: bool, rng: Rng, m: int) -> Found:
 
 
 CASES = [
-    (f"{question}/{draw.__name__}" + "-counts" * counted, draw, question, counted)
-    for question, draw, counted in product(EFFECTS, (adjusted, clustered, censored), (False, True))
+    (f"{question}/{draw.__name__.replace('_', '-')}" + "-counts" * counted, draw, question, counted)
+    for question, draw, counted in [
+        *product(EFFECTS, (adjusted, clustered, censored), (False, True)),
+        *product(["equality"], (from_baseline, factorial), (False, True)),
+    ]
     if not (counted and draw is censored) and (counted or question != "proportionality")
 ]
 NULLS = [Null(name, 7.5, (30, 300), partial(false_claim, *case)) for name, *case in CASES]

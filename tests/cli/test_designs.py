@@ -44,6 +44,14 @@ def test_a_column_of_yes_and_no_marks_the_limits_of_each_series(command, river):
     assert found[1]["slope"] == pytest.approx(ct.trend("day", "value", censored=own.mark == "<", data=own).slope.value)
 
 
+def test_a_wide_table_may_hold_limits(command, river):
+    cells = np.reshape((river.mark + river.value.astype(str)).tolist(), (4, 20))
+    pd.DataFrame(cells, list("abcd"), [f"day{day}" for day in range(20)]).to_csv("wide.csv", index_label="well")
+    expected = ct.trend(np.arange(20), river.value[20:40], censored=river.mark[20:40]).slope.value
+    assert json.loads(command("trend wide.csv --wide --no-pool --json").out)[1]["slope"] == pytest.approx(expected)
+    assert json.loads(command("trend wide.csv --wide --row b --json").out)["slope"]["value"] == pytest.approx(expected)
+
+
 def test_clusters_are_named_in_the_notes(command, river):
     river.assign(plate=river.index % 8).to_csv("river.csv", index=False)
     assert "in 8 clusters named by plate" in command("trend river.csv --x day --y value --cluster plate").out

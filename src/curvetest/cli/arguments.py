@@ -8,7 +8,7 @@ from curvetest.cli.options import CENSORED, Option
 from curvetest.cli.request import Request
 from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
-from curvetest.files.limits import without_limits
+from curvetest.files.limits import Marks, without_limits
 from curvetest.files.numbers import is_boolean
 from curvetest.files.table import Role, Table
 
@@ -41,10 +41,9 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
             roles[index] = _shared_role(table.names[index], option, roles.get(index))
         names = [table.names[index] for index in indices]
         arguments[option.name] = names if len(names) > 1 or option.name in _LISTED else names[0]
-    limited = CENSORED in request.question.options and request.get("method", "default") == "default"
-    if limited and "y" in arguments and "censored" not in arguments:
+    if "y" in arguments:
         table, marks = without_limits(table, table.find(arguments["y"]))
-        arguments |= {} if marks is None else {"censored": marks}
+        arguments |= censoring(request, marks)
     data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
     arguments |= settings_of(request, data[arguments["x" if "x" in arguments else "time"]])
 
@@ -60,6 +59,16 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
     if isinstance(arguments.get("group"), list) and "reference" in arguments:
         arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
     return arguments | {"data": data}
+
+
+def censoring(request: Request, marks: Marks | None) -> dict[str, Marks]:
+    """The keyword for the limits that were read among the values."""
+    if marks is None:
+        return {}
+    if CENSORED not in request.question.options or request.get("method", "default") != "default":
+        raise InputError("some values are limits, which only the default tests of measurements allow for")
+    request.refuse([CENSORED], "does not go with values that carry a < or > themselves")
+    return {"censored": marks}
 
 
 def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None) -> tuple[Role, Option]:

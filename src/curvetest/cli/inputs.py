@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from curvetest.cli.arguments import Columns, named_columns, settings_of, table_arguments
+from curvetest.cli.arguments import Columns, censoring, named_columns, settings_of, table_arguments
 from curvetest.cli.matrix import chosen_rows, citing_samples, sized
 from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY
 from curvetest.cli.outputs import tell
@@ -77,6 +78,7 @@ def _from_wide(request: Request) -> Inputs:
         wide = read_wide(table, request.get("columns"), grouped)
         x = wide.x.rename(request.get("x", wide.x.name))
         arguments = settings_of(request, x) | {"x": x, "y": wide.values} | ({"group": wide.groups} if grouped else {})
+        arguments |= censoring(request, wide.marks)
         return _of_matrix(request, arguments, wide.names, wide.labels, table.notes)
     finally:
         tell(table.notes)
@@ -99,6 +101,8 @@ def _of_matrix(
     """The sizes come from all the rows, whichever are then tested."""
     values, arguments = arguments["y"], sized(request, arguments, samples, notes)
     rows, citing = chosen_rows(request, values, labels, notes), citing_samples(samples)
+    if np.ndim(marks := arguments.get("censored")) == 2:
+        arguments |= {"censored": np.asarray(marks)[rows if request.get("row") is None else rows[0]]}
     if (label := request.get("row")) is None:
         return Inputs(
             arguments | {"y": arguments["y"][rows]}, True, notes, citing, labels.iloc[rows].reset_index(drop=True)

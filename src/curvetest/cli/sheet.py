@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curvetest.cli.arguments import named_columns, table_arguments
+from curvetest.cli.arguments import censoring, named_columns, table_arguments
 from curvetest.cli.options import SHEET_READING
 from curvetest.cli.request import Request
 from curvetest.errors import InputError
@@ -75,8 +75,8 @@ def _study(request: Request, matrix: Table, sheet: Table) -> Study:
     if not len(used):
         raise InputError("no row of the sample sheet is complete")
     columns = [pairing.columns[place] for place in used]
-    values, labels = read_matrix(matrix, columns, pairing.columns, request.get("labels", ()))
-    arguments |= {"data": data.iloc[used].reset_index(drop=True), "y": values}
+    values, marks, labels = read_matrix(matrix, columns, pairing.columns, request.get("labels", ()))
+    arguments |= {"data": data.iloc[used].reset_index(drop=True), "y": values} | censoring(request, marks)
     return Study(arguments, names[used].tolist(), labels)
 
 

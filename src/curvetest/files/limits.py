@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from curvetest.files.cells import Cells
 from curvetest.files.spelling import MISSING
 from curvetest.files.table import Table, as_text
 from curvetest.present.text import count_text
@@ -15,14 +16,23 @@ _SIDES = {"<": ("[<≤]", "below"), ">": ("[>≥]", "above")}
 _BEFORE_NUMBER = r"=?\s*([-+−]?[.,]?\d.*)"
 
 
-def without_limits(table: Table, index: int) -> tuple[Table, NDArray[np.str_] | None]:
-    """The table with plain numbers in this column, and each row's "<", ">" or "", if any row is a limit."""
+Marks = NDArray[np.str_]
+
+
+def without_limits(table: Table, index: int) -> tuple[Table, Marks | None]:
+    """The table with plain numbers in this column, and its marks."""
     cells = table.column(index)
     if pa.types.is_floating(cells.values.type) or pa.types.is_integer(cells.values.type):
         return table, None
-    cells = cells.holding(as_text(cells))
-    if not any(pc.any(pc.starts_with(cells.values, mark)).as_py() for mark in "<≤>≥"):
-        return table, None
+    cells, marks = split_limits(cells.holding(as_text(cells)))
+    plain = replace(table, cells=lambda place: cells.values if place == index else table.cells(place))
+    return table if marks is None else plain, marks
+
+
+def split_limits(cells: Cells) -> tuple[Cells, Marks | None]:
+    """Text without the signs, and each cell's "<", ">" or "", if any is a limit."""
+    if not pc.any(pc.match_substring_regex(cells.values, "^[<≤>≥]")).as_py():
+        return cells, None
     cells, marks = cells.without_missing(MISSING), np.full(len(cells.values), "")
     for mark, (pattern, side) in _SIDES.items():
         if (limits := cells.match(pattern + _BEFORE_NUMBER)).any():
@@ -32,5 +42,4 @@ def without_limits(table: Table, index: int) -> tuple[Table, NDArray[np.str_] | 
                 f"that the value lies {side}."
             )
             cells = cells.holding(pc.replace_substring_regex(cells.values, f"^{pattern}{_BEFORE_NUMBER}", r"\1"))
-    plain = replace(table, cells=lambda place: cells.values if place == index else table.cells(place))
-    return (plain, marks) if (marks != "").any() else (table, None)
+    return cells, marks if (marks != "").any() else None

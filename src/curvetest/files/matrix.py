@@ -7,6 +7,7 @@ import pandas as pd
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError
+from curvetest.files.limits import Marks
 from curvetest.files.samples import some
 from curvetest.files.table import Table, as_text
 from curvetest.files.wide import holds_words, read_row_labels, read_values
@@ -22,8 +23,8 @@ _TALLIES = (
 
 def read_matrix(
     table: Table, samples: Sequence[int], listed: Sequence[int], labels: Sequence[str]
-) -> tuple[Floats, pd.DataFrame]:
-    """The values in the columns `samples`, and the labels of their rows.
+) -> tuple[Floats, Marks | None, pd.DataFrame]:
+    """The values in the columns `samples`, the marks of any limits, and the labels of their rows.
 
     `listed` holds every column that the sheet lists, used or not. `labels` names the columns to keep, if the user did.
     """
@@ -42,7 +43,7 @@ def read_matrix(
             f"Left out {count_text(len(rest), 'column')} that the sample sheet does not list: {some(rest)}. "
             "--label chooses the columns to keep as labels."
         )
-    return read_values(table, samples), read_row_labels(table, kept)
+    return *read_values(table, samples), read_row_labels(table, kept)
 
 
 def _chosen_labels(table: Table, labels: Sequence[str], listed: Sequence[int]) -> list[int]:

@@ -65,7 +65,7 @@ def _parse(cells: Cells, usual: str | None) -> Floats:
     bad = cells.present & ~fits[mark or "."]
     cells.refuse(
         bad & cells.match("[<>≤≥].*"),
-        "{} is a limit, not a value. The default tests allow for limits in the column of --y, if each is a number; "
+        "{} is a limit, not a value. Only the measurements may hold limits, and each must be a number, as in <0.25; "
         "leaving such rows out or filling them in can fake a trend",
     )
     cells.refuse(

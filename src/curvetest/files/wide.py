@@ -15,6 +15,7 @@ from curvetest.arrays import Floats
 from curvetest.errors import InputError, RowError
 from curvetest.files.cells import Cells
 from curvetest.files.dates import read_times
+from curvetest.files.limits import Marks, split_limits
 from curvetest.files.numbers import read_numbers
 from curvetest.files.spelling import DATE_LIKE, MISSING, NUMBER_LIKE
 from curvetest.files.table import Table, as_text
@@ -38,6 +39,7 @@ class Wide:
     groups: list[str]
     names: list[str]
     values: Floats
+    marks: Marks | None
     labels: pd.DataFrame
 
 
@@ -73,7 +75,7 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
         + (f"; kept {listing([repr(table.names[index]) for index in others])} as labels." if others else ".")
     )
     names = [table.names[index] for index in indices]
-    return Wide(x, groups, names, read_values(table, indices), read_row_labels(table, others))
+    return Wide(x, groups, names, *read_values(table, indices), read_row_labels(table, others))
 
 
 def read_row_labels(table: Table, indices: Sequence[int]) -> pd.DataFrame:
@@ -149,16 +151,20 @@ def _group_names(patterns: list[Pattern]) -> list[str]:
     return ["_".join([word for word in own if word not in common] or own) for own in words]
 
 
-def read_values(table: Table, indices: Sequence[int]) -> Floats:
-    """Typed as one column, so that the decimal mark and the codes for missing values are judged on all the cells."""
+def read_values(table: Table, indices: Sequence[int]) -> tuple[Floats, Marks | None]:
+    """Typed as one column, so that the decimal mark and the codes for missing values are judged on all the cells.
+
+    With them come the marks of any limits.
+    """
     columns = [table.column(index) for index in indices]
     is_stored = all(pa.types.is_floating(cells.values.type) for cells in columns)
     joined = pa.concat_arrays([cells.values.cast(pa.float64()) if is_stored else as_text(cells) for cells in columns])
     cells = replace(columns[0], name="the values", values=joined)
+    cells, marks = (cells, None) if is_stored else split_limits(cells)
     try:
         values = read_numbers(cells if is_stored else cells.without_missing(MISSING), table.decimal_mark)
     except RowError as error:
         place, row = divmod(error.row, len(table.lines))
         with table.citing_lines():
             raise RowError(columns[place].name, row, error.problem) from error
-    return values.reshape(len(indices), -1).T
+    return values.reshape(len(indices), -1).T, None if marks is None else marks.reshape(len(indices), -1).T
