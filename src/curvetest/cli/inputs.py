@@ -101,8 +101,8 @@ def _of_matrix(
     """The sizes come from all the rows, whichever are then tested."""
     values, arguments = arguments["y"], sized(request, arguments, samples, notes)
     rows, citing = chosen_rows(request, values, labels, notes), citing_samples(samples)
-    if np.ndim(marks := arguments.get("censored")) == 2:
-        arguments |= {"censored": np.asarray(marks)[rows if request.get("row") is None else rows[0]]}
+    if isinstance(marks := arguments.get("censored"), np.ndarray):
+        arguments |= {"censored": marks[rows if request.get("row") is None else rows[0]]}
     if (label := request.get("row")) is None:
         return Inputs(
             arguments | {"y": arguments["y"][rows]}, True, notes, citing, labels.iloc[rows].reset_index(drop=True)
