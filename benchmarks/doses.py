@@ -136,4 +136,4 @@ if __name__ == "__main__":
         "Up to potency": [Potency((shape, shape), design) for shape, design in cases]
         + [Potency(shapes, design) for design in DESIGNS for shapes in unlike],
     }
-    run(__doc__, "doses", tables, 400)
+    run(__doc__, "doses", tables, 200)

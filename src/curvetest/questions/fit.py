@@ -123,11 +123,11 @@ class Fit(Presentable):
         centre, errors = fitted.observed.units.level(curve.centre), curve.deviations(CROSSED_CURVES, self._seed)[0].T
         family = fitted.observed.sample.response.family
         if family == "gaussian":
-            return np.asarray(fitted.observed.units.level(curve.centre + errors))
+            return fitted.observed.units.level(curve.centre + errors)
         return stabilised_draws(centre, errors, bounded=family == "binomial")
 
     def _deviations(self, count: int) -> Floats:
-        return self._fitted.distribution.coefficients.deviations(count, self._seed)[0].T
+        return np.asarray(self._fitted.distribution.coefficients.deviations(count, self._seed)[0].T)
 
     def _first_zero(self, curves: Floats) -> Estimate:
         """Dates are counted in days from the first, since a date cannot be infinite."""

@@ -115,8 +115,9 @@ def check_doses(sample: Sample) -> None:
     if sample.axis.kind == "dates":
         raise InputError(f"up_to='potency' puts a factor on {name!r}, which holds dates")
     if (sample.x < 0).any():
+        lowest = number(float(np.nanmin(sample.x)))
         raise InputError(
-            f"up_to='potency' puts a factor on {name!r}, which has the negative value {number(float(np.nanmin(sample.x)))}; "
+            f"up_to='potency' puts a factor on {name!r}, which has the negative value {lowest}; "
             "give the doses themselves, not their logarithms"
         )
 
