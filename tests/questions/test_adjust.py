@@ -123,6 +123,16 @@ def test_what_the_animals_of_a_cage_share_is_no_effect(question):
     assert (singly(question, x, y, subject=animal, **options).pvalue < 0.05).sum() > at_most(0.05)
 
 
+def test_draws_of_two_groups_cancel_what_their_clusters_share():
+    rng, x, animal = np.random.default_rng(0), np.tile(np.arange(5.0), 40), np.arange(40).repeat(5)
+    litter = animal // 4
+    y = 3 * rng.normal(size=10)[litter] + rng.normal(size=200)
+    first, second = (
+        own.draws(x=[2]) for own in ct.equality(x, y, animal % 2, subject=animal, cluster=litter).curves.values()
+    )
+    assert np.std(first - second) < 0.6 * np.std(first)
+
+
 def test_clusters_may_hold_rows_or_subjects_in_any_order():
     rng, x, animal = np.random.default_rng(0), np.tile(np.arange(4.0), 24), np.arange(24).repeat(4)
     cage = animal % 8

@@ -98,6 +98,11 @@ class Rows:
     def u(self) -> Floats:
         return self.inputs["u"]
 
+    @property
+    def sampled(self) -> Ints | None:
+        """Each row's independent unit: its cluster, or else its subject."""
+        return self.subject if self.cluster is None else self.cluster
+
     def take(self, chosen: Ints | slice) -> "Rows":
         subject, group, cluster = (
             None if own is None else own[chosen] for own in (self.subject, self.group, self.cluster)

@@ -59,9 +59,9 @@ class GroupFits(Mapping[Hashable, Fit]):
         """
         curve = self._curves[group]
         scales, by_subject, own = (np.random.default_rng([self.seed, stream]) for stream in (0, 1, 2 + group))
-        covariance, subject = curve.distribution.coefficients.covariance[0], curve.observed.rows.subject
+        covariance, subject = curve.distribution.coefficients.covariance[0], curve.observed.rows.sampled
         drawn = np.zeros((count, len(covariance)))
-        if subject is not None and (everyone := self.comparison.observed.rows.subject) is not None:
+        if subject is not None and (everyone := self.comparison.observed.rows.sampled) is not None:
             parts = curve.distribution.by_subject()[0]
             drawn += by_subject.standard_normal((count, everyone.max() + 1))[:, np.unique(subject)] @ parts.T
             covariance = covariance - parts @ parts.T
