@@ -61,6 +61,11 @@ def test_the_picture_shows_the_adjusted_data(table, test):
     assert getattr(found, "verdict", "inconclusive") == "inconclusive"
 
 
+def test_each_group_has_a_fit_at_the_average_covariates(table):
+    curves = ct.equality("dose", "y", "group", data=table, **ADJUSTED).curves
+    assert [own.at(2).value for own in curves.values()] == pytest.approx([table.y.mean()] * 2, abs=0.4)
+
+
 def test_a_region_adds_nothing_to_its_sites(table):
     table = table.assign(
         mouse=table.index // 6, site=(table.index // 6 % 4).astype(str), region=table.index // 6 % 2 > 0
@@ -81,6 +86,7 @@ def test_rows_that_lack_a_covariate_are_left_out_and_counted(table):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"adjust": "y"}, "which is y itself"),
         ({"adjust": "one"}, "'one' is constant"),
         ({"adjust": ["weight", "site"]}, "'site' cannot be told from 'group'"),
         ({"adjust": "hours"}, "'hours' cannot be told from 'dose'"),

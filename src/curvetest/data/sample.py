@@ -144,6 +144,8 @@ def prepare(
     sources = measured_columns(y, data, len(x_column), exposure=exposure, trials=trials, error=error, censored=censored)
     design = read_design(x_column, sources.values(), data, group, subject, covariate, cluster, adjust, categorical)
     design = assuming(design, independent, robust)
+    if any(covariate.name == sources["y"].name for covariate in design.adjust):
+        raise InputError(f"adjust holds {sources['y'].name!r}, which is y itself")
     exposure_name = sources["exposure"].name if "exposure" in sources else ""
     design = replace(design, response=Response(sources["y"].name, family, scale, exposure_name))
     values = {role: (sides if role == "censored" else numbers)(source) for role, source in sources.items()}

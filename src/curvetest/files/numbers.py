@@ -69,6 +69,11 @@ def _parse(cells: Cells, usual: str | None) -> Floats:
         "leaving such rows out or filling them in can fake a trend",
     )
     cells.refuse(
+        bad & cells.match(r"n\.?d\.?|bdl|bl?l?o[dq]"),
+        "{} may stand for a value below a limit, which must not be left out; write the limit, as in <0.25. "
+        "If it means that nothing was measured, add --missing {}",
+    )
+    cells.refuse(
         bad & (fits["."] | fits[","]), "{} has another decimal mark than the rest; correct it, or set --decimal"
     )
     cells.refuse(bad, "{} is not a number; correct it, or if it means that there is no value, add --missing {}")

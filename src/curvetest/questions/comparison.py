@@ -17,6 +17,7 @@ from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, kno
 from curvetest.infer.groups import Groups
 from curvetest.infer.modes import Evidence
 from curvetest.infer.score import score_test
+from curvetest.model.censoring import Censored
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Term
 from curvetest.present.parts import Panel
@@ -27,6 +28,7 @@ from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
 from curvetest.questions.places import inside
+from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
 
 MOST_GROUPS = 100
@@ -95,7 +97,9 @@ class Comparison:
             own = replace(
                 own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - self.adjustment(group)
             )
-        return Curve(self.frame, self.parts[group], own.under(replace(own.model, noise=self.likely_noise)))
+        return Curve(
+            self.frame, replace(self.parts[group], bases=()), own.under(replace(own.model, noise=self.likely_noise))
+        )
 
     def adjustment(self, group: int) -> Floats:
         inputs = self.parts[group].rows.inputs
@@ -178,6 +182,8 @@ class Comparison:
         return self._any_gap(self._joined([first, second])[1])
 
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
+        if isinstance(pair.model.family, Censored):  # alone, each group had a spread of its own
+            pair = settled(fit(pair.model, np.where(pair.weights.present > 0, pair.y, np.nan), pair.weights))
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
         assert reach is not None
         curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)
@@ -334,6 +340,8 @@ def _check_groups(labels: Labels, parts: list[Sample], overlapping: bool) -> Non
             raise InputError(f"{group} has only one distinct value of {part.axis.name!r}")
         if part.subject is not None and len(part.subject.names) < 2:
             raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
+        if part.side is not None and part.side.all():
+            raise InputError(f"every value of {group} is censored, so its curve has no estimate")
         if part.cluster is not None and len(part.cluster.names) < 2:
             raise InputError(f"{group} has only one cluster, so the group is confounded with {part.cluster.name!r}")
         if overlapping and ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:

@@ -119,9 +119,9 @@ class Gap:
 
     @cached_property
     def _averaging(self) -> Floats:
-        """Counts are weighted by precision, since a ratio means little where there are no events."""
+        """Counts and censored values are weighted by precision, since a gap means little where nothing is seen."""
         weights = 1.0 * (np.diff(self.frame.checkpoints(self.reach), prepend=-np.inf) > 0)
-        if self.by_precision and self.observed.family.counts:
+        if self.by_precision and not self.observed.family.linear:
             weights = weights * self.curve.distribution.of(self._at_checkpoints).scale ** -2.0
         return np.asarray((weights / weights.sum(axis=1, keepdims=True))[:, None] @ self._at_checkpoints)
 
