@@ -76,8 +76,8 @@ class Fit(Presentable):
 
     def crossing(self, level: float) -> Estimate:
         """The x at which the curve first reaches `level`. A value or a bound beyond the data is infinite."""
-        limits = (0, 1) if self._fitted.observed.units.response.family == "binomial" else (-np.inf, np.inf)
-        return self._first_zero(self._drawn - between(level, *limits, "level"))
+        low, high = (0, 1) if self._fitted.observed.units.response.family == "binomial" else (-np.inf, np.inf)
+        return self._first_zero(self._drawn - between(level, low, high, "level"))
 
     def effective_dose(self, percent: float) -> Estimate:
         """The x at which the curve has gone `percent` of the way from its first level to its last."""
