@@ -34,8 +34,9 @@ def test_values_below_a_falling_detection_limit_are_neither_dropped_nor_halved(c
     cells = [f"<{limit}" if value < limit else value for value, limit in zip(values, limits, strict=True)]
     pd.DataFrame({"nitrate": cells}).to_csv("in.csv", index_label="month")
     status, out, err = command("trend in.csv --x month --y nitrate")
-    assert (status, out) == (2, "")
-    assert f"column 'nitrate', line {np.argmax(values < limits) + 2}: '<1.0' is a limit" in err
+    assert status == 0
+    assert out.startswith("Trend: inconclusive")
+    assert f"Read {(values < limits).sum()} cells of 'nitrate', such as '<1.0', as limits" in err
 
 
 def test_tied_weeks_give_rs_estimate_in_any_row_order(command):
