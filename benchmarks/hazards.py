@@ -1,6 +1,6 @@
 """False claims, power and coverage of `equal_hazards`, and of both tests of hazards with `subject`.
 
-python -m benchmarks.hazards [--runs 1000] [--seed 0] [--write] [question[/row] ...]
+python -m benchmarks.hazards [--runs 1000] [--seed 0] [question[/row] ...]
 
 The size m counts the people in the smallest group, and is drawn anew for every run. The textbook is the log-rank test,
 with subjects that of each one's first event; for `proportional_hazards` it is the same call without `subject`,
