@@ -58,6 +58,13 @@ def test_a_main_effect_is_found_and_is_no_other_effect(sheet, period):
     )
 
 
+def test_the_other_effects_cost_their_degrees_of_freedom():
+    rows = np.arange(40)
+    y, group = np.random.default_rng(0).normal(size=(600, 40)), {"a": rows % 2, "b": rows // 2 % 2}
+    found = singly("equality", rows // 4 % 6, y, group=group)
+    assert (found.filter(like="pvalue ") < 0.05).sum().max() <= at_most(0.05, 600)
+
+
 def test_an_interaction_is_found_and_saved(sheet):
     y = 2 * (sheet.a - 0.5) * (sheet.b - 1) * (1 + sheet.x / 3) + np.random.default_rng(0).normal(size=len(sheet))
     found = pickle.loads(pickle.dumps(ct.equality("x", y, ["a", "b"], data=sheet)))

@@ -63,13 +63,17 @@ Prior = Flat | Known | Smoothness | Spectrum
 
 @dataclass(frozen=True)
 class Term:
-    """Columns of the design. A `smooth` term is as good as straight across a cell."""
+    """Columns of the design.
+
+    A `smooth` term is as good as straight across a cell, and a `common` one is the same in every group at one x.
+    """
 
     name: str
     size: int
     prior: Prior = Flat()
     source: str = "u"
     smooth: ClassVar[bool] = True
+    common: ClassVar[bool] = True
 
     @property
     def optional(self) -> bool:
@@ -206,6 +210,7 @@ class Covariates(Term):
     """The rows of the input `source`, which average to zero. Where that is not given, they are at their average."""
 
     smooth: ClassVar[bool] = False
+    common: ClassVar[bool] = False
 
     @classmethod
     def of(cls, size: int) -> "Covariates":
@@ -231,6 +236,7 @@ class By(Term):
 
     term: Term
     origin: Floats
+    common: ClassVar[bool] = False
 
     @classmethod
     def of(cls, name: str, term: Term, source: str, origin: Floats) -> "By":

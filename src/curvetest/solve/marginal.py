@@ -71,9 +71,11 @@ class Marginal:
 
         fixed_dof = present.sum(axis=1)[None]
         if known.any():  # what is absorbed spends no degrees of freedom, and has no say in the noise
-            effective = known.sum() - np.einsum("sij,sij->s", root[:, 0] @ penalty[:, 0], root[:, 0])[:, None]
-            fixed_dof = fixed_dof - known.sum() + effective * products.unabsorbed
-            log_pivots = log_pivots * (1 - known * (1 - products.unabsorbed[..., None]))
+            common = np.repeat([term.common for term in fixed], [term.size for term in fixed])
+            counted = 1 - known * common * (1 - products.unabsorbed[..., None])
+            effective = known - np.einsum("sij,sij->sj", root[:, 0] @ penalty[:, 0], root[:, 0])
+            fixed_dof = fixed_dof - known.sum() + np.vecdot(effective[:, None], counted)
+            log_pivots = log_pivots * counted
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
         dof = np.maximum(dof, 0.5)
         # An optional column spends a degree of freedom of the tail, but has a proper prior in the likelihood.

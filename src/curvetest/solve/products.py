@@ -44,8 +44,8 @@ class Products:
     `gram` is (series or 1, models, p, p), `cross` (series, models, p), and the rest are (series, models). Models with
     no memory have one `gram` and `cross` between them. `count` is the number of cells. The noise variance has a
     conjugate prior of `prior_dof` degrees of freedom with the sum of squares `prior_squares`, and is at least `floor`.
-    It is that of an `innovation`, in the units of `Noise`. Terms with a known prior spend only the `unabsorbed` share
-    of their degrees of freedom.
+    It is that of an `innovation`, in the units of `Noise`. Common terms with a known prior spend only the `unabsorbed`
+    share of their degrees of freedom.
     """
 
     gram: Floats
