@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import helmert
 
-from curvetest.arrays import Floats, Ints, side_by_side
+from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import vague
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
@@ -32,9 +32,6 @@ class Groups:
     def fitted(cls, models: Sequence[Model], ys: Sequence[Floats]) -> "Groups":
         scales = tuple(Scales.blank(model, len(ys[0])) for model in models)
         return cls(tuple(fit(model, y, scales=own) for model, y, own in zip(models, ys, scales, strict=True)), scales)
-
-    def series(self, chosen: Ints) -> "Groups":
-        return Groups(tuple(own.series(chosen) for own in self.fits), tuple(own.series(chosen) for own in self.scales))
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats, Floats]:
