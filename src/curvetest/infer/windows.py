@@ -11,8 +11,9 @@ from curvetest.solve.student import upper_tail
 
 WIDTH_RATIO = 1.35  # from one width of window to the next
 NARROWEST = 1 / 50  # of the levels
-# The prior over a window's width, as a share of the range: its mode, and its scale on the log scale.
-TYPICAL_WIDTH, WIDTH_SCALE = 0.145, 0.42
+# The prior over a window's width, as a share of the range, peaks at that of a dip and at that of the side of a single
+# hill. Each has its weight, and the same scale on the log scale.
+TYPICAL_WIDTHS, WIDTH_SCALE = {0.145: 0.75, 0.35: 0.25}, 0.42
 # A dip lies between two rises. Each neighbour that scores about this far the other way makes a window likelier, by up
 # to this factor.
 FLANKING_SCORE, FLANKED = 2.0, 40.0
@@ -62,9 +63,10 @@ def _stretches(count: int, degree: int) -> tuple[Ints, Ints, Ints, Floats]:
     places = np.ceil((count - widths) / np.maximum(widths / 5, 1) - 1e-6).astype(int) + 1
     first = np.concatenate([np.arange(k) * (count - w) // max(k - 1, 1) for w, k in zip(widths, places, strict=True)])
     last = first + np.repeat(widths, places) - 1
-    unusual = np.log(widths / (count * TYPICAL_WIDTH * degree)) / WIDTH_SCALE
-    prior = np.repeat((1 + unusual**2 / 3) ** -2 / places, places)
-    return first, last, _neighbours(first, last), prior / prior.sum()
+    unusual = np.log(widths / (count * degree * np.array([*TYPICAL_WIDTHS])[:, None])) / WIDTH_SCALE
+    peaks = (1 + unusual**2 / 3) ** -2
+    prior = [*TYPICAL_WIDTHS.values()] @ (peaks / peaks.sum(axis=1, keepdims=True))
+    return first, last, _neighbours(first, last), np.repeat(prior / places, places)
 
 
 def _neighbours(first: Ints, last: Ints) -> Ints:
