@@ -3,19 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.infer.modes import Evidence, Modes, Shape, learnt
+from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, with_fixed
 from curvetest.infer.score import evidence, score_test
 from curvetest.infer.search import Search, time_sd
 from curvetest.infer.spectrum import FEW_CYCLES
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.empirical import Effects
-from curvetest.model.terms import Harmonics, cycle_shapes, of_series, turned_by_phase
+from curvetest.model.terms import EFFECT_SIZES, Harmonics, cycle_shapes, of_series, turned_by_phase
 from curvetest.solve.cholesky import inverse_root
-from curvetest.solve.loop import under_null
+from curvetest.solve.loop import fit, under_null
+from curvetest.solve.marginal import Marginal, times
 from curvetest.solve.posterior import Posterior, linearised
+from curvetest.solve.sandwich import Sandwich
+from curvetest.solve.student import log_sum
 
 ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
@@ -61,8 +65,23 @@ def cycle_modes(posterior: Posterior) -> tuple[Modes, Floats]:
 
 
 def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None) -> tuple[Floats, Floats, Posterior]:
-    """The p-value, allowing for the search, the log Bayes factor at this frequency, and the posterior behind them."""
+    """The p-value, allowing for the search, the log Bayes factor at this frequency, and the posterior behind them.
+
+    A spread that is learnt beside a cycle is small where that cycle happens to fit, and then favours it. So the cycle
+    must also show under the weights that are learnt without it.
+    """
     posterior = without_cycle(fitted)
+    pvalue, log_bayes_factor = _test(posterior, search, effects)
+    if (chosen := np.flatnonzero((fitted.weights.spread != 1).any(axis=1) & (pvalue < WORTH_CHECKING))).size:
+        part = fitted.series(chosen)
+        null = fit(part.model.without("cycle"), np.where(part.weights.present > 0, part.y, np.nan))
+        doubted = _test(tamed(null.under(part.model)).bounded(), search, effects)
+        pvalue[chosen] = np.maximum(pvalue[chosen], doubted[0])
+        log_bayes_factor[chosen] = np.minimum(log_bayes_factor[chosen], doubted[1])
+    return pvalue, log_bayes_factor, posterior
+
+
+def _test(posterior: Posterior, search: Search, effects: Effects | None) -> tuple[Floats, Floats]:
     cycle, marginal = posterior.model["cycle"], posterior.marginal("cycle")
     assert isinstance(cycle, Harmonics)
     modes, sharpness = cycle_modes(posterior)
@@ -73,16 +92,19 @@ def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None
     seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
     width, unseen = np.zeros((len(posterior), 1)), np.ones(len(posterior))
     if search.low < search.high:
-        width += (np.sqrt(4 * np.pi) * time_sd(posterior) * search.cycles_searched(seen) * cycle.frequency / seen)[
-            :, None
-        ]
+        searched = search.cycles_searched(seen) * cycle.frequency / seen
+        searched = searched / effects.favour(search.place(cycle.frequency)) if effects else searched
+        width += (np.sqrt(4 * np.pi) * time_sd(posterior) * searched)[:, None]
     else:
         unseen *= (np.clip(cycle.frequency, 1, FEW_CYCLES) / np.clip(seen, 1, FEW_CYCLES)) ** 3
-    width = width * sharpness
+    width, share = width * sharpness, modes.share[:, 0]
+    dimensions, dof = share.sum(axis=-1) ** 2 / np.vecdot(share, share), marginal.dof.max(axis=1, keepdims=True)
 
     def allowing_for_search(found: Evidence, chosen: Ints | slice) -> Floats:
         tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
-        upcrossings = tails * width[chosen] * np.sqrt(np.maximum(-np.log(tails), 0.5))
+        upcrossings = 0 * tails
+        if search.low < search.high:
+            upcrossings = tails * width[chosen] * np.sqrt(_height(tails, of_series(dimensions, chosen), dof[chosen]))
         return np.minimum(combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen]) * unseen[chosen], 1)
 
     found = evidence(marginal, [modes], effects)
@@ -100,7 +122,35 @@ def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None
         found = score_test(posterior, "cycle", shapes)
         pvalue = np.maximum(pvalue, allowing_for_search(found, slice(None)))
         log_bayes_factor = np.minimum(log_bayes_factor, found.log_bayes_factor)
-    return pvalue, log_bayes_factor, posterior
+    elif (sandwich := Sandwich.of(posterior)) is not None:
+        pvalue = np.maximum(pvalue, _out_of_step(marginal, sandwich))
+    return pvalue, log_bayes_factor
+
+
+def _out_of_step(marginal: Marginal, sandwich: Sandwich) -> Floats:
+    """The chance that the subjects have cycles of their own, whose phases agree this well by luck.
+
+    The strongest harmonic is set against the subjects' scatter across it, to which unequal amplitudes add nothing.
+    """
+    root = marginal.orthogonalised[0][:, 0]
+    score = np.ascontiguousarray(times(root, marginal.score[:, 0])).view(complex)
+    length = np.abs(score).max(axis=1, keepdims=True)
+    across = (1j * score * (np.abs(score) == length) / (length + 1e-150)).view(float)
+    null = np.pad(np.vecmat(marginal.fixed_score[:, 0], marginal.root[:, 0]), [(0, 0), (0, across.shape[1])])
+    parts, dof = sandwich.scores(with_fixed(marginal, times(root.mT, across)[..., None]), null)
+    modelled = np.maximum((marginal.squares[:, :1] - length**2) / marginal.dof[:, :1], marginal.floor[:, :1])
+    scatter, sizes = np.vecdot(parts, parts) + 1e-300, np.array([*EFFECT_SIZES]) / TESTED_SIZE
+    own = dof / 2 * (scatter / modelled * sizes / (1 + sizes) - np.log1p(sizes)) + np.log([*EFFECT_SIZES.values()])
+    return np.asarray(special.expit(log_sum(own)) * ((1 + length**2 / scatter / dof) ** (-dof / 2))[:, 0])
+
+
+def _height(tails: Floats, dimensions: Floats, dof: Floats) -> Floats:
+    """Half the explained sum of squares over the residual variance, at these tails of an F test (Davies 2002).
+
+    A peak is the narrower the less it leaves unexplained, so in a short record it has more rivals.
+    """
+    left = np.maximum(dof - dimensions, 1) / 2
+    return np.asarray(np.maximum(left / np.maximum(special.betaincinv(left, dimensions / 2, tails), 1e-30) - left, 0.5))
 
 
 def _eventful_span(posterior: Posterior) -> Floats:

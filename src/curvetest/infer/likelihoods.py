@@ -22,7 +22,8 @@ class Likelihoods:
 
     `shapes` is the single call's prior. `log_variance` and `dof`, shaped as `null`, estimate the variance that is to
     be moderated, in the user's units, and `level`, (series,), is what its prior may follow. With subjects,
-    `scatter`, (series, shapes, 2), is the same pair of each shape's sandwich variance.
+    `scatter`, (series, shapes, 2), is the same pair of each shape's sandwich variance. Where the effect was searched
+    for, `place`, (series,), is the share of the search's prior that lies before it.
     """
 
     null: Floats
@@ -32,6 +33,7 @@ class Likelihoods:
     dof: Floats
     level: Floats
     scatter: Floats
+    place: Floats
 
     @classmethod
     def of_modes(cls, posterior: Posterior, marginal: Marginal, modes: Sequence[Modes]) -> "Likelihoods":
@@ -80,7 +82,8 @@ class Likelihoods:
         log_unit, level = own.in_users_units
         # A scatter of next to nothing, as when small counts happen to agree, would stretch the logarithms.
         log_variance = np.log(np.maximum(variance, own.rounding + own.working.least / (1 + dof))) + log_unit
-        return cls(null, effect, shapes, log_variance, dof, level[:, 0], np.zeros((len(null), 0, 2)))
+        unsearched = np.full(len(null), np.nan)
+        return cls(null, effect, shapes, log_variance, dof, level[:, 0], np.zeros((len(null), 0, 2)), unsearched)
 
     @classmethod
     def joined(cls, parts: Sequence["Likelihoods"]) -> "Likelihoods":
@@ -88,13 +91,12 @@ class Likelihoods:
         effect = np.concatenate([part.effect + np.log(part.shapes / shapes)[:, None] for part in parts])
         rest = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("null", "log_variance", "dof", "level", "scatter")
+            for name in ("null", "log_variance", "dof", "level", "scatter", "place")
         }
         return cls(effect=effect, shapes=shapes, **rest)
 
-    def times(self, log_factor: Floats) -> "Likelihoods":
-        """With a further factor on each series' effects, such as the price of a search."""
-        return replace(self, effect=self.effect + log_factor[:, None, None, None])
+    def searched(self, log_price: Floats, place: Floats) -> "Likelihoods":
+        return replace(self, effect=self.effect + log_price[:, None, None, None], place=place)
 
     @cached_property
     def relative(self) -> Floats:

@@ -10,7 +10,8 @@ from scipy import optimize, special
 
 from curvetest.arrays import Floats, Ints, pieces
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.mixture import Weights, fitted, sparse
+from curvetest.infer.mixture import PRIOR_EFFECTS, Weights, fitted, sparse
+from curvetest.infer.modes import MOST_AIM
 from curvetest.model.empirical import Effects, EmpiricalPrior, VariancePrior
 from curvetest.model.noise_model import Noise
 from curvetest.model.noise_prior import candidates
@@ -20,7 +21,7 @@ from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.posterior import Posterior
 
 SHORTLISTING_SERIES = 400  # on which every candidate for the noise is tried
-SERIES_PER_KNOT, MOST_KNOTS = 150, 8  # of the variance's trend along the level
+SERIES_PER_KNOT, MOST_KNOTS = 150, 8  # of the variance's trend along the level, and of a search's prior
 
 Scoring = Callable[[Posterior, Ints, bool], Likelihoods]
 
@@ -86,11 +87,23 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     variance = _variance_prior(*table.variances(weights.noise, weights.effects), table.level)
     scatter = (_variance_prior(own[:, 0], own[:, 1], table.level) for own in table.scatter.swapaxes(0, 1))
     moderating = tuple(replace(own, dof=prior.weight * own.dof) for own in scatter)
-    effects = Effects(float(weights.share), weights.shapes / table.shapes, weights.sizes, moderating)
+    shapes = weights.shapes / table.shapes
+    effects = Effects(float(weights.share), shapes, weights.sizes, moderating, _places(table, weights))
     # The hypotheses with the optional term come first. The single call gives it even odds.
     present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
     absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}
     return EmpiricalPrior(len(table.null), noise, variance, effects, absences, typical.independent)
+
+
+def _places(table: Likelihoods, weights: Weights) -> tuple[float, ...]:
+    """Where in a search the effects lie, such as at a day's length. Each knot forgoes one, lest it aim at itself."""
+    by_effect, knots = weights.noise @ table.relative * weights.effects, np.linspace(0, 1, MOST_KNOTS + 1)
+    peaked = np.abs(table.place - 0.5) < 0.499  # the best of a range is at its end where the peak lies outside
+    present = (1 - by_effect[:, 0] / by_effect.sum(axis=1)) * peaked
+    hats = np.nan_to_num(np.maximum(1 - MOST_KNOTS * np.abs(table.place[:, None] - knots), 0))
+    density = np.maximum(present @ hats - 1, 0) * (1 + (knots % 1 == 0)) + PRIOR_EFFECTS / MOST_KNOTS
+    density = np.clip(density / np.trapezoid(density, knots), 1 / MOST_AIM, MOST_AIM)
+    return tuple((density / np.trapezoid(density, knots)).tolist())
 
 
 def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.infer.spectrum import Frequencies, frequency_prior
+from curvetest.infer.spectrum import Frequencies, frequency_prior, prior_below
 from curvetest.model.terms import Detuning, Harmonics, Spectrum, of_series
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.grid import Grid
@@ -65,10 +65,12 @@ class Search:
 
     def cycles_searched(self, frequency: Floats) -> Floats:
         """The width of the range, were the prior's density everywhere what it is at this frequency."""
-        edges = np.geomspace(self.low, self.high, 200)
-        return np.asarray(
-            frequency_prior(np.sqrt(edges[1:] * edges[:-1])) @ np.diff(edges) / frequency_prior(frequency)
-        )
+        return (prior_below(self.high) - prior_below(self.low)) / frequency_prior(frequency)
+
+    def place(self, frequency: Floats) -> Floats:
+        """The share of the prior that lies below this frequency."""
+        below = prior_below(self.low)
+        return (prior_below(frequency) - below) / (prior_below(self.high) - below + 1e-300)
 
     def peaks(self, null: Posterior) -> Peaks:
         """The candidates for a cycle in what a fit without one leaves."""

@@ -23,6 +23,11 @@ def frequency_prior(frequency: Floats) -> Floats:
     return np.asarray(np.minimum(frequency / FEW_CYCLES, 1) ** 3 / frequency)
 
 
+def prior_below(frequency: Floats | float) -> Floats:
+    """The integral of `frequency_prior`."""
+    return np.asarray(np.minimum(frequency / FEW_CYCLES, 1) ** 3 / 3 + np.log(np.maximum(frequency / FEW_CYCLES, 1)))
+
+
 @dataclass(frozen=True)
 class Frequencies:
     """Multiples of `step`, in cycles per span: `first` to `last` are searched, and harmonics count up to `top`."""

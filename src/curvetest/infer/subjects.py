@@ -66,7 +66,7 @@ def by_subjects(
         fewest = scatter.dof.min(axis=1, keepdims=True)
         squares = fewest + (score**2).sum(axis=-1).max(axis=-1)
         scaled = replace(marginal, squares=squares, dof=fewest + shrink.shape[-1], floor=np.full((1, 1), RIDGE))
-        none = scaled.weigh(np.zeros(squares.shape))[1]
+        none = scaled.weigh(np.zeros(squares.shape))[1][:, :1]
         factors.append(log_sum(log_masses(scaled, replace(part, score=score)))[:, 0] - none)
     prior, tail = shape_priors(modes), np.concatenate(tails, axis=1)
     masses = np.concatenate(factors, axis=1) + np.log(prior)

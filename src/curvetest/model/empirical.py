@@ -36,13 +36,18 @@ class VariancePrior:
 class Effects:
     """The `share` of the series with an effect, a factor on each shape's prior, and each size's prior.
 
-    With subjects, `scatter` is the prior of each shape's sandwich variance.
+    With subjects, `scatter` is the prior of each shape's sandwich variance. `places` are factors on the prior of a
+    search, at even steps of its distribution function.
     """
 
     share: float
     shapes: Floats
     sizes: Floats
     scatter: tuple[VariancePrior, ...] = ()
+    places: tuple[float, ...] = (1.0,)
+
+    def favour(self, place: Floats) -> Floats:
+        return np.asarray(np.interp(place, np.linspace(0, 1, len(self.places)), self.places))
 
 
 @dataclass(frozen=True, eq=False)

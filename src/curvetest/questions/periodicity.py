@@ -187,10 +187,8 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         best = peaks.best.take(chosen)
         searched = best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
         if sample.studied:
-            yield (
-                chosen,
-                observed.lesson(settled(without_cycle(fitted)), partial(_likelihoods, searched), RECORD_HORIZON),
-            )
+            likelihoods = partial(_likelihoods, searched, search.place(best.frequency))
+            yield chosen, observed.lesson(settled(without_cycle(fitted)), likelihoods, RECORD_HORIZON)
             continue
         pvalue, log_bayes_factor, tested = cycle_test(fitted, search, fitted.model.noise.effects)
         settled(tested)
@@ -219,9 +217,9 @@ def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
         )
 
 
-def _likelihoods(searched: Floats, posterior: Posterior, chosen: Ints, _: bool) -> Likelihoods:
+def _likelihoods(searched: Floats, place: Floats, posterior: Posterior, chosen: Ints, _: bool) -> Likelihoods:
     modes = [cycle_modes(posterior)[0]]
-    return Likelihoods.of_modes(posterior, posterior.marginal("cycle"), modes).times(searched[chosen])
+    return Likelihoods.of_modes(posterior, posterior.marginal("cycle"), modes).searched(searched[chosen], place[chosen])
 
 
 def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: float) -> list[Panel]:
