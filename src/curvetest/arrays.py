@@ -36,6 +36,12 @@ def pieces(chosen: Ints, most: int) -> list[Ints]:
     return [chosen[first : first + most] for first in range(0, len(chosen), most)]
 
 
+def keeps_step(first: Floats | float, second: float) -> Bools:
+    """Whether one is a whole multiple of the other."""
+    ratio = np.maximum(first / second, second / first)
+    return np.asarray(np.abs(ratio - np.rint(ratio)) < 1e-9)
+
+
 def side_by_side(parts: Sequence[Floats]) -> Floats:
     """Joined along the last axis, where those of one row serve every series."""
     count = max(map(len, parts))

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from curvetest.cli.options import CENSORED, Option
+from curvetest.cli.options import CENSORED, PERIOD, Option
 from curvetest.cli.request import Request
 from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
@@ -26,6 +26,8 @@ def named_columns(request: Request) -> Columns:
 def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
     """The test's options that name no column."""
     settings = {option.name: value for option, value in request.test_options.items() if not option.role}
+    if isinstance(periods := settings.get("period"), tuple) and PERIOD in request.given:
+        settings["period"] = list(periods) if len(periods) > 1 else periods[0]
     if "within" in settings:
         settings["within"] = _stretch(settings["within"], x)
     return settings
@@ -84,7 +86,7 @@ def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None)
 
 def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
     """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
-    if x.dtype.kind != "M":
+    if x.dtype.kind != "M" and not hasattr(x.iloc[0], "calendar"):
         return tuple(map(number_or_text, ends))
     try:
         low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)

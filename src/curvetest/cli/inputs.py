@@ -121,11 +121,9 @@ def _from_netcdf(request: Request) -> Inputs:
     data = open_netcdf(request.source, [name for names in named.values() for name in names])
     arguments = {option.name: names[0] if len(names) == 1 else list(names) for option, names in named.items()}
 
-    from curvetest.screening.grid import axis_values
-
-    x = pd.Series(axis_values(data[request.get("x")]).ravel(), name=request.get("x"))
+    x = pd.Series(data[request.get("x")].values.ravel(), name=request.get("x"))
     many = data[request.get("y")].ndim > 1
-    columns = data if many else {name: axis_values(data[name]) for names in named.values() for name in names}
+    columns = data if many else {name: data[name].values for names in named.values() for name in names}
     return Inputs(settings_of(request, x) | arguments | {"data": columns}, many)
 
 

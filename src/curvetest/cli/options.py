@@ -48,7 +48,13 @@ DESIGN = (
 )
 CENSORED = column("censored", "either", "True where y is a detection limit, or < and >. Cells such as <0.25 need none.")
 WITHIN = Option("within", "Use only this part of x, such as -5:5 or 1990-01-01:1999-12-31.", "LOW:HIGH", values.stretch)
-PERIOD = Option("period", "auto, none, a length (24, 1y, 12h) or a range to search (20:28).", "PERIOD", values.period)
+PERIOD = Option(
+    "period",
+    "auto, none, a length (24, 1y, 12h) or a range to search (20:28). May be repeated, for several cycles.",
+    "PERIOD",
+    values.period,
+    repeated=True,
+)
 TOLERANCE = Option("tolerance", "The reversal that may be ignored, as a share of the whole.", "SHARE", float)
 ALPHA = Option("alpha", "The rate of false claims. The default is 0.05.", "RATE", float)
 RNG = Option("rng", "The seed. It is fixed by default, so a run repeats exactly.", "SEED", int)

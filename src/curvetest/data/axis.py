@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, keeps_step
 from curvetest.data.columns import Column, column, numbers
 from curvetest.errors import InputError
 
 DAYS_PER_YEAR = 365.25
 _EPOCH = np.datetime64("1970-01-01", "us")
 _DAY = np.timedelta64(86_400_000_000, "us")
+_OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d(?::?\d\d)?)\s*$"
 _DAYS_IN = {
     name: days
     for names, days in [
@@ -33,10 +34,16 @@ _DAYS_IN = {
 
 @dataclass(frozen=True)
 class Axis:
-    """How the floats that the numerics see relate to what the user gave. Dates are days since 1970, in UTC."""
+    """How the floats that the numerics see relate to what the user gave. Dates are days since 1970, in UTC.
+
+    A climate model counts its own days, of which a `year` has fewer. `zone` holds each x from which the local clock
+    has another offset from UTC, with that offset in days.
+    """
 
     name: str
     kind: Literal["numbers", "dates", "durations"] = "numbers"
+    year: float = DAYS_PER_YEAR
+    zone: tuple[tuple[float, float], ...] = ()
 
     @property
     def period_unit(self) -> str:
@@ -49,13 +56,27 @@ class Axis:
     @property
     def slope_step(self) -> float:
         """The length of `slope_unit` on this axis."""
-        return DAYS_PER_YEAR if self.kind == "dates" else 1.0
+        return self.year if self.kind == "dates" else 1.0
+
+    @property
+    def calendar(self) -> tuple[float, ...]:
+        """The periods that are likely beforehand."""
+        return (1.0, 7.0, self.year) if self.kind == "dates" else ()
+
+    def clock_offset(self, x: Floats) -> Floats:
+        starts, offsets = np.transpose(self.zone or [(0.0, 0.0)])
+        return np.asarray(offsets[np.maximum(np.searchsorted(starts, x, "right") - 1, 0)])
+
+    def local(self, x: Floats, period: float) -> Floats:
+        """On the clock that a cycle of this period follows."""
+        return x + self.clock_offset(x) * keeps_step(period, 1.0)
 
     def restore(self, x: Floats) -> NDArray[Any]:
-        """Positions as the user would write them: datetime64 for dates."""
+        """Positions as the user would write them: datetime64 for dates, with a model's year stretched to ours."""
         if self.kind != "dates":
             return x
-        dates: NDArray[Any] = _EPOCH + np.round(np.asarray(x) * 86_400_000).astype("timedelta64[ms]")
+        milliseconds = np.asarray(x) * (DAYS_PER_YEAR / self.year * 86_400_000)
+        dates: NDArray[Any] = _EPOCH + np.round(milliseconds).astype("timedelta64[ms]")
         return dates
 
     def point(self, x: float) -> Any:
@@ -71,7 +92,7 @@ class Axis:
         if axis.kind != self.kind and (self.kind, axis.kind) != ("durations", "numbers"):
             raise InputError(f"{role} holds {axis.kind}, but {self.name!r} holds {self.kind}")
         source.refuse(np.isnan(x), "is missing")
-        return x
+        return x * (self.year / axis.year)
 
     def length(self, value: Any, role: str) -> float:
         """A positive stretch of the axis, such as a period: a number, a timedelta, or text such as "24h"."""
@@ -86,7 +107,8 @@ class Axis:
     def _days(self, value: Any, role: str) -> float:
         spelled = re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z]+)\s*", value.lower()) if isinstance(value, str) else None
         if spelled and spelled[2] in _DAYS_IN:
-            days = float(spelled[1]) * _DAYS_IN[spelled[2]]
+            unit = _DAYS_IN[spelled[2]]
+            days = float(spelled[1]) * (unit if unit <= 7 else unit / DAYS_PER_YEAR * self.year)
         elif isinstance(value, dt.timedelta | np.timedelta64):
             days = pd.Timedelta(value) / pd.Timedelta(days=1)
         else:
@@ -98,22 +120,50 @@ class Axis:
 
 def read_axis(source: Column) -> tuple[Axis, Floats]:
     """The axis of a column, and its values as floats with NaN for the missing."""
-    values = source.values
+    values, local = source.values, None
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.to_timestamp()
+    elif values.dtype == object and len(values) and hasattr(values.iloc[0], "calendar"):
+        return _model_axis(source)
     elif values.dtype.kind not in "fiub":
         content = pd.api.types.infer_dtype(values, skipna=True)
         if content in ("date", "datetime", "datetime64") or values.dtype.kind == "M":
-            values = pd.to_datetime(values, utc=True).dt.tz_localize(None)
+            values, local = pd.to_datetime(values, utc=True).dt.tz_localize(None), _wall_clock(values)
         elif content in ("timedelta", "timedelta64"):
             values = pd.to_timedelta(values)
         elif content == "string" and values.str.match(r"\s*\d{4}-\d\d").any():
-            values = _iso_dates(source)
+            values, bare = _iso_dates(source), values.str.replace(_OFFSET, r"\1", regex=True)
+            local = None if bare.equals(source.values) else _iso_dates(Column(source.name, bare))
     if values.dtype.kind == "M":
-        return Axis(source.name, "dates"), (values.astype("datetime64[us]").to_numpy() - _EPOCH) / _DAY
+        x = _days(values)
+        return Axis(source.name, "dates", zone=() if local is None else _zone(x, _days(local))), x
     if values.dtype.kind == "m":
         return Axis(source.name, "durations"), values.astype("timedelta64[ns]").to_numpy() / _DAY
     return Axis(source.name), numbers(source)
+
+
+def _days(dates: "pd.Series[Any]") -> Floats:
+    return np.asarray((dates.astype("datetime64[us]").to_numpy() - _EPOCH) / _DAY)
+
+
+def _wall_clock(dates: "pd.Series[Any]") -> "pd.Series[Any] | None":
+    if dates.dtype != object:
+        return dates.dt.tz_localize(None) if dates.dt.tz is not None else None
+    return pd.to_datetime(dates.map(lambda at: at.replace(tzinfo=None) if getattr(at, "tzinfo", None) else at))
+
+
+def _zone(x: Floats, local: Floats) -> tuple[tuple[float, float], ...]:
+    order = np.argsort(x, kind="stable")[: np.isfinite(x).sum()]
+    offset = np.rint((local - x)[order] * 86400) / 86400
+    changes = np.flatnonzero(np.diff(offset, prepend=np.nan))
+    return tuple(zip(x[order[changes]].tolist(), offset[changes].tolist(), strict=True)) if offset.any() else ()
+
+
+def _model_axis(source: Column) -> tuple[Axis, Floats]:
+    """For the dates of cftime, whose calendar may have no leap years, or months of thirty days."""
+    epoch = source.values.iloc[0].replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+    days = np.array([(date - epoch) / dt.timedelta(days=1) for date in source.values])
+    return Axis(source.name, "dates", (epoch.replace(year=1974) - epoch).days / 4), days
 
 
 def _iso_dates(source: Column) -> "pd.Series[Any]":

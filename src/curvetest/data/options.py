@@ -10,7 +10,9 @@ from curvetest.data.axis import Axis
 from curvetest.errors import InputError
 
 Seed = int | np.random.Generator | None
+Periods = tuple[float, float]
 DEFAULT_SEED = 0
+ANY_PERIOD = (0.0, np.inf)
 
 
 def one_of(value: Any, choices: Collection[Any], role: str) -> None:
@@ -56,12 +58,26 @@ def seed_of(rng: Seed) -> int:
     raise InputError(f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}")
 
 
-def period_range(period: Any, axis: Axis) -> tuple[float, float] | None:
+def period_ranges(period: Any, axis: Axis) -> tuple[Periods, ...]:
+    """One for each cycle of a list, the shortest first, and none for no season."""
+    if not isinstance(period, list):
+        return tuple(filter(None, [period_range(period, axis)]))
+    ranges = [period_range(own, axis) for own in period]
+    if not ranges or (len(ranges) > 1 and {None, ANY_PERIOD} & {*ranges}):
+        raise InputError(f"a list of periods must hold values or ranges, not {period!r}")
+    return tuple(sorted(filter(None, {*ranges})))
+
+
+def period_range(period: Any, axis: Axis) -> Periods | None:
     """The periods to consider: (0, inf) for "auto", (p, p) for a fixed one, None for no season."""
     if period is None:
         return None
     if isinstance(period, str) and period == "auto":
-        return 0.0, np.inf
+        return ANY_PERIOD
+    if isinstance(period, list):
+        if len(ranges := period_ranges(period, axis)) > 1:
+            raise InputError(f"this test takes one cycle, but period={period!r} lists several; a range is a tuple")
+        return next(iter(ranges), None)
     if isinstance(period, str) or np.ndim(period) == 0:
         return (axis.length(period, "period"),) * 2
     low, high = (axis.length(end, "period") for end in pair(period, "period"))

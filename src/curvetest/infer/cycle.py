@@ -7,14 +7,16 @@ from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, with_fixed
+from curvetest.infer.peaks import time_sd
 from curvetest.infer.score import evidence, score_test
-from curvetest.infer.search import Search, time_sd
-from curvetest.infer.spectrum import FEW_CYCLES
+from curvetest.infer.search import FEW_CYCLES, Search
+from curvetest.infer.stretches import Stretches
 from curvetest.infer.tails import combined
 from curvetest.model.basis import waves
 from curvetest.model.empirical import Effects
-from curvetest.model.terms import EFFECT_SIZES, Harmonics, cycle_shapes, of_series, turned_by_phase
-from curvetest.solve.cholesky import inverse_root
+from curvetest.model.families import NegativeBinomial
+from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Harmonics, cycle_shapes, of_series, turned_by_phase
+from curvetest.solve.grid import Grid
 from curvetest.solve.loop import fit, under_null
 from curvetest.solve.marginal import Marginal, times
 from curvetest.solve.posterior import Posterior, linearised
@@ -22,12 +24,9 @@ from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
 ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
-# The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
-# A large screen, which has seen its noise at that frequency, adds the second number.
-MODEL_DOF, POOLED_MODEL_DOF = 10.0, 20.0
-FEWEST_BLOCKS = 16  # that a record of as many cycles or more is cut into
 WORTH_CHECKING = 0.3  # the p-value above which the scatter could change nothing that matters
 PHASES = 64
+LINEAR_COUNTS = 10.0  # events, below which a count is taken much as it is
 
 
 def tamed(posterior: Posterior) -> Posterior:
@@ -48,8 +47,31 @@ def tamed(posterior: Posterior) -> Posterior:
     )
 
 
+def for_scores(null: Posterior) -> Posterior:
+    """A fit without the cycle, in which neither an outlier nor one epidemic outweighs all the rest."""
+    return _compressed(tamed(null).bounded())
+
+
 def without_cycle(fitted: Posterior) -> Posterior:
-    return under_null(tamed(fitted), "cycle")
+    return _compressed(under_null(tamed(fitted), "cycle"))
+
+
+def _compressed(null: Posterior) -> Posterior:
+    """Counts that are many times their mean are taken by their logarithm.
+
+    That bends the mean of a row by its Poisson variance. So it sets in later where counts are few, and where unequal
+    exposures could turn that bias into a cycle.
+    """
+    family, working = null.model.family, null.working
+    if not isinstance(family, NegativeBinomial):
+        return null
+    present, mean = working.present, family.mean(null.predictor)
+    known = 1 / (family.size * np.vecdot(mean, present)[:, None] / present.sum(axis=1, keepdims=True))
+    uneven = known - np.vecdot(known, present)[:, None] / present.sum(axis=1, keepdims=True)
+    bias = np.sqrt(np.vecdot(uneven**2 / (known + null.weights.excess), present))[:, None]
+    reach = 2 + LINEAR_COUNTS / (family.size * mean) + 2 * bias
+    residual = reach * np.log1p(np.maximum(working.y - null.predictor, -1) / reach)
+    return replace(null, working=replace(working, y=null.predictor + residual))
 
 
 def cycle_modes(posterior: Posterior) -> tuple[Modes, Floats]:
@@ -75,7 +97,7 @@ def cycle_test(fitted: Posterior, search: Search, effects: Effects | None = None
     if (chosen := np.flatnonzero((fitted.weights.spread != 1).any(axis=1) & (pvalue < WORTH_CHECKING))).size:
         part = fitted.series(chosen)
         null = fit(part.model.without("cycle"), np.where(part.weights.present > 0, part.y, np.nan))
-        doubted = _test(tamed(null.under(part.model)).bounded(), search, effects)
+        doubted = _test(for_scores(null.under(part.model)), search, effects)
         pvalue[chosen] = np.maximum(pvalue[chosen], doubted[0])
         log_bayes_factor[chosen] = np.minimum(log_bayes_factor[chosen], doubted[1])
     return pvalue, log_bayes_factor, posterior
@@ -90,27 +112,26 @@ def _test(posterior: Posterior, search: Search, effects: Effects | None) -> tupl
     # Davies (1987): the expected number of peaks as tall, each shape's being as narrow as its harmonics make it.
     # Only the cycles in which something happened can show that it recurs.
     seen = cycle.frequency * np.minimum(_eventful_span(posterior), 1)
-    width, unseen = np.zeros((len(posterior), 1)), np.ones(len(posterior))
-    if search.low < search.high:
-        searched = search.cycles_searched(seen) * cycle.frequency / seen
-        searched = searched / effects.favour(search.place(cycle.frequency)) if effects else searched
-        width += (np.sqrt(4 * np.pi) * time_sd(posterior) * searched)[:, None]
-    else:
-        unseen *= (np.clip(cycle.frequency, 1, FEW_CYCLES) / np.clip(seen, 1, FEW_CYCLES)) ** 3
-    width, share = width * sharpness, modes.share[:, 0]
+    exact = search.exact(cycle.frequency)
+    searched = np.zeros(1) if search.given else ~exact * cycle.frequency / seen / search.density(seen)
+    searched = searched / effects.favour(search.place(cycle.frequency)) if effects else searched
+    recurring = (np.clip(cycle.frequency, 1, FEW_CYCLES) / np.clip(seen, 1, FEW_CYCLES)) ** 3
+    unseen = np.where(exact, recurring / search.exact_prior, 1) + np.zeros(len(posterior))
+    width = (np.sqrt(4 * np.pi) * time_sd(posterior) * searched + 0 * unseen)[:, None] * sharpness
+    share = modes.share[:, 0]
     dimensions, dof = share.sum(axis=-1) ** 2 / np.vecdot(share, share), marginal.dof.max(axis=1, keepdims=True)
 
     def allowing_for_search(found: Evidence, chosen: Ints | slice) -> Floats:
         tails = np.clip(found.tails, 1e-300, 1 - 1e-12)
         upcrossings = 0 * tails
-        if search.low < search.high:
+        if not search.given:
             upcrossings = tails * width[chosen] * np.sqrt(_height(tails, of_series(dimensions, chosen), dof[chosen]))
         return np.minimum(combined(-np.expm1(np.log1p(-tails) - upcrossings), prior[chosen]) * unseen[chosen], 1)
 
     found = evidence(marginal, [modes], effects)
     pvalue, log_bayes_factor = allowing_for_search(found, slice(None)), found.log_bayes_factor
     if (chosen := np.flatnonzero((pvalue < WORTH_CHECKING) & (cycle.frequency > 1))).size:
-        misfit = _misfit(posterior.series(chosen), found.weight[chosen].argmax(axis=1) % len(posterior.noise))
+        misfit = Stretches.of(posterior.series(chosen), found.weight[chosen]).misfit()
         score = modes.score[chosen] / np.sqrt(misfit)[:, None, None]
         found = evidence(
             marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)], effects
@@ -162,56 +183,23 @@ def _eventful_span(posterior: Posterior) -> Floats:
     return np.asarray(np.sqrt(12 * np.maximum(weight @ x**2 - (weight @ x) ** 2, 1e-12)))
 
 
-def _misfit(posterior: Posterior, likeliest: Ints) -> Floats:
-    """By how much the variance of each harmonic's score exceeds the likeliest noise model's, (series, size).
-
-    A cycle recurs, so each stretch of the record has a like share in its scores. Their scatter is a sandwich estimate
-    that holds for noise of any colour, and by which one outbreak cannot pass for a cycle.
-    """
-    model, count = posterior.model, len(posterior)
-    cycle, x = model["cycle"], model.rows.cell_inputs["x"]
-    assert isinstance(cycle, Harmonics)
-    noise = posterior.noise if len(posterior.noise) == 1 else posterior.noise.picking(likeliest)
-    columns, y = posterior.cells.whitened(noise)
-    gram = columns.mT @ columns
-    root = inverse_root(gram, 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None])
-    residual = y - np.matvec(columns, np.vecmat(np.matvec(root, np.vecmat(y, columns)), root))
-    variance = np.vecdot(residual, residual) / np.maximum(posterior.cells.count[:, 0] - model.size, 1) + 1e-300
-
-    blocks = np.broadcast_to(np.minimum(cycle.frequency, FEWEST_BLOCKS + 2 * np.sqrt(cycle.frequency)), count)
-    most = int(blocks.max()) + 1
-    block = (np.arange(count)[:, None] * most + (x * blocks[:, None] * (1 - 1e-9)).astype(int)).ravel()
-
-    def by_block(parts: Floats) -> Floats:
-        return (
-            np.bincount(block, np.broadcast_to(parts, y.shape).ravel(), count * most).reshape(count, most).astype(float)
-        )
-
-    trust = MODEL_DOF + (POOLED_MODEL_DOF * noise.empirical.weight if noise.empirical else 0)
-    misfit, own = [], model.slices["cycle"]
-    for first in range(own.start, own.stop, 2):
-        cosine, sine = columns[..., first], columns[..., first + 1]
-        information = by_block(cosine**2 + sine**2) + 1e-100
-        scatter = (by_block(cosine * residual) ** 2 + by_block(sine * residual) ** 2).sum(axis=1)
-        total = information.sum(axis=1)
-        effective = total**2 / np.vecdot(information, information)
-        misfit.append((trust + 2 * effective * scatter / total / variance) / (trust + 2 * (effective - 1)))
-    return np.asarray(np.maximum(np.transpose(misfit), 1).repeat(2, axis=1))
-
-
-def cycle_shape(posterior: Posterior) -> Floats:
-    """Per series, given that there is a cycle: half its range and the standard error of that, the phase of its peak
-    from the middle of the record and the standard error of that, and their degrees of freedom."""
-    grid = posterior.grid.given_present()
-    coefficients = grid.mean()[:, posterior.model.slices["cycle"]]
+def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
+    """Per series: half its range and the standard error of that, the phase of its peak from the middle of the record
+    and the standard error of that, their degrees of freedom, and its variance. With subjects, they must agree."""
+    coefficients = grid.mean()[:, posterior.model.slices[name]]
     count, turned = coefficients.shape[1] // 2, turned_by_phase(coefficients)
-    phases = np.arange(PHASES) / PHASES
+    phases = np.linspace(0, 1, PHASES * max(count // MOST_HARMONICS, 1), endpoint=False)
     cycle = coefficients @ waves(phases, count).T
     extremes = phases[np.array([cycle.argmax(axis=1), cycle.argmin(axis=1)])]
     columns = waves(extremes, count)
     bend = np.abs(np.vecdot(columns, turned_by_phase(turned))) + 1e-150
-    extremes += np.clip(np.vecdot(columns, turned) / bend * [[1], [-1]], -1 / PHASES, 1 / PHASES)
+    extremes += np.clip(np.vecdot(columns, turned) / bend * [[1], [-1]], -phases[1], phases[1])
     top, bottom = waves(extremes, count)
-    half_range = grid.linear(posterior.functional("cycle", (top - bottom) / 2))
-    phase_error = np.minimum(grid.linear(posterior.functional("cycle", turned_by_phase(top))).sd / bend[0], 0.25)
-    return np.column_stack([half_range.mean, half_range.sd, extremes[0], phase_error, half_range.typical_dof])
+    functionals = posterior.functional(name, np.stack([(top - bottom) / 2, turned_by_phase(top)], axis=1))
+    half_range, turn = grid.linear(functionals[:, 0]), grid.linear(functionals[:, 1])
+    errors, dof = np.column_stack([half_range.sd, turn.sd]), half_range.typical_dof
+    if (sandwich := Sandwich.of(posterior)) is not None:
+        robust = sandwich.about(grid).mapped(functionals)
+        errors, dof = robust.scale, robust.dof
+    phase_error = np.minimum(errors[:, 1] / bend[0], 0.25)
+    return np.column_stack([half_range.mean, errors[:, 0], extremes[0], phase_error, dof, cycle.var(axis=1)])

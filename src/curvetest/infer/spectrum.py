@@ -8,7 +8,6 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 
 DENSEST_GRID, SPARSEST_GRID = 8, 2  # grid points per cycle of the record
-FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
 FULL_SCAN = 2**20  # frequencies, beyond which the grid coarsens and harmonics past the search are dropped
 DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product beats the fast transform
 # The scan's stand-ins for the full prior: the power of a harmonic's number by which its variance falls, the cycle's
@@ -16,16 +15,6 @@ DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product bea
 TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
 # The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
 NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
-
-
-def frequency_prior(frequency: Floats) -> Floats:
-    """Its density, up to a factor: even in the logarithm, and less below `FEW_CYCLES`."""
-    return np.asarray(np.minimum(frequency / FEW_CYCLES, 1) ** 3 / frequency)
-
-
-def prior_below(frequency: Floats | float) -> Floats:
-    """The integral of `frequency_prior`."""
-    return np.asarray(np.minimum(frequency / FEW_CYCLES, 1) ** 3 / 3 + np.log(np.maximum(frequency / FEW_CYCLES, 1)))
 
 
 @dataclass(frozen=True)
@@ -38,9 +27,11 @@ class Frequencies:
     top: int
 
     @classmethod
-    def spanning(cls, low: float, high: float, nyquist: float, harmonics: int) -> "Frequencies":
+    def spanning(
+        cls, low: float, high: float, nyquist: float, harmonics: int, densest: int = DENSEST_GRID
+    ) -> "Frequencies":
         """The middle of the range is on the grid, so that the range may be a single frequency."""
-        density = int(np.clip(FULL_SCAN // (high * harmonics), SPARSEST_GRID, DENSEST_GRID))
+        density = int(np.clip(FULL_SCAN // (high * harmonics), SPARSEST_GRID, densest))
         middle = (low + high) / 2
         step = middle / round(middle * density + 1e-6)
         last = int(high / step + 1e-6)
@@ -52,10 +43,8 @@ class Frequencies:
         return round(1 / self.step)
 
     @property
-    def log_prior(self) -> Floats:
-        index = np.arange(self.first, self.last + 1)
-        prior = frequency_prior(index * self.step)
-        return np.asarray(np.log(prior / prior.sum()))
+    def searched(self) -> Floats:
+        return np.arange(self.first, self.last + 1) * self.step
 
     def power(self, x: Floats, values: Floats, beyond: int = 0) -> Floats:
         """The periodogram, (series, top + 1 + beyond), whose mean is one for independent values."""

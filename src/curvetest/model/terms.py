@@ -1,12 +1,12 @@
 """Terms: named columns made from the inputs, with a prior on their coefficients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from curvetest.arrays import Array, Floats, Ints
+from curvetest.arrays import Array, Floats, Ints, keeps_step
 from curvetest.model.basis import legendre_powers, polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
 
@@ -149,30 +149,54 @@ class Spline(Term):
 class Harmonics(Term):
     """A cosine and a sine for each multiple of a `frequency`, (series or 1,), in cycles per span.
 
-    Phases count from the middle of the span. A harmonic above `fastest` would be an alias, and has columns of zeros.
+    Phases count from the middle of the span. A harmonic has columns of zeros if it is above `fastest`, as an alias, or
+    if it is also one of a `faster` cycle, (series or 1, cycles). A cycle that keeps step with the frequency `day`
+    follows the local clock, which is ahead by the input "zone". `wander`, (series or 1, knots), adds to the phase.
     """
 
     frequency: Floats
     source: str = "x"
     fastest: float = np.inf
+    day: float = 0.0
+    faster: Floats = field(default_factory=lambda: np.zeros((1, 0)))
+    wander: Floats = field(default_factory=lambda: np.zeros((1, 0)))
     smooth: ClassVar[bool] = False
+
+    def phase(self, inputs: Inputs) -> Floats:
+        """In cycles, (series or 1, n)."""
+        x, frequency = inputs[self.source], self.frequency[:, None]
+        phase = frequency * (x - 0.5)
+        if self.day and "zone" in inputs:
+            phase += frequency * keeps_step(frequency, self.day) * inputs["zone"]
+        if self.wander.size:
+            phase = phase + [np.interp(x, np.linspace(0, 1, len(own)), own) for own in self.wander]
+        return phase
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         rates = self.frequency[:, None] * np.arange(1, self.size // 2 + 1)
-        columns = waves(self.frequency[:, None] * (inputs[self.source] - 0.5), self.size // 2)
+        columns = waves(self.phase(inputs), self.size // 2)
         if order:
             columns = (columns.view(complex) * (2j * np.pi * rates[:, None]) ** order).view(float)
-        if (aliased := rates > self.fastest).any():
-            columns.mT[aliased.repeat(2, axis=1)] = 0
+        absent = rates > self.fastest
+        if self.faster.size:
+            absent[:, 1:] |= (from_multiple(rates[:, 1:, None], self.faster[:, None]) < 0.5).any(axis=-1)
+        if absent.any():
+            columns.mT[absent.repeat(2, axis=1)] = 0
         return columns[0] if len(columns) == 1 else columns
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:
-        x = inputs[self.source]
-        chunks = np.split(x, range(CHUNK_ROWS, len(x), CHUNK_ROWS))
-        return np.hstack([(self.columns({self.source: part}) @ coefficients[..., None])[..., 0] for part in chunks])
+        firsts = range(0, len(inputs[self.source]), CHUNK_ROWS)
+        chunks = ({name: own[..., first : first + CHUNK_ROWS] for name, own in inputs.items()} for first in firsts)
+        return np.hstack([(self.columns(part) @ coefficients[..., None])[..., 0] for part in chunks])
 
     def series(self, chosen: Ints) -> Self:
-        return replace(super().series(chosen), frequency=of_series(self.frequency, chosen))
+        frequency, faster, wander = (of_series(own, chosen) for own in (self.frequency, self.faster, self.wander))
+        return replace(super().series(chosen), frequency=frequency, faster=faster, wander=wander)
+
+
+def from_multiple(frequency: Floats, base: Floats) -> Floats:
+    """The distance to the nearest harmonic of `base`."""
+    return np.asarray(np.abs(frequency - base * np.maximum(np.rint(frequency / base), 1)))
 
 
 @dataclass(frozen=True, kw_only=True)

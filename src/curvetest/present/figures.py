@@ -71,7 +71,10 @@ def _estimates(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             yield from _estimates(item, (*path[:-1], key_text(key)) if _is_record(item) else (*path, key_text(key)))
     elif _is_record(value):
         for part in fields(value):
-            if part.repr:
+            if part.name == "cycles":  # the strongest one's period has a field of its own
+                for rank, cycle in list(enumerate(value.cycles, 1))[1:]:
+                    yield from _estimates(cycle, (*path, f"cycle {rank}"))
+            elif part.repr:
                 yield from _estimates(getattr(value, part.name), (*path, part.name.replace("_", " ")))
 
 

@@ -1,4 +1,4 @@
-"""The picture of a cycle: the data folded on its period, with the slow drift removed."""
+"""The picture of a cycle: the data folded on its period, with everything else removed."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from curvetest.data.axis import Axis
 from curvetest.infer.bands import band
+from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
 from curvetest.questions.observed import Observed
@@ -13,19 +14,23 @@ from curvetest.questions.record import Record
 from curvetest.solve.posterior import Posterior
 
 
-def folded_panel(title: str, record: Record, observed: Observed, posterior: Posterior, alpha: float) -> Panel:
-    """The band is of the cycle about the fitted level."""
+def folded_panel(
+    title: str, record: Record, observed: Observed, posterior: Posterior, alpha: float, name: str = "cycle"
+) -> Panel:
+    """The band is of the cycle of this name about the fitted level."""
     axis, units, model = observed.axis, observed.units, posterior.model
-    cycle, joint = model["cycle"], posterior.grid.given_present().joint()
+    cycle, joint = model[name], posterior.grid.given_present().joint()
     assert isinstance(cycle, Harmonics)
     period = record.span / cycle.frequency[0]
-    phase = np.linspace(0, period, 150)
-    curve = joint.mapped(model.functional({"x": (phase - record.low % period) / record.span}, "cycle"))
+    middle, phase = (record.low + record.span / 2) % period, np.linspace(0, period, max(150, 4 * cycle.size))
+    seen = cycle.columns({"x": np.linspace(0.5, 0.5 + 0.1 / cycle.frequency[0], 3)}).any(axis=0)
+    curve = joint.mapped(posterior.functional(name, waves((phase - middle) / period, cycle.size // 2) * seen))
     level = joint.centre[:, model.slices["level"]]
     value, low, high = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
 
-    drift = model.values(joint.centre, *(name for name in model.slices if name not in ("level", "cycle")))
-    folded = replace(observed.points(posterior, less=drift[0]), x=observed.sample.x % period)
+    rest = model.values(joint.centre, *(other for other in model.slices if other not in ("level", name)))
+    places = np.round(middle / period + cycle.phase(model.rows.inputs)[0], 9) % 1 * period
+    folded = replace(observed.points(posterior, less=rest[0]), x=places)
     drawn = Band(phase, value, low, high, units.level_unit)
     return Panel(title, phase_label(axis), drawn.unit, (folded,), (drawn,), log_y=units.response.scale == "log")
 

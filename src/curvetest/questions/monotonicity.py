@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints, equal_rows
-from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, period_range, seed_of
+from curvetest.arrays import Floats, Ints
+from curvetest.data.options import DEFAULT_SEED, Periods, Seed, between, error_rate, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
@@ -17,7 +17,7 @@ from curvetest.infer.modes import Shape
 from curvetest.infer.score import score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
 from curvetest.model.basis import spline_centres
-from curvetest.model.terms import Flat, matern_modes
+from curvetest.model.terms import matern_modes
 from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
@@ -26,7 +26,8 @@ from curvetest.questions.curve import Curve, Frame, fit_curves
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import Periods, Record, Seasons
+from curvetest.questions.record import Record
+from curvetest.questions.seasons import Season, season_text, seasons
 from curvetest.questions.turning import Turning
 from curvetest.solve.loop import under_null
 from curvetest.solve.posterior import Posterior
@@ -103,7 +104,7 @@ def monotonicity(
     x, y
         Arrays, or the names of columns of `data`. x may hold dates.
     period
-        Of a season to remove first: a value, a range (low, high) to search, or "auto".
+        Of a season to remove first: a value, a tuple (low, high) to search, a list of these, or "auto".
     tolerance
         The reversal that may be ignored, as a share of the whole rise or fall.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
@@ -145,13 +146,13 @@ def assess(
     sample: Sample, *, alpha: float, period: Any = None, tolerance: float = 0.05, rng: Seed = DEFAULT_SEED
 ) -> Findings:
     tolerance = 0.0 if tolerance == 0 else between(tolerance, 0, 1, "tolerance")
-    periods = period_range(period, sample.axis)
-    batch = partial(_assess_batch, periods=periods, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
-    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, partial(_layout, seasonal=periods is not None))
+    ranges = period_ranges(period, sample.axis)
+    batch = partial(_assess_batch, ranges=ranges, tolerance=tolerance, alpha=alpha, seed=seed_of(rng))
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, partial(_layout, seasonal=bool(ranges)))
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityResult:
-    turning, frequency = findings.detail
+    turning, removed = findings.detail
     curve: Curve = turning.curve
     x, units = curve.frame.grid(), curve.observed.units
     band, slope = curve.band(x, alpha), curve.slope_band(x, alpha)
@@ -159,10 +160,10 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
     regions = () if verdict == Verdict.INCONCLUSIVE else turning.regions("rise", "fall", alpha)
     net_change, reversal = (findings.estimate(name, units.change_unit) for name in ("net_change", "largest_reversal"))
     evidence: dict[str, Any] = {name: float(values[0]) for name, values in findings.evidence.items()}
-    title, season = "Data and fitted curve" + ", with the season removed" * bool(frequency), ""
-    if frequency:
-        period = amount_text(curve.frame.warp.span / frequency, sample.axis.period_unit)
-        season = f"A season of period {period} was removed first."
+    title, season = "Data and fitted curve" + ", with the season removed" * bool(removed.terms), ""
+    if removed.terms:
+        periods = [np.tile(curve.frame.warp.span / term.frequency[:1, None], 3) for term in removed.terms]
+        season = f"{season_text(removed.periods or periods, sample.axis)} removed first."
     return MonotonicityResult(
         question="monotonicity",
         verdict=verdict,
@@ -185,8 +186,8 @@ def _layout(own: Sample, seasonal: bool) -> Hashable:
     return Frame.layout(own), seasonal and Record.layout(own)
 
 
-def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alpha: float, seed: int) -> Batches:
-    for chosen, curve, frequency in _curves(sample, periods, alpha):
+def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], tolerance: float, alpha: float, seed: int) -> Batches:
+    for chosen, curve, season in _curves(sample, ranges, alpha):
         if sample.studied:
             flat = settled(under_null(curve.posterior, "slope", "bend"))
             rises, waves = _unflat_shapes(curve.frame.spline.size)
@@ -223,24 +224,19 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
                     "net_change": units.change(net_change),
                     "largest_reversal": np.abs(units.change(-sign[:, None] * reversal)),
                 },
-                (turning, frequency),
+                (turning, season),
             ),
         )
 
 
-def _curves(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, Curve, float]]:
-    """Batches of the series: their positions, their curves, and the frequency of the season that was removed."""
-    frame, frequencies = Frame.of(sample), np.zeros(len(sample.y))
-    everyone, search = Observed.of(sample, frame.warp), None
-    if periods is not None:
-        seasons = Seasons.of(*Record.observing(sample), periods, alpha)
-        frequencies[seasons.series], search = np.where(seasons.evidence > 0, seasons.frequency, 0), seasons.search
-    for chosen in equal_rows(frequencies > 0):
-        season, own = [], frequencies[chosen]
-        if own[0] and search:
-            season = [replace(search.term(own[:1] if search.low == search.high else own), prior=Flat())]
-        for members, curve in fit_curves(frame.series(chosen), everyone.series(chosen), *season):
-            yield chosen[members], curve, float(own[members[0]])
+def _curves(sample: Sample, ranges: tuple[Periods, ...], alpha: float) -> Iterator[tuple[Ints, Curve, Season]]:
+    """Batches of the series: their positions, their curves, and the season that was removed."""
+    frame = Frame.of(sample)
+    everyone = Observed.of(sample, frame.warp)
+    batches = seasons(*Record.observing(sample), ranges, alpha, 0) if ranges else [(np.arange(len(sample.y)), Season())]
+    for chosen, season in batches:
+        for members, curve in fit_curves(frame.series(chosen), everyone.series(chosen), *season.fixed):
+            yield chosen[members], curve, season
 
 
 def _against_flat(posterior: Posterior) -> tuple[Floats, Floats, Floats]:

@@ -105,6 +105,8 @@ class Observed:
             x = inputs["x"][order]
             sample, inputs = sample.rows(order), {"x": x, "u": x if warp.bend is None else inputs["u"][order]}
         subject, group = (None if part is None else part.codes for part in (sample.subject, sample.group))
+        if sample.axis.zone:
+            inputs["zone"] = sample.axis.clock_offset(sample.x) / warp.span
         if bases := bases_of(sample):
             inputs[ADJUST] = np.vstack([basis.columns for basis in bases])
         rows = Rows(inputs, distinct, subject, group, cluster=None if sample.cluster is None else sample.cluster.codes)

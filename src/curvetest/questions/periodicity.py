@@ -6,24 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
-from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
+from curvetest.arrays import Floats, Ints, keeps_step
+from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.cycle import cycle_modes, cycle_shape, cycle_test, without_cycle
+from curvetest.infer.cycle import cycle_modes
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.search import Peaks, Search
+from curvetest.infer.peaks import PEAK_WIDTH, Peaks
+from curvetest.infer.search import Search
+from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
-from curvetest.questions.batches import Batches, answered, over_series, settled
+from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import RECORD_HORIZON, Periods, Record, drifting, find_peaks, fit_cycles
+from curvetest.questions.record import RECORD_HORIZON, Record
 from curvetest.solve.posterior import Posterior
-from curvetest.solve.student import critical_value, normalised
+from curvetest.solve.student import log_sum, normalised
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 4
 LEAST_RIVAL = 0.01
@@ -46,14 +49,12 @@ class PeriodicityResult(Result):
     ----------
     pvalue, log10_bayes_factor
         The evidence for a cycle, against a slow drift plus noise of any colour.
-    period
-        In the units of x, or in days for dates. Its interval is that of the most probable peak.
-    amplitude
-        Half the cycle's range.
-    peak
-        Where the cycle is highest, as x modulo `period.value`. Dates count from 1970-01-01.
+    period, amplitude, peak
+        Those of the strongest `Cycle`.
+    cycles
+        The strongest first: those that were found, or one for each period that was given.
     rivals
-        The other peaks of the period's posterior.
+        The other peaks of the strongest period's posterior.
     period_posterior
         Its density over the periods searched, relative to the highest point. None when the period was given.
     """
@@ -63,6 +64,7 @@ class PeriodicityResult(Result):
     period: Estimate
     amplitude: Estimate
     peak: Estimate
+    cycles: tuple[Cycle, ...]
     rivals: tuple[Rival, ...]
     period_posterior: Band | None
 
@@ -71,9 +73,7 @@ class PeriodicityResult(Result):
 class _Detail:
     record: Record
     observed: Observed
-    search: Search
-    peaks: Peaks
-    fitted: Posterior
+    cycles: tuple[Found, ...]
 
 
 def periodicity(
@@ -105,8 +105,9 @@ def periodicity(
     x, y
         Arrays, or the names of columns of `data`. x may hold dates.
     period
-        "auto" searches from two steps of x to a little over half its range, (low, high) searches that range, and a
-        value fixes it. With dates, a period is in days, or text such as "1y" or "24h", or a timedelta.
+        "auto" searches for every cycle from the shortest that x resolves to a little over half its range. A tuple
+        (low, high) searches that range for one, a value fixes it, and a list holds several of these. With dates, a
+        period is in days, or text such as "1y" or "24h", or a timedelta.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
     within, independent, robust, alpha, rng
@@ -141,80 +142,72 @@ def periodicity(
 
 def assess(sample: Sample, *, alpha: float, period: Any = "auto", rng: Seed = DEFAULT_SEED) -> Findings:
     seed_of(rng)
-    periods = period_range(period, sample.axis)
-    if periods is None:
+    if not (ranges := period_ranges(period, sample.axis)):
         raise InputError("period=None leaves nothing to test; give 'auto', a period or a range")
-    batch = partial(_assess_batch, periods=periods, alpha=alpha)
+    batch = partial(_assess_batch, ranges=ranges, alpha=alpha)
     return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, Record.layout)
 
 
 def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityResult:
     detail: _Detail = findings.detail
-    record, observed, search, peaks = detail.record, detail.observed, detail.search, detail.peaks
-    unit = sample.axis.period_unit
-    period, peak = findings.estimate("period", unit), findings.estimate("peak", unit)
-    amplitude = findings.estimate("amplitude", observed.units.gap_unit)
+    record, observed, unit = detail.record, detail.observed, sample.axis.period_unit
+    search, peaks = detail.cycles[0].search, detail.cycles[0].peaks
+    cycles = cycles_of(findings, observed, [own.term for own in detail.cycles])
     shares = normalised(peaks.log_mass)
     rivals = tuple(
         Rival(float(record.span / peaks.frequency[index]), float(shares[index]))
         for index in np.argsort(-shares, kind="stable")[1:]
-        if shares[index] >= LEAST_RIVAL
+        if shares[index] >= LEAST_RIVAL and abs(peaks.frequency[index] - peaks.best.frequency[0]) > PEAK_WIDTH
     )
-    posterior = None if search.low == search.high else _period_posterior(record, search, peaks, unit)
+    posterior = None if search.given else _period_posterior(record, search, peaks, unit)
     verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
+    searches = [own.search for own in detail.cycles]
     return PeriodicityResult(
         question="periodicity",
         verdict=verdict,
         pvalue=pvalue,
         log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
-        period=period,
-        amplitude=amplitude,
-        peak=peak,
+        period=cycles[0].period,
+        amplitude=cycles[0].amplitude,
+        peak=cycles[0].peak,
+        cycles=cycles if verdict == Verdict.PERIODIC or search.given or len(cycles) > 1 else (),
         rivals=rivals,
         period_posterior=posterior,
-        summary=_summary(sample, verdict, pvalue, period, amplitude, peak, rivals, alpha),
+        summary=(*_summary(sample, verdict, pvalue, cycles, rivals, alpha), *_edges(record, detail.cycles, unit)),
         panels=Panels(partial(_panels, detail, verdict, posterior, alpha)),
-        **common_fields(sample, alpha, observed, detail.fitted, *_assumptions(record, search, unit)),
+        **common_fields(sample, alpha, observed, detail.cycles[0].measured, *_assumptions(record, searches, unit)),
     )
 
 
-def _assess_batch(sample: Sample, periods: Periods, alpha: float) -> Batches:
-    record, observed = Record.observing(sample)
-    search = record.search(periods, sample.axis)
-    null = drifting(observed, search)
-    peaks = find_peaks(null, observed.y, search)
-    for chosen, fitted in fit_cycles(null, observed, search, peaks.best.frequency):
-        best = peaks.best.take(chosen)
-        searched = best.log_prior + peaks.log_bayes_factor[chosen] - best.log_mass
+def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alpha: float) -> Batches:
+    record, everyone = Record.observing(sample)
+    finder = Finder.of(record, everyone, ranges, alpha, fast=True)
+    finder = replace(finder, several=False) if sample.studied else finder
+    for chosen, cycles in finder.batches(finder.first_peaks()):
+        observed, last = everyone.series(chosen), cycles[-1]
         if sample.studied:
-            likelihoods = partial(_likelihoods, searched, search.place(best.frequency))
-            yield chosen, observed.lesson(settled(without_cycle(fitted)), likelihoods, RECORD_HORIZON)
+            price, place = last.peaks.log_bayes_factor - last.peaks.best.height, last.search.place(last.frequency)
+            yield chosen, observed.lesson(last.tested, partial(_likelihoods, price, place), RECORD_HORIZON)
             continue
-        pvalue, log_bayes_factor, tested = cycle_test(fitted, search, fitted.model.noise.effects)
-        settled(tested)
-        log_bayes_factor = log_bayes_factor + searched
-        measured = tested if observed.family.linear else fitted
-        half_range, half_range_error, phase, phase_error, dof = cycle_shape(measured).T
-        reach = np.outer(critical_value(alpha / 2, dof), [0, -1, 1])
-        period = record.period(measured, dof, alpha, search)
-        if periods[0] == periods[1]:
-            period[:] = periods[0]
-        length = period[:, :1]
-        peak = (record.low + record.span / 2 + phase[:, None] * length) % length
-        amplitude = np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0)
+        tested = cycles[: len(ranges)]
+        pvalue = np.minimum(len(tested) * np.min([own.pvalue for own in tested], axis=0), 1)
+        factor = log_sum(np.transpose([own.log_bayes_factor for own in tested])) - np.log(len(tested))
+        order, estimates = ranked([_estimates(record, observed, own, alpha) for own in cycles])
+        count = np.sum([own.certain for own in cycles], axis=0)
         yield (
             chosen,
             Findings.ok(
-                [Claim.of(Verdict.PERIODIC, pvalue * fitted.model.noise.null_share)],
-                {"pvalue": pvalue, "log10_bayes_factor": log_bayes_factor / np.log(10)},
-                {
-                    "period": period,
-                    "amplitude": observed.units.series(chosen).gap(amplitude),
-                    "peak": peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5),
-                },
-                _Detail(record, observed, search, peaks, measured if not fitted.outliers.any() else fitted),
+                [Claim.of(Verdict.PERIODIC, pvalue * last.tested.model.noise.null_share)],
+                {"pvalue": pvalue, "log10_bayes_factor": factor / np.log(10), "cycles": count},
+                estimates,
+                _Detail(record, observed, tuple(cycles[index] for index in order[0])),
             ),
         )
+
+
+def _estimates(record: Record, observed: Observed, found: Found, alpha: float) -> Floats:
+    grid = found.measured.grid.given_present()
+    return cycle_estimates(record, observed, found.measured, grid, "cycle", found.period, alpha)
 
 
 def _likelihoods(searched: Floats, place: Floats, posterior: Posterior, chosen: Ints, _: bool) -> Likelihoods:
@@ -226,25 +219,28 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
     data = _data_panel(detail)
     if verdict == Verdict.INCONCLUSIVE:
         data = replace(data, title="Data", bands=())  # a curve through noise would look like a finding
-    panels = [
-        data,
-        folded_panel("Folded, with the drift removed", detail.record, detail.observed, detail.fitted, alpha),
-    ]
+    panels, search = [data], detail.cycles[0].search
+    for own in detail.cycles:
+        title = "Folded, with the drift removed"
+        if len(detail.cycles) > 1:
+            title = f"The cycle of {own.period[0, 0]:.5g} {detail.observed.axis.period_unit}, with the rest removed"
+        panels.append(folded_panel(title, detail.record, detail.observed, own.measured, alpha))
     if posterior is not None:
-        label, wide = f"period ({posterior.unit})", detail.search.high > 4 * detail.search.low
+        label, wide = f"period ({posterior.unit})", search.high > 4 * search.low
         panels.append(Panel("Posterior of the period", label, "relative density", bands=(posterior,), log_x=wide))
     return panels
 
 
 def _data_panel(detail: _Detail) -> Panel:
-    """With the fitted drift and cycle, unless the cycles are too many to tell apart."""
-    record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.fitted
-    points, log_y = detail.observed.points(fitted), units.response.scale == "log"
+    """With the fitted drift and cycles, but for those that repeat too often to be told apart."""
+    record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.cycles[0].measured
+    points, log_y, model = detail.observed.points(fitted), units.response.scale == "log", fitted.model
     panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
-    if detail.peaks.best.frequency[0] > MOST_DRAWN_CYCLES:
+    if min(own.frequency[0] for own in detail.cycles) > MOST_DRAWN_CYCLES:
         return panel
     u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
-    curve = units.level(fitted.model.values(fitted.grid.given_present().mean(), inputs={"x": u, "u": u})[0])
+    names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
+    curve = units.level(model.values(fitted.grid.given_present().mean(), *names, inputs={"x": u, "u": u})[0])
     drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
     return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
@@ -262,41 +258,60 @@ def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -
 
 
 def _summary(
-    sample: Sample,
-    verdict: Verdict,
-    pvalue: float,
-    period: Estimate,
-    amplitude: Estimate,
-    peak: Estimate,
-    rivals: tuple[Rival, ...],
-    alpha: float,
-) -> tuple[str, ...]:
-    name, given = sample.response.name, period.low == period.high
+    sample: Sample, verdict: Verdict, pvalue: float, cycles: tuple[Cycle, ...], rivals: tuple[Rival, ...], alpha: float
+) -> list[str]:
+    name, (first, *others) = sample.response.name, cycles
     origin = "1970-01-01" if sample.axis.kind == "dates" else "zero"
-    length = f"{period.value:g} {period.unit}" if given else estimate_text(period, alpha)
     if verdict == Verdict.INCONCLUSIVE:
-        where = f"period {number(period.value)} {period.unit}" + ("" if given else ", the best candidate")
-        bound = amount_text(amplitude.high, amplitude.unit)
-        return (
+        given = first.period.low == first.period.high
+        where = f"period {number(first.period.value)} {first.period.unit}" + ("" if given else ", the best candidate")
+        bound = amount_text(first.amplitude.high, first.amplitude.unit)
+        return [
             f"The data show no credible cycle in {name} ({pvalue_text(pvalue)}).",
             f"At {where}, they rule out only an amplitude above {bound}.",
-        )
+        ]
     sentences = [
-        f"{name} repeats with a period of {length}; {pvalue_text(pvalue)}.",
-        f"The amplitude, half the range, is {estimate_text(amplitude)}.",
-        f"It peaks {estimate_text(peak)} into each cycle, counting cycles from {origin}.",
+        f"{name} repeats with {_period_text(first, alpha)}; {pvalue_text(pvalue)}.",
+        f"The amplitude, half the range, is {estimate_text(first.amplitude)}.",
+        f"It peaks {estimate_text(first.peak)} into each cycle, counting cycles from {origin}"
+        + (" by the local clock." if sample.axis.zone and keeps_step(first.period.value, 1) else "."),
     ]
-    if rivals:
-        others = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in rivals[:3]])
-        sentences.append(f"The data also allow a period of {others}.")
-    return tuple(sentences)
+    if outside := [rival for rival in rivals if not first.period.low <= rival.period <= first.period.high]:
+        allowed = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in outside[:3]])
+        sentences.append(f"The data also allow a period of {allowed}.")
+    return sentences + [
+        f"Another cycle has {_period_text(own)} and an amplitude of {estimate_text(own.amplitude)}." for own in others
+    ]
 
 
-def _assumptions(record: Record, search: Search, unit: str) -> list[str]:
+def _period_text(cycle: Cycle, alpha: float | None = None) -> str:
+    period = cycle.period
+    if period.low == period.high:
+        return f"a period of {period.value:g} {period.unit}"
+    return f"{'a timing that drifts, a mean' if cycle.drifts else 'a'} period of {estimate_text(period, alpha)}"
+
+
+def _edges(record: Record, cycles: tuple[Found, ...], unit: str) -> list[str]:
+    """Two steps are the shortest period that even times can show, and so no edge."""
+    sentences = []
+    for own in cycles:
+        (value, low, high), search = own.period[0], own.search
+        at_shortest = record.span / low >= search.high * (1 - 1e-9) and search.high < record.nyquist
+        if low < high and (at_shortest or record.span / high <= search.low * (1 + 1e-9)):
+            sentences.append(
+                f"A period of {number(value)} {unit} is at the edge of the range searched, "
+                f"so the true one may be {'shorter' if at_shortest else 'longer'}."
+            )
+    return sentences
+
+
+def _assumptions(record: Record, searches: list[Search], unit: str) -> list[str]:
     sentences = ["The null is a slow drift plus noise that may be correlated or smoothed."]
-    if search.low < search.high:
-        shortest, longest = number(record.span / search.high), number(record.span / search.low)
-        sentences.append(f"Periods from {shortest} to {longest} {unit} were searched.")
-    if search.low < 1.5:
+    ranges = [
+        f"{number(record.span / own.high)} to {number(record.span / own.low)}" for own in searches if not own.given
+    ]
+    if ranges:
+        sentences.append(f"Periods from {listing([*dict.fromkeys(ranges)])} {unit} were searched.")
+    if min(own.low for own in searches) < 1.5:
         sentences.append("The data may cover less than one and a half cycles, so they cannot show that it recurs.")
     return sentences

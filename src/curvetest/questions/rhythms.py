@@ -127,7 +127,10 @@ class RhythmComparison(Comparison):
             bands.append(Band(x - start, value, low, high, units.level_unit, name))
             drift = own.model.values(own.mean, "drift")[0]
             points.append(
-                replace(part.points(own, name, drift - drift.mean() + own.adjustment[0]), x=part.sample.x % self.period)
+                replace(
+                    part.points(own, name, drift - drift.mean() + own.adjustment[0]),
+                    x=part.axis.local(part.sample.x, self.period) % self.period,
+                )
             )
         title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
         return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
@@ -169,7 +172,7 @@ def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterato
     frequency, drifting = np.array([search.low]), search.low * share >= FEWEST_CYCLES
     prior, horizon = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None), RHYTHM_HORIZON * share
     own_terms = (LEVEL, Polynomial("drift", 1 + drifting, prior, "clock", first=1), search.term(frequency))
-    cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency)
+    cycle = Harmonics("cycle", 2 * _gap_harmonics(sample.alone(0), period), frequency=frequency, day=search.day)
     levels = (np.floor(record.low / period) + np.arange(PHASES) / PHASES) * period
     frame = Frame(Warp(record.low, record.high), Spline.suited_to("bend", 0, 0), levels[None])
     for chosen, own, groups in fitted_groups(parts, observed.noise(horizon), own_terms, frame):

@@ -1,6 +1,7 @@
 """Does the level drift, apart from any season?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
@@ -8,24 +9,30 @@ from typing import Any, Literal
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
+from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, one_of, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.likelihoods import Likelihoods
+from curvetest.model.basis import Warp
 from curvetest.model.model import Model
+from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import estimate_text, number, probability_text
-from curvetest.questions.batches import Batches, answered, over_series, settled
+from curvetest.present.text import estimate_text, probability_text
+from curvetest.questions.batches import Batches, Unsettled, answered, over_series, settled
+from curvetest.questions.curve import CURVE_TERMS, Frame
+from curvetest.questions.cycles import Cycle, cycles_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Periods, Record, Seasons
+from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Record
+from curvetest.questions.seasons import Season, season_text, seasons
+from curvetest.solve.grid import Grid
 from curvetest.solve.loop import as_independent, fit, under_null
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
@@ -43,8 +50,10 @@ class TrendResult(Result):
     ----------
     slope
         The average change per unit of x, or per year for dates.
-    period
-        That of the season, or None without one.
+    acceleration
+        The average change in that slope, per the same unit. None with too few positions to show a bend.
+    period, cycles
+        That of the strongest season, or None without one; and every season, the strongest first.
     probability
         That the slope has the sign in question, if the noise is stationary.
     drift_probability
@@ -52,7 +61,9 @@ class TrendResult(Result):
     """
 
     slope: Estimate
+    acceleration: Estimate | None
     period: Estimate | None
+    cycles: tuple[Cycle, ...]
     probability: float = field(metadata={"meaning": "of a slope in the direction tested"})
     drift_probability: float
 
@@ -63,6 +74,8 @@ class _Detail:
     observed: Observed
     posterior: Posterior
     alternative: Alternative
+    season: Season
+    order: Ints
 
 
 def trend(
@@ -96,7 +109,8 @@ def trend(
     x, y
         Arrays, or the names of columns of `data`. x may hold dates.
     period
-        Of the season: "auto" searches, (low, high) searches a range, a value fixes it, and None means no season.
+        Of the season: "auto" searches for any number, a tuple (low, high) searches that range for one, a value fixes
+        it, a list holds several of these, and None means no season.
     alternative
         The direction to look for.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
@@ -143,7 +157,7 @@ def assess(
 ) -> Findings:
     one_of(alternative, ("two-sided", "increasing", "decreasing"), "alternative")
     seed_of(rng)
-    batch = partial(_assess_batch, periods=period_range(period, sample.axis), alternative=alternative, alpha=alpha)
+    batch = partial(_assess_batch, ranges=period_ranges(period, sample.axis), alternative=alternative, alpha=alpha)
     return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, Record.layout)
 
 
@@ -151,41 +165,42 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
     detail: _Detail = findings.detail
     verdict = findings.verdict(alpha)
     slope = findings.estimate("slope", detail.observed.units.slope_unit(sample.axis))
-    period = (
-        None if np.isnan(findings.estimates["period"][0, 0]) else findings.estimate("period", sample.axis.period_unit)
-    )
+    acceleration = None
+    if "acceleration" in findings.estimates:
+        acceleration = findings.estimate("acceleration", f"{slope.unit}²")
+    cycles = cycles_of(findings, detail.observed, [detail.season.terms[index] for index in detail.order])
     probability, drift = (float(findings.evidence[name][0]) for name in ("probability", "drift_probability"))
     claimed = drift if verdict in (Verdict.INCREASING, Verdict.DECREASING) else probability
     season = "No clear season was found or given."
-    if period is not None:
-        season = f"A season of period {number(period.value, period.high - period.low)} {period.unit} was allowed for."
+    if cycles:
+        season = f"{season_text([detail.season.periods[index] for index in detail.order], sample.axis)} allowed for."
     return TrendResult(
         question="trend",
         verdict=verdict,
         slope=slope,
-        period=period,
+        acceleration=acceleration,
+        period=cycles[0].period if cycles else None,
+        cycles=cycles,
         probability=probability,
         drift_probability=drift,
         summary=(
             _conclusion(sample.response.name, verdict, claimed, detail.alternative),
             f"The slope is {estimate_text(slope, alpha)}.",
+            *_bending(acceleration),
             season,
         ),
-        panels=Panels(partial(_panels, detail, period is not None, alpha)),
+        panels=Panels(partial(_panels, detail, alpha)),
         **common_fields(sample, alpha, detail.observed, detail.posterior),
     )
 
 
-def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternative, alpha: float) -> Batches:
+def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alternative, alpha: float) -> Batches:
     record, everyone = Record.observing(sample)
-    seasons = Seasons.of(record, everyone, periods, alpha)
-    batches: list[tuple[Ints, tuple[Term, ...]]] = [(np.setdiff1d(np.arange(len(sample.y)), seasons.series), ())]
-    if seasons.search is not None:
-        batches.append((seasons.series, (seasons.search.term(seasons.frequency, seasons.presence),)))
     noise = everyone.noise(RECORD_HORIZON)
     noise = with_walks(noise, everyone.spacing.steps) if everyone.rows.subject is None else noise
     terms = (LEVEL, SLOPE, *_bend(record, everyone))
-    for chosen, posterior in _fits(everyone, everyone.model(noise, *terms), batches):
+    batches = seasons(record, everyone, ranges, alpha)
+    for chosen, posterior, season in _fits(everyone, everyone.model(noise, *terms), batches):
         observed = everyone.series(chosen)
         if sample.studied:
             yield chosen, observed.lesson(posterior, _likelihoods, RECORD_HORIZON)
@@ -210,6 +225,15 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
             doubted = some[net[some] > alpha / 2]  # so that the interval claims no more than the test
             estimate[doubted, 1:] = np.clip(estimate[doubted, 1:], [-np.inf, 0], [0, np.inf])
         drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
+        per = sample.axis.slope_step / record.span
+        order, estimates = season.estimates(
+            record, observed, posterior, stationary if single is posterior else posterior.grid, alpha
+        )
+        estimates["slope"] = observed.units.change(estimate, per)
+        if "bend" in posterior.model.slices:
+            estimates["acceleration"] = observed.units.change(
+                _curvature(posterior, stationary, sandwich, alpha) * per, per
+            )
         yield (
             chosen,
             Findings.ok(
@@ -217,23 +241,30 @@ def _assess_batch(sample: Sample, periods: Periods | None, alternative: Alternat
                     Claim.either(rising, Verdict.INCREASING, Verdict.DECREASING, sides * drift),
                     Claim.either(rising, Verdict.NET_INCREASE, Verdict.NET_DECREASE, sides * net * noise.null_share),
                 ],
-                {"probability": 1 - net, "drift_probability": 1 - drift},
-                {
-                    "slope": observed.units.change(estimate, sample.axis.slope_step / record.span),
-                    "period": seasons.period[chosen],
-                },
-                _Detail(record, observed, posterior, alternative),
+                {"probability": 1 - net, "drift_probability": 1 - drift, "cycles": 0 * net + len(season.periods)},
+                estimates,
+                _Detail(record, observed, posterior, alternative, season, order[0]),
             ),
         )
 
 
 def _fits(
-    observed: Observed, model: Model, batches: list[tuple[Ints, tuple[Term, ...]]]
-) -> Iterator[tuple[Ints, Posterior]]:
+    observed: Observed, model: Model, batches: Iterator[tuple[Ints, Season]]
+) -> Iterator[tuple[Ints, Posterior, Season]]:
     for chosen, season in batches:
-        if len(chosen):
-            fitted = settled(fit(model.series(chosen).plus(*season), observed.y[chosen]))
-            yield from ((chosen[members], batch) for members, batch in fitted.alike(len(chosen)))
+        fitted = settled(fit(model.series(chosen).plus(*season.terms), observed.y[chosen]))
+        yield from ((chosen[members], batch, season.series(members)) for members, batch in fitted.alike(len(chosen)))
+
+
+def _curvature(posterior: Posterior, stationary: Grid, sandwich: Sandwich | None, alpha: float) -> Floats:
+    """The parabola's second derivative, given that it is there, by the wider of the slope's two accounts."""
+    functional = posterior.model.functional({"u": np.zeros(1)}, "bend", order=2)[0]
+    spent = stationary.marginal.optional_dof[0]
+    accounts = [stationary.given_hypotheses(np.flatnonzero(spent == spent.max())).linear(functional)]
+    if sandwich is not None:
+        accounts.append(sandwich.about(posterior.grid).linear(functional))
+    widest = np.argmax([own.sd for own in accounts], axis=0)
+    return np.asarray(np.array([own.interval(alpha) for own in accounts])[widest, np.arange(len(posterior))])
 
 
 def _score_tail(posterior: Posterior, sign: Floats) -> Floats:
@@ -280,22 +311,40 @@ def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Al
     )
 
 
-def _panels(detail: _Detail, seasonal: bool, alpha: float) -> tuple[Panel, ...]:
-    """The parabola is always drawn: slow noise may explain a bend as well, but a line would miss the points."""
-    record, observed, model = detail.record, detail.observed, detail.posterior.model
-    terms = tuple(replace(term, prior=Flat()) if term.name == "bend" else term for term in model.terms)
-    posterior = detail.posterior.under(replace(model, terms=terms))
+def _bending(acceleration: Estimate | None) -> list[str]:
+    if acceleration is None or acceleration.low <= 0 <= acceleration.high:
+        return []
+    return [
+        f"The slope is itself {'rising' if acceleration.value > 0 else 'falling'}, by {estimate_text(acceleration)}."
+    ]
+
+
+def _panels(detail: _Detail, alpha: float) -> list[Panel]:
+    """The line, and beside it a free curve, since the level may have moved in steps or swings."""
+    record, observed, posterior, season = detail.record, detail.observed, detail.posterior, detail.season
     axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
-    names = [name for name in posterior.model.slices if name != "cycle"]
-    functional, sandwich = posterior.model.functional({"u": u}, *names), Sandwich.of(posterior)
+    functional, sandwich = posterior.model.functional({"u": u}, "level", "slope"), Sandwich.of(posterior)
     if sandwich is None:
-        level = posterior.grid.given_noise(~_walks(posterior)).joint().mapped(functional)
+        line = posterior.grid.given_noise(~_walks(posterior)).joint().mapped(functional)
     else:
-        level = sandwich.about(posterior.grid).mapped(functional)
-    value, low, high = units.level(band(level, alpha)[0].T)
-    drawn = Band(axis.restore(record.low + record.span * u), value, low, high, units.level_unit, "trend")
-    points = observed.points(posterior)
-    whole = Panel("Data and trend", axis.name, drawn.unit, (points,), (drawn,), log_y=units.response.scale == "log")
-    if not seasonal:
-        return (whole,)
-    return whole, folded_panel("Season, with the trend removed", record, observed, posterior, alpha)
+        line = sandwich.about(posterior.grid).mapped(functional)
+    value, low, high = units.level(band(line, alpha)[0].T)
+    x = record.low + record.span * u
+    bands = [Band(axis.restore(x), value, low, high, units.level_unit, "trend")]
+    frame = replace(Frame.of(observed.sample), warp=Warp(record.low, record.high))
+    with suppress(Unsettled):  # the line is still worth drawing
+        model = observed.model(WHITE, LEVEL, *season.fixed[: len(season.periods)], SLOPE, frame.spline)
+        free = settled(fit(as_independent(model), observed.y))
+        fine = np.linspace(0, 1, 4 * frame.spline.size)
+        level = units.level(model.values(free.mean, *CURVE_TERMS, inputs={"u": fine})[0])
+        bands.append(
+            Band(axis.restore(record.low + record.span * fine), level, level, level, units.level_unit, "level")
+        )
+    points, log_y = (observed.points(posterior),), units.response.scale == "log"
+    panels = [Panel("Data and trend", axis.name, units.level_unit, points, tuple(bands), log_y=log_y)]
+    for index in detail.order:
+        title = "Season, with the trend removed"
+        if len(detail.order) > 1:
+            title = f"The season of {season.periods[index][0, 0]:.5g} {axis.period_unit}, with the rest removed"
+        panels.append(folded_panel(title, record, observed, posterior, alpha, season.terms[index].name))
+    return panels

@@ -11,6 +11,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.sample import Sample
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Result, Verdict
+from curvetest.questions.cycles import CYCLE_ESTIMATES, column_name
 from curvetest.questions.factorial import effect_names
 from curvetest.questions.findings import Findings, Status
 from curvetest.questions.observed import Units
@@ -33,8 +34,8 @@ class Fields:
     units: Mapping[str, str]
 
     @classmethod
-    def of(cls, result: type, design: Sample | None = None) -> "Fields":
-        """Times to an event have no design, and no estimate that all their series share."""
+    def of(cls, result: type, design: Sample | None = None, cycles: int = 1) -> "Fields":
+        """So many `cycles` get columns. Times to an event have no design, and no estimate that all series share."""
         own = {part.name: part.type for part in fields(result)[len(fields(Result)) :]}
         evidence = tuple(name for name, kind in own.items() if kind is float)
         if design is None:
@@ -46,7 +47,12 @@ class Fields:
             estimates += [name[:-1] for name in ("amplitude_ratios", "phase_shifts") if name in own]
         if "potencies" in own and design.group is not None and len(design.group.names) == 2:
             estimates.append("potency")
-        return cls(evidence, {name: _unit(name, design) for name in estimates})
+        units = {name: _unit(name, design) for name in estimates}
+        if "cycles" in own and cycles > 1:
+            evidence += ("cycles",)
+            shown = [name for name in CYCLE_ESTIMATES if name in units]
+            units |= {column_name(name, rank): units[name] for rank in range(1, cycles) for name in shown}
+        return cls(evidence, units)
 
     def blank(self, count: int) -> Columns:
         """`claims` holds the code of each verdict that a series could get, and `tails` its tail probability."""
@@ -91,4 +97,6 @@ def _unit(estimate: str, design: Sample) -> str:
         return design.axis.period_unit
     if estimate in ("net_change", "largest_reversal", "sag"):
         return units.change_unit
+    if estimate == "acceleration":
+        return f"{units.slope_unit(design.axis)}²"
     return units.slope_unit(design.axis) if estimate == "slope" else units.gap_unit

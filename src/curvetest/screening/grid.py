@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from curvetest.data.axis import DAYS_PER_YEAR, Axis
 from curvetest.data.columns import column
 from curvetest.data.many import Matrix
 from curvetest.errors import InputError
@@ -34,12 +32,12 @@ def screen_grid(inquiry: Inquiry, runner: Runner, x: Any, y: Any) -> xr.Dataset:
     dim = along.dims[0]
     own = {role: array.transpose(..., dim) for role, array in ({"y": y} | _own_values(inquiry, variables, y)).items()}
     y = own["y"]
-    table = {name: axis_values(part) for name, part in variables.items() if part.dims == (dim,)}
-    table |= {name: axis_values(part) for name, part in y.coords.items() if part.dims == (dim,)}
+    table = {name: part.values for name, part in variables.items() if part.dims == (dim,)}
+    table |= {name: part.values for name, part in y.coords.items() if part.dims == (dim,)}
     sheet = table if data is None or isinstance(data, xr.Dataset) else data
     shared = SharedRows.of(
         replace(inquiry, reading={**inquiry.reading, "data": sheet}),
-        replace(column(axis_values(along), "x"), name=str(x)),
+        replace(column(along.values, "x"), name=str(x)),
         {role: str(array.name or role) for role, array in own.items()},
     )
 
@@ -60,13 +58,6 @@ def screen_grid(inquiry: Inquiry, runner: Runner, x: Any, y: Any) -> xr.Dataset:
     found = {name: (y.dims[:-1], columns[name], units.get(name)) for name in ["verdict", "q", *columns]}
     # Attributes cannot wait for Dask, so what was learnt is in scalar coordinates too.
     return xr.Dataset(found, coords | {name: ((), value) for name, value in learnt.items()}, inquiry.attributes(pool))
-
-
-def axis_values(along: xr.DataArray) -> NDArray[Any]:
-    """A climate model's calendar is stretched to the real one, so that its year stays a year."""
-    if along.dtype == object and hasattr(along.values.flat[0], "calendar"):
-        return Axis("", "dates").restore((along.dt.decimal_year.values - 1970) * DAYS_PER_YEAR)
-    return along.values
 
 
 def _variable(variables: Any, name: Any, dims: tuple[Hashable, ...] = ()) -> xr.DataArray:

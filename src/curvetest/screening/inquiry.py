@@ -36,7 +36,10 @@ MEASURED = ("exposure", "trials", "error", "censored")
 
 @dataclass(frozen=True)
 class Inquiry:
-    """`assess` has the question's own options bound. `reading` holds the others, which say how to read the data."""
+    """`assess` has the question's own options bound. `reading` holds the others, which say how to read the data.
+
+    So many `cycles` of each series are reported.
+    """
 
     name: str
     fdr: float
@@ -44,6 +47,7 @@ class Inquiry:
     assess: Callable[[Any], Findings]
     reading: Mapping[str, Any]
     pooling: bool
+    cycles: int = 1
 
     @classmethod
     def of(cls, test: Any, fdr: float, pooling: Any, options: Mapping[str, Any]) -> "Inquiry":
@@ -62,7 +66,9 @@ class Inquiry:
             result = module.EqualityResult if options.get("period") is None else module.RhythmResult
         if options.get("up_to") == "potency":  # each series has an axis of its own, so they have no design in common
             result, pooling = module.PotencyResult, False
-        return cls(name, fdr, result, partial(module.assess, **own), reading, bool(pooling))
+        period = options.get("period", "auto")
+        cycles = len(period) if isinstance(period, list) else 1 + (isinstance(period, str) and period == "auto")
+        return cls(name, fdr, result, partial(module.assess, **own), reading, bool(pooling), cycles)
 
     @property
     def measured(self) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def long_job(inquiry: Inquiry, x: Any, y: Any, by: Any) -> tuple[Job, "pd.Index[
     values = {role: measured_values(source, role) for role, source in sources.items()}
     names = {role: source.name for role, source in sources.items()}
     codes, index = _series(keys)
-    fields = Fields.of(inquiry.result, design)
+    fields = Fields.of(inquiry.result, design, inquiry.cycles)
 
     codes = np.where(usable, codes, -1)
 

@@ -51,7 +51,7 @@ class SharedRows:
         design = design.rows(kept)
         common = {role: measured_values(source, role)[None, kept] for role, source in sources.items()}
         names = {role: source.name for role, source in sources.items()} | dict(own)
-        return cls(inquiry.assess, Fields.of(inquiry.result, design), design, kept, common, names)
+        return cls(inquiry.assess, Fields.of(inquiry.result, design, inquiry.cycles), design, kept, common, names)
 
     def pieces(self, arrays: Mapping[str, Any]) -> Iterator[Matrix]:
         count, width = arrays["y"].shape

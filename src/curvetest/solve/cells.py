@@ -10,7 +10,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import last_before
-from curvetest.model.terms import ADJUST, CHUNK_ROWS, of_series
+from curvetest.model.terms import ADJUST, CHUNK_ROWS, Flat, of_series
 from curvetest.solve.inside import Inside
 from curvetest.solve.kalman import Whitener
 from curvetest.solve.products import Products, Working
@@ -183,6 +183,7 @@ class Cells:
             gram = gram + (spread.T @ inside.gram @ spread)[:, None]
             cross, total = cross + (inside.cross @ spread)[:, None], total + inside.explained
             cells += self.variances.adjusted_dof
+        cells += self._spent_inside
         dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
@@ -193,6 +194,17 @@ class Cells:
     @cached_property
     def variances(self) -> Variances:
         return Variances(self.model, self.working, self.row_weight, self.count)
+
+    @property
+    def _spent_inside(self) -> Floats:
+        """The degrees of freedom that fixed cycles take from the scatter inside the bins, and so not from the cells."""
+        inside, model = self._inside, self.model
+        fixed = [isinstance(model[name].prior, Flat) for name in inside.means for _ in range(model[name].size)]
+        if not any(fixed):
+            return np.zeros((1, 1))
+        means, own = np.concatenate([*inside.means.values()], axis=2)[..., fixed], inside.gram[:, fixed][..., fixed]
+        whole = own + means.mT @ (means * self.information[..., None])
+        return np.asarray(np.trace(np.linalg.solve(whole, own), axis1=1, axis2=2)[:, None])
 
     def _absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""

@@ -1,0 +1,235 @@
+"""The frequencies that are worth solving exactly, from rough views of what a fit without the cycle leaves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints, pieces
+from curvetest.infer.search import Search
+from curvetest.infer.spectrum import Frequencies
+from curvetest.model.noise import WHITE
+from curvetest.model.terms import LEVEL, MOST_HARMONICS, Harmonics, from_multiple, of_series
+from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.student import log_sum
+
+Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, and about its log Bayes factor
+
+PEAKS_PER_VIEW = 7
+OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
+FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
+MOST_FITTED = 300  # peaks of a sparse series
+SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
+SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its variance that a cycle must keep
+
+
+def proposed(search: Search, null: Posterior, further: bool) -> Found:
+    """A `further` cycle must stand out from the spectrum around it, and be no part of those in the model."""
+    at_once = int(16 * CACHED_VALUES / max(search.high, null.y.shape[1]) / 16)
+    parts = []
+    for chosen in pieces(np.arange(len(null)), at_once):
+        scan = _Scan(search, null.series(chosen), further)
+        parts += [(chosen[series], *rest) for series, *rest in (*scan.sparse(), *scan.dense())]
+    series, frequency, height = map(np.concatenate, zip(*parts, strict=True))
+    # Views find the same peaks, and the first is the most exact.
+    order = np.lexsort((frequency, series))
+    apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > 0.25)
+    peak = np.cumsum(np.r_[True, apart][: len(order)])[np.argsort(order)]
+    kept = np.unique(2 * peak + search.exact(frequency), return_index=True)[1]
+    if further and search.calendar:  # the calendar's cycles come first, since the rest may be their sidebands
+        waiting = np.isin(series, series[search.exact(frequency) & (height > OUTCLASSED)])
+        kept = kept[(~waiting | (np.abs(frequency[:, None] - search.calendar).min(axis=1) < 1))[kept]]
+    return series[kept], frequency[kept], height[kept]
+
+
+@dataclass(frozen=True)
+class _Scan:
+    search: Search
+    null: Posterior
+    further: bool
+
+    @cached_property
+    def residual(self) -> Floats:
+        return centred_residual(self.null)
+
+    def dense(self) -> Iterator[Found]:
+        """The tallest peaks, no two within half a cycle, with the harmonics taken as independent.
+
+        There are two views of the residuals: as they are, and as innovations against the spectrum's local level.
+        """
+        search, null, rows = self.search, self.null, self.null.model.rows
+        harmonics = 1 if self.further else search.harmonics  # or it could be made of an earlier cycle's finer ones
+        grid = Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, harmonics)
+        root = np.sqrt(null.cells.row_weight)
+        values, local = [] if self.further else [self.residual * root**2], search.high - search.low > 1
+        if local or self.further:
+            values.append(rows.innovations(self.residual * root, null.working.weight)[0] * root)
+        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(values)), grid.margin * local)
+        powers = np.split(power, len(values))
+        if local:
+            powers[-1] = grid.local_power(powers[-1])
+        views = np.array([grid.scan(power, harmonics) for power in powers])
+
+        open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
+        offsets, last = np.arange(-(grid.density // 2), grid.density // 2 + 1), views.shape[2] - 1
+        bests = open_mass.max(axis=2)
+        for view, mass in enumerate(open_mass):
+            best = bests[view]
+            least = np.minimum(best - OUTCLASSED, best / 2)
+            least = np.maximum(least, np.minimum(bests[0], 0) - OUTCLASSED / 2) if view else least
+            least = np.maximum(least, 0) if self.further else least
+            for _ in range(PEAKS_PER_VIEW):
+                index = mass.argmax(axis=1)
+                worthy = mass[everyone, index] > least
+                picks.append(np.array([everyone, index, np.full_like(index, view)])[:, worthy])
+                if not worthy.any():
+                    break
+                open_mass[:, everyone[worthy, None], np.clip(index[worthy, None] + offsets, 0, last)] = -np.inf
+                least = np.where(best < 0, np.maximum(least, best - 1), least)  # where all are weak, only near ties
+        series, index, view_of = np.concatenate(picks, axis=1)
+        around = [views[view_of, series, np.clip(index + shift, 0, last)] for shift in (-1, 0, 1)]
+        yield series, np.clip((grid.first + index + _vertex(*around)) * grid.step, search.low, search.high), around[1]
+
+        for frequency in search.calendar:
+            height = views[..., min(max(round(frequency / grid.step) - grid.first, 0), last)].max(axis=0)
+            likely = height + np.log(search.exact_prior) > np.minimum(bests.max(axis=0), 0) - OUTCLASSED / 2
+            for cycle in self._cycles:
+                likely &= np.abs(cycle.frequency - frequency) > 1
+            yield everyone[likely], np.full(likely.sum(), frequency), height[likely]
+
+    def sparse(self) -> Iterator[Found]:
+        """With fewer rows than cycles, harmonics are far from independent. So the peaks of a plain periodogram that
+        could be the first harmonic of a cycle are each fitted in full, at a few frequencies nearby."""
+        search, null, rows = self.search, self.null, self.null.model.rows
+        if search.high <= min(len(rows.levels), search.usual):
+            return
+        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=4)
+        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight))[
+            :, grid.first :
+        ]
+        half = null.working.weight.sum(axis=1, keepdims=True) / 2
+        series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
+        before, top, after = (power[series, index + shift] for shift in range(3))
+        shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
+        frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
+        log_prior = np.log(search.density(frequency) / 4) - 1e3 * self._taken(frequency, series)
+        plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
+        hopeful = hoped - OUTCLASSED > np.maximum(_largest(plain, series), 0)
+        kept = _leading(
+            plain, series, hopeful, int(np.clip(CACHED_VALUES / 4 / len(rows), PEAKS_PER_VIEW, MOST_FITTED))
+        )
+        series, log_prior = series[kept], log_prior[kept]
+        nearby = np.clip(frequency[kept, None] + np.arange(-2, 3) / 12, search.low, search.high)
+        heights = self._fitted(series.repeat(nearby.shape[1]), nearby.ravel()).reshape(nearby.shape)
+        frequency, height = nearby[np.arange(len(series)), heights.argmax(axis=1)], heights.max(axis=1)
+        best = _largest(height + log_prior, series)
+        worthy = height + log_prior > np.maximum(
+            np.minimum(best - 2 * OUTCLASSED, best / 2), -OUTCLASSED * (not self.further)
+        )
+        kept = _leading(height + log_prior, series, worthy, PEAKS_PER_VIEW)
+        yield series[kept], frequency[kept], height[kept]
+
+    def _fitted(self, series: Ints, frequency: Floats) -> Floats:
+        """The log Bayes factor under independent noise."""
+        model, heights = replace(self.null.model, terms=(LEVEL,), noise=WHITE), np.empty(len(series))
+        working = replace(self.null.working, y=self.residual, least=np.zeros((1, 1)))
+        plain = replace(self.null, model=model, working=working)
+        for chosen in pieces(np.arange(len(series)), CACHED_VALUES // 4 // len(model.rows)):
+            part = plain.series(series[chosen])
+            heights[chosen] = log_bayes_factor(part.under(part.model.plus(self.search.term(frequency[chosen]))))
+        return heights
+
+    @cached_property
+    def _cycles(self) -> list[Harmonics]:
+        return [term for term in self.null.model.terms if isinstance(term, Harmonics) and self.further]
+
+    def _masses(self, grid: Frequencies, heights: Floats) -> Floats:
+        log_prior = np.log(self.search.density(grid.searched))
+        masses = heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low)))
+        if self._cycles:
+            tall = np.nonzero(masses > 0)
+            masses[tall] -= 1e300 * self._taken(grid.searched[tall[-1]], tall[-2])
+        return masses
+
+    def _taken(self, frequency: Floats, series: Ints) -> Bools:
+        """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""
+        taken, cycles = np.zeros(len(frequency), dtype=bool), [of_series(own.frequency, series) for own in self._cycles]
+        for term, base in zip(self._cycles, cycles, strict=True):
+            distinct = (frequency < (term.size + 0.5) * base) | (SIDEBAND * base > 1)  # or its multiples are everywhere
+            taken |= distinct & (from_multiple(frequency, base) < np.maximum(SIDEBAND * base, 1))
+        for pair in combinations(cycles, 2):
+            slow, fast = np.minimum(*pair), np.maximum(*pair)
+            taken |= np.abs(from_multiple(frequency, fast) - slow) < 1
+        return taken
+
+
+def centred_residual(null: Posterior) -> Floats:
+    tracks, residual = null.model.rows.tracks, null.working.y - null.predictor
+    return np.asarray(residual - tracks.repeat(tracks.mean(residual, null.cells.row_weight)))
+
+
+def log_bayes_factor(posterior: Posterior) -> Floats:
+    grid = posterior.grid
+    return np.asarray(grid.given_present().log_evidence - log_sum(grid.log_mass[:, :, 0, 0]))
+
+
+def sharper(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Iterator[tuple[int, float, int]]:
+    """The series, frequency and harmonics of cycles that these are only a part of, as of a train of narrow dips.
+
+    Such a train has many harmonics that are equally tall, and any of them may be the tallest peak.
+    """
+    rows, weight = null.model.rows, null.cells.row_weight
+    most = min(SHARPEST, len(rows.levels) // (2 * MOST_HARMONICS))
+    if most < 2 * MOST_HARMONICS or not len(series):
+        return
+    root = np.sqrt(weight)
+    innovations, carried = rows.innovations(centred_residual(null) * root, null.working.weight)
+    values, carried, step = innovations * root, np.clip(carried[:, 0], 0, 0.999), np.median(np.diff(rows.levels))
+    counts = MOST_HARMONICS * 2 ** np.arange(int(np.log2(most / MOST_HARMONICS)) + 1)
+
+    def gains(own: int, frequency: float) -> Floats:
+        """For each count of harmonics, the log likelihood ratio if they are of one size, and their variance."""
+        bins, rates = (rows.inputs["x"] * frequency % 1 * 8 * SHARPEST).astype(int), frequency * np.arange(1, most + 1)
+        sums = np.fft.rfft(np.bincount(bins, values[own], 8 * SHARPEST))[1 : most + 1] * (rates < search.nyquist)
+        power = np.abs(sums) ** 2 / (values[own] @ values[own] + 1e-300)
+        mean = np.maximum(power.cumsum()[counts - 1] / counts, 1)
+        passed = np.abs(1 - carried[own] * np.exp(2j * np.pi * rates * step)) ** 2
+        return np.array([counts * (mean - 1 - np.log(mean)), ((power - 1) / passed).cumsum()[counts - 1]])
+
+    for own, found in zip(series.tolist(), frequency.tolist(), strict=True):
+        plain, excess = first = gains(own, found)
+        if plain.max() < plain[0] + 2 * OUTCLASSED or excess[0] > SHAPE_SHARE * excess.max():
+            continue
+        longer = [found / times for times in range(2, MOST_HARMONICS + 1) if found / times >= search.low]
+        tried = [first, *(gains(own, other) for other in longer)]
+        best = int(np.argmax([gain.max() for gain, _ in tried]))
+        excess = tried[best][1]
+        yield own, [found, *longer][best], int(counts[np.argmax(excess > SHAPE_SHARE * excess.max())])
+
+
+def _largest(values: Floats, series: Ints) -> Floats:
+    """Of each one's series."""
+    top = np.full(series.max(initial=0) + 1, -np.inf)
+    np.maximum.at(top, series, values)
+    return np.asarray(top[series])
+
+
+def _leading(values: Floats, series: Ints, allowed: Bools, most: int) -> Ints:
+    """Those of the allowed that are among the largest of their series."""
+    order = np.flatnonzero(allowed)[np.lexsort((-values[allowed], series[allowed]))]
+    return np.asarray(order[np.arange(len(order)) - np.searchsorted(series[order], series[order]) < most])
+
+
+def _vertex(before: Floats, top: Floats, after: Floats) -> Floats:
+    return np.asarray(np.clip((after - before) / np.maximum(2 * (2 * top - before - after), 1e-9), -1, 1))
+
+
+def _tops(views: Floats) -> Floats:
+    """With each local maximum raised to the top of its parabola, so that aliases are not ranked by the grid's luck."""
+    rise, fall = views[..., 1:-1] - views[..., :-2], views[..., 1:-1] - views[..., 2:]
+    peaks, tops = np.nonzero((rise > 0) & (fall > 0)), views.copy()
+    tops[..., 1:-1][peaks] += (rise[peaks] - fall[peaks]) ** 2 / (rise[peaks] + fall[peaks]) / 8
+    return tops

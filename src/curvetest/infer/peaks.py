@@ -1,0 +1,218 @@
+"""The peaks of a search for a period: climb the candidates, and weigh them against every noise model."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, sharper
+from curvetest.infer.search import Search
+from curvetest.infer.stretches import Stretches
+from curvetest.model.terms import EFFECT_SIZES, Detuning, cycle_shapes, of_series
+from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.loop import as_independent
+from curvetest.solve.posterior import Posterior
+from curvetest.solve.student import log_sum
+
+FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well
+PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
+CALENDAR_SLIP = 0.02  # cycles in a whole record, by which a habit's timing moves while it keeps to the calendar
+FRINGE = 0.02  # of a frequency: a rival within it is no other answer, but doubt about this one
+MOST_HUMPS = 3  # a cycle that is mostly a faster harmonic than this is two cycles
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Candidate cycles, each of one `series`, with so many `harmonics`.
+
+    `height` is the log Bayes factor at the top, and `log_prior` the prior's share under the peak. A series' only
+    candidate has the scan's rough figures.
+    """
+
+    series: Ints
+    frequency: Floats
+    harmonics: Ints
+    error: Floats
+    log_prior: Floats
+    height: Floats
+
+    @classmethod
+    def given(cls, search: Search, count: int) -> "Peaks":
+        zeros = np.zeros(count)
+        return cls(np.arange(count), zeros + search.low, np.full(count, search.harmonics), zeros, zeros, zeros)
+
+    def take(self, chosen: Ints | Bools) -> "Peaks":
+        return Peaks(*(getattr(self, part.name)[chosen] for part in fields(self)))
+
+    def of_series(self, chosen: Ints) -> "Peaks":
+        """For series in order, which are numbered anew."""
+        own = self.take(np.isin(self.series, chosen))
+        return replace(own, series=np.searchsorted(chosen, own.series))
+
+    def joined(self, *others: "Peaks") -> "Peaks":
+        return Peaks(*(np.concatenate([getattr(own, part.name) for own in (self, *others)]) for part in fields(self)))
+
+    @property
+    def log_mass(self) -> Floats:
+        return self.height + self.log_prior
+
+    @cached_property
+    def best(self) -> "Peaks":
+        """One for each series that has any, in order."""
+        order = np.lexsort((-self.log_mass, self.series))
+        return self.take(order[np.unique(self.series[order], return_index=True)[1]])
+
+    @property
+    def fringes(self) -> Floats:
+        """The spread that the best has with the rivals next to it, as where a long gap hides the count of cycles."""
+        place = np.searchsorted(self.best.series, self.series)
+        apart = self.frequency - self.best.frequency[place]
+        share = np.exp(self.log_mass - self.log_bayes_factor[place]) * (np.abs(apart) < FRINGE * self.frequency)
+        variance = np.bincount(place, share * apart**2).astype(float)
+        for own in np.flatnonzero(np.bincount(place, share > 0.05) > 4):  # more than were solved may be as good
+            near = (place == own) & (share > 0)
+            curvature = -2 * np.polyfit(apart[near], self.log_mass[near], 2)[0]
+            variance[own] = max(variance[own], 1 / max(curvature, (FRINGE * self.best.frequency[own]) ** -2))
+        return np.asarray(np.sqrt(variance))
+
+    @cached_property
+    def log_bayes_factor(self) -> Floats:
+        """In the order of `best`."""
+        top, place = self.best.log_mass, np.searchsorted(self.best.series, self.series)
+        return np.asarray(top + np.log(np.bincount(place, np.exp(self.log_mass - top[place]))))
+
+
+def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
+    """The candidates for a cycle in what a fit without it leaves. For a `further` cycle, a series may have none."""
+    series, frequency, height = proposed(search, null, further)
+    strongest, exact = np.full(len(null), -np.inf), search.exact(frequency)
+    np.maximum.at(strongest, series, height)
+    if (strong := np.flatnonzero((strongest[series] > 0) & ~exact)).size:
+        frequency[strong] = climbed(search, null, series[strong], frequency[strong])
+    # A peak's height is about half of what its two scores have beyond chance.
+    error = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
+    peaks = _priced(search, Peaks(series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height))
+    peaks = _distinct(search, peaks, PEAK_WIDTH / search.harmonics)
+    contested = np.bincount(peaks.series)[peaks.series] > 1
+    peaks = peaks.take(~contested).joined(_contest(search, null, peaks.take(contested)))
+
+    clear = peaks.best.take(peaks.best.log_mass > OUTCLASSED)
+    for own, found, harmonics in sharper(search, null, clear.series, clear.frequency):
+        best, finer = clear.take(clear.series == own), replace(search, harmonics=harmonics)
+        top = np.array([found])
+        top = top if search.exact(top)[0] else climbed(finer, null, best.series, top)
+        both = best.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))
+        others = (peaks.series != own) | (peaks.frequency != best.frequency)
+        peaks = peaks.take(others).joined(_contest(search, null, both))
+    return _distinct(search, peaks, PEAK_WIDTH)
+
+
+def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Floats:
+    """Gauss-Newton steps under independent noise, each until it is well inside its error."""
+    null, frequency = null.under(as_independent(null.model)), frequency.copy()
+    for moving in pieces(np.arange(len(series)), 4 * CACHED_VALUES // null.y.shape[1]):
+        part = null.series(series[moving])
+        coefficients = part.under(part.model.plus(search.term(frequency[moving])))["cycle"]
+        for _ in range(12):
+            part, cycle = null.series(series[moving]), search.term(frequency[moving])
+            fitted = part.under(part.model.plus(Detuning("step", 1, cycle=cycle, coefficients=coefficients), cycle))
+            step = np.clip(fitted["step"][:, 0], -PEAK_WIDTH, PEAK_WIDTH)
+            moved = np.clip(frequency[moving] + step, search.low, search.high)
+            far = np.abs(moved - frequency[moving]) > frequency_error(fitted) / 2
+            frequency[moving] = moved
+            moving, coefficients = moving[far], fitted["cycle"][far]
+            if not far.any():
+                break
+    return frequency
+
+
+def frequency_error(posterior: Posterior) -> Floats:
+    """From its Fisher information (2π)² var(x) Σ h² z², for harmonics h of scores z."""
+    grid, number = posterior.grid, np.arange(1, posterior.model["cycle"].size // 2 + 1).repeat(2)
+    power = (grid.shrinkage.summed((grid.score * number) ** 2, power=2) / grid.variance)[:, :, 0]
+    weight = grid.weight[:, :, 0, 1:]
+    return _error(time_sd(posterior), (weight * power[..., 1:]).sum(axis=(1, 2)) / weight.sum(axis=(1, 2)))
+
+
+def squared_scores(posterior: Posterior) -> Floats:
+    """Of the cycle's columns, each beyond those before it, in units of the noise: (series, size)."""
+    grid = posterior.grid
+    return np.asarray(np.vecmat(grid.hypothesis_weight / grid.by_hypothesis(grid.variance), grid.score[:, :, 0] ** 2))
+
+
+def time_sd(posterior: Posterior) -> Floats:
+    """The standard deviation of x, weighted by information, (series or 1,)."""
+    weight, x = posterior.cells.information, posterior.model.rows.cell_inputs["x"]
+    total = weight.sum(axis=1)
+    return np.asarray(np.sqrt(np.maximum(weight @ x**2 / total - (weight @ x / total) ** 2, 1e-12)))
+
+
+def _error(time_sd: Floats, power: Floats) -> Floats:
+    return np.asarray(((2 * np.pi * time_sd / FITTED_SHARPNESS) ** 2 * power + PEAK_WIDTH**-2) ** -0.5)
+
+
+def _priced(search: Search, peaks: Peaks) -> Peaks:
+    searched = -np.log1p(1 / (search.density(peaks.frequency) * peaks.error * np.sqrt(2 * np.pi)))
+    return replace(peaks, log_prior=np.where(search.exact(peaks.frequency), np.log(search.exact_prior), searched))
+
+
+def _distinct(search: Search, peaks: Peaks, within: float) -> Peaks:
+    """Two candidates may have climbed the same peak. The calendar's is a rival to the one beside it."""
+    peaks = peaks.take(np.lexsort((peaks.frequency, exact := search.exact(peaks.frequency), peaks.series)))
+    exact = search.exact(peaks.frequency)
+    same = (np.diff(peaks.series) == 0) & (np.abs(np.diff(peaks.frequency)) < within) & (exact[1:] == exact[:-1])
+    lesser = np.diff(peaks.log_mass) < 0
+    return peaks.take(~(np.r_[same & ~lesser, False] | np.r_[False, same & lesser])[: len(exact)])
+
+
+def _contest(search: Search, null: Posterior, peaks: Peaks) -> Peaks:
+    """With exact heights. A multiple of a period, or a near miss of the calendar's, must also beat the scatter of the
+    cycles, which the noise models know nothing of."""
+    count = len(peaks.series)
+    height, error, humps, gain = np.empty(count), np.empty(count), np.ones(count, dtype=int), np.zeros(count)
+    slip = np.abs(peaks.frequency[:, None] - [*search.calendar, np.inf]).min(axis=1)
+    for alike in equal_rows(peaks.harmonics) if count else ():
+        own = replace(search, harmonics=int(peaks.harmonics[alike[0]]))
+        for chosen in pieces(alike, CACHED_VALUES // null.y.shape[1]):
+            series = peaks.series[chosen]
+            part = null.series(series)
+            model = replace(part.model, noise=null.noise.series(series)).plus(own.term(peaks.frequency[chosen]))
+            part = part.under(model).with_all_noise()
+            height[chosen], error[chosen], squares = log_bayes_factor(part), frequency_error(part), squared_scores(part)
+            humps[chosen] = _humps(squares)
+            near = (slip[chosen] > 0) & (slip[chosen] < 2 * PEAK_WIDTH)
+            if (some := np.flatnonzero(((humps[chosen] > 1) | near) & (height[chosen] > 0))).size:
+                misfit = Stretches.of(part.series(some), part.grid.hypothesis_weight[some]).misfit()
+                gain[chosen[some]] = _beyond_humps(squares[some] / misfit, humps[chosen[some]])
+                error[chosen[some]] *= np.sqrt(squares[some].sum(axis=1) / (squares[some] / misfit).sum(axis=1))
+    peaks = _priced(search, replace(peaks, error=np.minimum(error, PEAK_WIDTH), height=height))
+
+    for near in np.flatnonzero((slip > 0) & (slip < 2 * PEAK_WIDTH)):
+        exact = (peaks.series == peaks.series[near]) & (slip == 0) & (abs(peaks.frequency - peaks.frequency[near]) < 1)
+        width = np.hypot(peaks.error[near], CALENDAR_SLIP)
+        slipping = height[near] - (slip[near] / width) ** 2 / 2 + np.log(peaks.error[near] / width)
+        height[exact] = np.maximum(height[exact], slipping)
+    for long in np.flatnonzero(humps > 1)[np.argsort(-peaks.frequency[humps > 1])]:
+        apart = np.abs(peaks.frequency - humps[long] * peaks.frequency[long])
+        if (short := (peaks.series == peaks.series[long]) & (apart < 1)).any():
+            most = peaks.log_mass[short].max() + gain[long] - OUTCLASSED
+            height[long] = min(height[long], most - peaks.log_prior[long])
+    return peaks
+
+
+def _humps(squares: Floats) -> Ints:
+    """The largest number whose multiples are the harmonics that hold most of the cycle."""
+    number = np.arange(1, squares.shape[1] // 2 + 1)
+    held = np.maximum(squares - 1, 0) @ (number.repeat(2)[:, None] % number == 0)
+    return np.asarray(np.maximum((number * (held > 0.6 * held[:, :1])).max(axis=1), 1))
+
+
+def _beyond_humps(squares: Floats, humps: Ints) -> Floats:
+    """The log Bayes factor for the other harmonics."""
+    others = np.arange(1, squares.shape[1] // 2 + 1).repeat(2) % humps[:, None] > 0
+    shares, prior = cycle_shapes(squares.shape[1])
+    ratio = np.multiply.outer([*EFFECT_SIZES], shares).reshape(-1, squares.shape[1])
+    masses = (squares * others) @ (ratio / (1 + ratio)).T / 2 - others @ np.log1p(ratio).T / 2
+    gain = log_sum(masses + np.log(np.outer([*EFFECT_SIZES.values()], prior)).ravel())
+    return np.where(humps > MOST_HUMPS, -OUTCLASSED, gain)
