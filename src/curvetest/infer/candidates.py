@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, pieces
-from curvetest.infer.search import Search
-from curvetest.infer.spectrum import Frequencies
+from curvetest.infer.search import DRIFTING, Search
+from curvetest.infer.spectrum import Frequencies, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, Harmonics, from_multiple, of_series
 from curvetest.solve.cells import CACHED_VALUES
@@ -22,18 +22,22 @@ PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
 MOST_FITTED = 300  # peaks of a sparse series
+FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
 SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its variance that a cycle must keep
 
 
-def proposed(search: Search, null: Posterior, further: bool) -> Found:
-    """A `further` cycle must stand out from the spectrum around it, and be no part of those in the model."""
-    at_once = int(16 * CACHED_VALUES / max(search.high, null.y.shape[1]) / 16)
-    parts = []
-    for chosen in pieces(np.arange(len(null)), at_once):
+def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Found]:
+    """Peaks, and hills, whose heights include their prior.
+
+    A `further` cycle must stand out from the spectrum around it, and be no part of those in the model.
+    """
+    peaks, hills = [], []
+    for chosen in pieces(np.arange(len(null)), int(CACHED_VALUES / max(search.high, null.y.shape[1]))):
         scan = _Scan(search, null.series(chosen), further)
-        parts += [(chosen[series], *rest) for series, *rest in (*scan.sparse(), *scan.dense())]
-    series, frequency, height = map(np.concatenate, zip(*parts, strict=True))
+        peaks += [(chosen[series], *rest) for series, *rest in (*scan.sparse(), *scan.dense())]
+        hills += [(chosen[series], *rest) for series, *rest in [scan.hills()]]
+    series, frequency, height = map(np.concatenate, zip(*peaks, strict=True))
     # Views find the same peaks, and the first is the most exact.
     order = np.lexsort((frequency, series))
     apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > 0.25)
@@ -42,7 +46,8 @@ def proposed(search: Search, null: Posterior, further: bool) -> Found:
     if further and search.calendar:  # the calendar's cycles come first, since the rest may be their sidebands
         waiting = np.isin(series, series[search.exact(frequency) & (height > OUTCLASSED)])
         kept = kept[(~waiting | (np.abs(frequency[:, None] - search.calendar).min(axis=1) < 1))[kept]]
-    return series[kept], frequency[kept], height[kept]
+    hilly, centres, masses = map(np.concatenate, zip(*hills, strict=True))
+    return (series[kept], frequency[kept], height[kept]), (hilly, centres, masses)
 
 
 @dataclass(frozen=True)
@@ -55,22 +60,51 @@ class _Scan:
     def residual(self) -> Floats:
         return centred_residual(self.null)
 
+    @property
+    def harmonics(self) -> int:
+        """A further cycle could be made of an earlier one's finer harmonics, so its first must show."""
+        return 1 if self.further else self.search.harmonics
+
+    @cached_property
+    def grid(self) -> Frequencies:
+        search = self.search
+        return Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, self.harmonics)
+
+    @property
+    def wide(self) -> bool:
+        return self.search.high - self.search.low > 1
+
+    @cached_property
+    def powers(self) -> list[Floats]:
+        """Of the residuals as they are, and of their innovations."""
+        null, rows, root = self.null, self.null.model.rows, np.sqrt(self.null.cells.row_weight)
+        values = [] if self.further else [self.residual * root**2]
+        if self.wide or self.further:
+            values.append(rows.innovations(self.residual * root, null.working.weight)[0] * root)
+        power = self.grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(values)), self.grid.margin * self.wide)
+        return np.split(power, len(values))
+
+    def hills(self) -> Found:
+        """The clearest of each series, as of a cycle that drifts too much for any one frequency to stand out."""
+        grid, none = self.grid, np.zeros(0)
+        centres = np.arange(max(int(self.search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
+        if not self.wide or not centres.size:
+            return none.astype(int), none, none
+        power = self.powers[-1][:, :: grid.density]
+        cycles = centres * (grid.density * grid.step)
+        tails = hill_tails(power, centres, cycles)
+        masses = np.log(self.search.density(cycles) * DRIFTING / np.maximum(tails, 1e-300))
+        series, best = np.arange(len(power)), masses.argmax(axis=1)
+        clear = (masses[series, best] > 0) & ~self._taken(cycles[best], series)
+        return series[clear], cycles[best[clear]], masses[series, best][clear] - OUTCLASSED
+
     def dense(self) -> Iterator[Found]:
         """The tallest peaks, no two within half a cycle, with the harmonics taken as independent.
 
         There are two views of the residuals: as they are, and as innovations against the spectrum's local level.
         """
-        search, null, rows = self.search, self.null, self.null.model.rows
-        harmonics = 1 if self.further else search.harmonics  # or it could be made of an earlier cycle's finer ones
-        grid = Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, harmonics)
-        root = np.sqrt(null.cells.row_weight)
-        values, local = [] if self.further else [self.residual * root**2], search.high - search.low > 1
-        if local or self.further:
-            values.append(rows.innovations(self.residual * root, null.working.weight)[0] * root)
-        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(values)), grid.margin * local)
-        powers = np.split(power, len(values))
-        if local:
-            powers[-1] = grid.local_power(powers[-1])
+        search, null, grid, harmonics = self.search, self.null, self.grid, self.harmonics
+        powers = [*self.powers[:-1], grid.local_power(self.powers[-1])] if self.wide else self.powers
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
@@ -117,7 +151,9 @@ class _Scan:
         frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
         log_prior = np.log(search.density(frequency) / 4) - 1e3 * self._taken(frequency, series)
         plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
-        hopeful = hoped - OUTCLASSED > np.maximum(_largest(plain, series), 0)
+        hopeful = (hoped > OUTCLASSED) & (
+            np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
+        )
         kept = _leading(
             plain, series, hopeful, int(np.clip(CACHED_VALUES / 4 / len(rows), PEAKS_PER_VIEW, MOST_FITTED))
         )
@@ -152,7 +188,7 @@ class _Scan:
         if self._cycles:
             tall = np.nonzero(masses > 0)
             masses[tall] -= 1e300 * self._taken(grid.searched[tall[-1]], tall[-2])
-        return masses
+        return np.asarray(masses)
 
     def _taken(self, frequency: Floats, series: Ints) -> Bools:
         """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""

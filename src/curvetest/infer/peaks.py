@@ -8,8 +8,9 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
 from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, sharper
 from curvetest.infer.search import Search
+from curvetest.infer.spectrum import HILL_WIDTHS
 from curvetest.infer.stretches import Stretches
-from curvetest.model.terms import EFFECT_SIZES, Detuning, cycle_shapes, of_series
+from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Detuning, cycle_shapes, of_series
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
@@ -27,7 +28,7 @@ class Peaks:
     """Candidate cycles, each of one `series`, with so many `harmonics`.
 
     `height` is the log Bayes factor at the top, and `log_prior` the prior's share under the peak. A series' only
-    candidate has the scan's rough figures.
+    candidate has the scan's rough figures. One that is `hilly` lies on a hill of the spectrum, and may drift.
     """
 
     series: Ints
@@ -36,11 +37,14 @@ class Peaks:
     error: Floats
     log_prior: Floats
     height: Floats
+    hilly: Bools
 
     @classmethod
     def given(cls, search: Search, count: int) -> "Peaks":
         zeros = np.zeros(count)
-        return cls(np.arange(count), zeros + search.low, np.full(count, search.harmonics), zeros, zeros, zeros)
+        return cls(
+            np.arange(count), zeros + search.low, np.full(count, search.harmonics), zeros, zeros, zeros, zeros > 0
+        )
 
     def take(self, chosen: Ints | Bools) -> "Peaks":
         return Peaks(*(getattr(self, part.name)[chosen] for part in fields(self)))
@@ -85,14 +89,16 @@ class Peaks:
 
 def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     """The candidates for a cycle in what a fit without it leaves. For a `further` cycle, a series may have none."""
-    series, frequency, height = proposed(search, null, further)
+    (series, frequency, height), hills = proposed(search, null, further)
     strongest, exact = np.full(len(null), -np.inf), search.exact(frequency)
     np.maximum.at(strongest, series, height)
     if (strong := np.flatnonzero((strongest[series] > 0) & ~exact)).size:
         frequency[strong] = climbed(search, null, series[strong], frequency[strong])
     # A peak's height is about half of what its two scores have beyond chance.
     error = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
-    peaks = _priced(search, Peaks(series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height))
+    peaks = _priced(
+        search, Peaks(series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, error < 0)
+    )
     peaks = _distinct(search, peaks, PEAK_WIDTH / search.harmonics)
     contested = np.bincount(peaks.series)[peaks.series] > 1
     peaks = peaks.take(~contested).joined(_contest(search, null, peaks.take(contested)))
@@ -105,7 +111,19 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
         both = best.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))
         others = (peaks.series != own) | (peaks.frequency != best.frequency)
         peaks = peaks.take(others).joined(_contest(search, null, both))
-    return _distinct(search, peaks, PEAK_WIDTH)
+    return _with_hills(search, _distinct(search, peaks, PEAK_WIDTH), *hills)
+
+
+def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, log_mass: Floats) -> Peaks:
+    """A hill takes the place of the peaks on it, unless one of those is the better account."""
+    for own, middle, mass in zip(series, centre, log_mass, strict=True):
+        on = (peaks.series == own) & (np.abs(peaks.frequency - middle) < 1.5 * max(HILL_WIDTHS) * middle)
+        if mass > peaks.log_mass[on].max(initial=-np.inf):
+            figures = (own, middle, search.harmonics, PEAK_WIDTH, 0.0, mass, True)
+            peaks = peaks.take(~on).joined(Peaks(*(np.array([figure]) for figure in figures)))
+        else:
+            peaks = replace(peaks, hilly=peaks.hilly | on)
+    return peaks
 
 
 def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Floats:
@@ -202,10 +220,15 @@ def _contest(search: Search, null: Posterior, peaks: Peaks) -> Peaks:
 
 
 def _humps(squares: Floats) -> Ints:
-    """The largest number whose multiples are the harmonics that hold most of the cycle."""
+    """The largest number whose multiples are the harmonics that hold most of the cycle. If the first few hold next
+    to nothing, it is that of the strongest."""
     number = np.arange(1, squares.shape[1] // 2 + 1)
-    held = np.maximum(squares - 1, 0) @ (number.repeat(2)[:, None] % number == 0)
-    return np.asarray(np.maximum((number * (held > 0.6 * held[:, :1])).max(axis=1), 1))
+    power = np.maximum(squares[:, ::2] + squares[:, 1::2] - 2, 0)
+    held = power @ (number[:, None] % number == 0)
+    hollow = power[:, :MOST_HUMPS].sum(axis=1) < 0.1 * power[:, :MOST_HARMONICS].sum(axis=1)
+    return np.asarray(
+        np.where(hollow, 1 + power.argmax(axis=1), np.maximum((number * (held > 0.6 * held[:, :1])).max(axis=1), 1))
+    )
 
 
 def _beyond_humps(squares: Floats, humps: Ints) -> Floats:

@@ -9,6 +9,7 @@ from curvetest.model.terms import Harmonics, Spectrum
 
 FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
 UNUSUALLY_FAST = 0.1  # the factor on the prior of a cycle that is shorter than two typical steps
+DRIFTING = 0.05  # the share of the error rate for cycles that drift too much to show as steady ones
 CALENDAR_SHARE = 0.5  # of the prior, with dates, for the day, the week and the year together
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from curvetest.arrays import Floats, Ints
 
@@ -13,8 +14,34 @@ DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product bea
 # The scan's stand-ins for the full prior: the power of a harmonic's number by which its variance falls, the cycle's
 # strength, and the prior.
 TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
+HILL_WIDTHS = (1 / 20, 1 / 8)  # of a drifting cycle's peak on either side, as shares of its frequency
 # The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
 NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
+
+
+def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: float = 1.0) -> Floats:
+    """That a band around each centre towers over both its sides, as in no smooth spectrum: (series, centres).
+
+    `power` has one ordinate for each cycle, of which the share `covered` are independent, and `cycles` are the centres'
+    frequencies. The tails are per cycle searched.
+    """
+    running, tails = np.pad(power.cumsum(axis=1), [(0, 0), (1, 0)]), np.ones((len(power), len(centres)))
+    for share in HILL_WIDTHS:
+        width = np.maximum(np.rint(share * cycles).astype(int), 1)
+        reach = np.minimum(
+            np.minimum(8 * width, cycles.astype(int) // 2), np.minimum(centres, power.shape[1] - 1 - centres)
+        )
+        band, side = 2 * width + 1, np.maximum(reach - 2 * width, 0)
+        firsts = np.clip([centres - width, centres - reach, centres + 2 * width + 1], 0, power.shape[1] - band)
+        inside, below, above = (
+            (running[:, np.minimum(first + count, power.shape[1])] - running[:, first]) / np.maximum(count, 1)
+            for first, count in zip(firsts, (band, side, side), strict=True)
+        )
+        height = inside / (np.maximum(below, above) + 1e-300) * (side > width)
+        series, tall = np.nonzero(height > 1 + 4 / np.sqrt(band))
+        own = special.fdtrc(2 * covered * band[tall], 4 * covered * side[tall], height[series, tall])
+        tails[series, tall] = np.minimum(tails[series, tall], 2 * len(HILL_WIDTHS) * own / width[tall])
+    return tails
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """A fitted cycle, stretch by stretch: a cycle recurs, so each stretch of the record should show it alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from curvetest.arrays import Floats, Ints
-from curvetest.model.terms import Harmonics
+from curvetest.model.terms import Harmonics, of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.posterior import Posterior
 
@@ -55,14 +55,28 @@ class Stretches:
             MODEL_DOF + (POOLED_MODEL_DOF * noise.empirical.weight if noise.empirical else 0),
         )
 
-    def places(self, blocks: Floats | Ints) -> tuple[Ints, int]:
+    def series(self, chosen: Ints) -> "Stretches":
+        names = ("frequency", "columns", "coefficients", "residual", "squares", "dof")
+        return replace(self, **{name: of_series(getattr(self, name), chosen) for name in names})
+
+    def by_block(self, harmonic: int, blocks: int) -> tuple[Floats, Floats]:
+        """For one series, a harmonic's coefficient in each block over that in all, and the precision of its parts."""
+        places = self._places(np.array([blocks]))
+        score, information = (own[0, :-1] for own in self._scores(self.columns[..., harmonic], *places))
+        mean, used = self.coefficients[0, harmonic] + 1e-150, information > 1e-6 * information.max()
+        # The noise is what the blocks' own coefficients leave.
+        left = max(self.squares[0] - 2 * (np.abs(score) ** 2 / information)[used].sum(), 0)
+        variance = (left + 4 * self.squares[0] / self.dof[0]) / (max(self.dof[0] - 2 * used.sum(), 0) + 4)
+        return 1 + 2 * score * used / information / mean, used * information / 2 * abs(mean) ** 2 / variance
+
+    def _places(self, blocks: Floats | Ints) -> tuple[Ints, int]:
         """Each cell's block, numbered through all the series, and the numbers that each series has."""
         most = int(blocks.max()) + 1
         return (
             np.arange(len(blocks))[:, None] * most + (self.x * blocks[:, None] * (1 - 1e-9)).astype(int)
         ).ravel(), most
 
-    def scores(self, column: Floats, places: Ints, most: int) -> tuple[Floats, Floats]:
+    def _scores(self, column: Floats, places: Ints, most: int) -> tuple[Floats, Floats]:
         """Of the residuals on one harmonic in each block, as complex numbers, and their variance at unit noise."""
         count = len(self.residual)
 
@@ -78,9 +92,9 @@ class Stretches:
 
         It is a sandwich estimate that holds for noise of any colour, and by which one outbreak cannot pass for a cycle.
         """
-        places, misfit = self.places(np.minimum(self.frequency, FEWEST_BLOCKS + 2 * np.sqrt(self.frequency))), []
+        places, misfit = self._places(np.minimum(self.frequency, FEWEST_BLOCKS + 2 * np.sqrt(self.frequency))), []
         for column in np.moveaxis(self.columns, -1, 0):
-            score, information = self.scores(column, *places)
+            score, information = self._scores(column, *places)
             total = information.sum(axis=1)
             effective = total**2 / np.vecdot(information, information)
             ratio = np.vecdot(score, score).real / total / (self.squares / self.dof)

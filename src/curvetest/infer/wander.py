@@ -6,12 +6,15 @@ from functools import cache
 import numpy as np
 
 from curvetest.arrays import Floats
+from curvetest.infer.spectrum import hill_tails
 from curvetest.infer.stretches import Stretches
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import normalised
 
-FEWEST_BLOCKS, MOST_BLOCKS = 6, 32
+FEWEST_BLOCKS, MOST_BLOCKS = 6, 32  # whose phases are modelled
+FINEST_BLOCKS = 1024  # along which they are followed
 CLEAR_PHASE = 8.0  # the squared score of a block that keeps its phase from slipping by a whole cycle
+IN_STEP = 0.9  # the share of its power that a cycle keeps in blocks that are short enough
 STEADY = 0.8  # the prior that the timing does not drift
 # The variance of a step of the walk over that of a block's phase, and the correlation of successive steps.
 WALKS, PERSISTENCE = 3.0 ** np.arange(-2, 7), (0.0, 0.5, 0.8)
@@ -32,7 +35,8 @@ class Wander:
 
     @classmethod
     def of(cls, stretches: Stretches) -> "Wander":
-        phase, variance, blocks = _phases(stretches)
+        followed = [_phases(stretches.series(np.array([index]))) for index in range(len(stretches.residual))]
+        phase, variance, blocks = map(np.array, zip(*(_coarsened(*own) for own in followed), strict=True))
         seen = variance < 1
         count = seen.sum(axis=1)
         typical = np.maximum(count, 1) / (1 / variance).sum(axis=1)
@@ -54,8 +58,16 @@ class Wander:
         offset = np.vecdot(weight, line[:, 1:, 1])
         spread = (scale * inner[..., 1, 1] ** 2 + (line[..., 1] - offset[:, None]) ** 2)[:, 1:]
         walked = np.matvec(walks, np.vecmat(residual, root)) + line[..., :1] + line[..., 1:] * time[:, None]
-        left, knots = np.vecmat(weight, walked[:, 1:]) - offset[:, None] * time, np.linspace(-0.5, 0.5, 4 * MOST_BLOCKS)
+        left, knots = (
+            np.vecmat(weight, walked[:, 1:]) - offset[:, None] * time,
+            np.linspace(-0.5, 0.5, 2 * FINEST_BLOCKS),
+        )
         at_knots = [np.interp(knots, at[:last], own[:last]) for at, own, last in zip(time, left, blocks, strict=True)]
+        for index, (fine, _) in enumerate(followed):
+            if len(fine) > MOST_BLOCKS:  # it loses step within a block of the model
+                at_knots[index] = (
+                    np.interp(knots, (np.arange(len(fine)) + 0.5) / len(fine) - 0.5, fine) - offset[index] * knots
+                )
         return cls(
             (1 - normalised(mass)[:, 0]) * enough,
             offset,
@@ -66,34 +78,51 @@ class Wander:
         )
 
 
-def _phases(stretches: Stretches) -> tuple[Floats, Floats, Floats]:
-    """By block, how many cycles the strongest harmonic is ahead, and the variance of that; and the blocks' number."""
-    series = np.arange(len(stretches.residual))
-    strongest = (np.abs(stretches.coefficients) ** 2 * (np.abs(stretches.columns) ** 2).sum(axis=1)).argmax(axis=1)
-    column = stretches.columns[series % len(stretches.columns), :, strongest]
-    mean = stretches.coefficients[series, strongest][:, None] + 1e-150
+def hill_tail(stretches: Stretches) -> float:
+    """For one series, `hill_tails` at its frequency, in noise that has been whitened whatever the times are."""
+    ratio, information = stretches.by_block(0, blocks := _finest(stretches))
+    power = np.abs(np.fft.fftshift(np.fft.fft(ratio * np.sqrt(information)))) ** 2
+    return float(
+        hill_tails(power[None], np.array([blocks // 2]), np.array([blocks]), float(np.mean(information > 0)))[0, 0]
+    )
 
-    def by_block(blocks: Floats) -> tuple[Floats, Floats]:
-        score, information = (own[:, :-1] for own in stretches.scores(column, *stretches.places(blocks)))
-        own = (information > 1e-6 * information.max(axis=1, keepdims=True)) * information / 2
-        explained = (np.abs(score) ** 2 * (own > 0) / information * 2).sum(axis=1)
-        left = np.maximum(stretches.dof - 2 * (own > 0).sum(axis=1), 0)
-        variance = (np.maximum(stretches.squares - explained, 0) + 4 * stretches.squares / stretches.dof) / (left + 4)
-        return (mean + 2 * score / information) / mean, own * np.abs(mean) ** 2 / variance[:, None]
 
-    blocks = np.clip(np.minimum(stretches.frequency, stretches.dof / 4), 1, MOST_BLOCKS).astype(int)
-    ratio, information = by_block(blocks)
-    power = np.vecdot(np.abs(ratio) ** 2, information) - 2 * (information > 0).sum(axis=1)
-    blocks = np.clip(power / CLEAR_PHASE, 1, blocks).astype(int)
-    ratio, information = by_block(blocks)
-    squared = np.maximum(np.abs(ratio) ** 2 * information - 1, 0)
-    # A block that shows no phase takes the last one's, so that the unwrapping passes over it.
-    last = np.maximum.accumulate(np.where(squared > 1, np.arange(ratio.shape[1]), 0), axis=1)
-    turn = 2 * np.pi * (1 + strongest[:, None])
-    phase = -np.unwrap(np.angle(np.take_along_axis(ratio, last, axis=1))) / turn
-    variance = np.where(squared > 1, 1 / np.maximum(squared, 1) / turn**2, 1e6)
-    beyond = [(0, 0), (0, MOST_BLOCKS - phase.shape[1])]
-    return np.pad(phase, beyond), np.pad(variance, beyond, constant_values=1e6), blocks
+def _finest(stretches: Stretches) -> int:
+    return int(np.clip(min(stretches.frequency[0], stretches.dof[0] / 4), 1, FINEST_BLOCKS))
+
+
+def _phases(stretches: Stretches) -> tuple[Floats, Floats]:
+    """For one series, how many cycles the strongest harmonic is ahead in each block, and the variance of that.
+
+    The blocks are as long as the cycle keeps step in them, and no shorter than shows its phase.
+    """
+    strongest = int((np.abs(stretches.coefficients[0]) ** 2 * (np.abs(stretches.columns[0]) ** 2).sum(axis=0)).argmax())
+
+    def power(harmonic: int, blocks: int) -> float:
+        ratio, information = stretches.by_block(harmonic, blocks)
+        return float(np.abs(ratio) ** 2 @ information - 2 * (information > 0).sum())
+
+    finest = _finest(stretches)
+    whole, strongest = max((power(own, finest), own) for own in {0, strongest})
+    most = int(np.clip(whole / CLEAR_PHASE, 1, finest))
+    blocks = min(most, MOST_BLOCKS)
+    while blocks < most and power(strongest, blocks) < IN_STEP * whole:
+        blocks = min(2 * blocks, most)
+    ratio, information = stretches.by_block(strongest, blocks)
+    squared, turn = np.abs(ratio) ** 2 * information - 1, 2 * np.pi * (1 + strongest)
+    if not (shown := np.flatnonzero(squared > 1)).size:
+        return np.zeros(1), np.full(1, np.inf)
+    phase = np.interp(np.arange(blocks), shown, -np.unwrap(np.angle(ratio[shown])) / turn)
+    return phase, np.where(squared > 1, 1 / np.maximum(squared, 1) / turn**2, np.inf)
+
+
+def _coarsened(phase: Floats, variance: Floats) -> tuple[Floats, Floats, int]:
+    """To `MOST_BLOCKS` places, of which so many are used."""
+    blocks = min(len(phase), MOST_BLOCKS)
+    block = np.arange(len(phase)) * blocks // len(phase)
+    centres = (np.arange(MOST_BLOCKS) + 0.5) * len(phase) / blocks - 0.5
+    information = np.bincount(block, 1 / variance, MOST_BLOCKS) / np.maximum(np.bincount(block, None, MOST_BLOCKS), 1)
+    return np.interp(centres, np.arange(len(phase)), phase), 1 / (information + 1e-6), blocks
 
 
 @cache

@@ -205,9 +205,9 @@ class Finder:
             for members, fitted in fit_cycles(null.series(alike), self.observed.series(alike), cycle.series(alike)):
                 chosen = alike[members]
                 taught = not others if self.several else stage == len(self.searches) - 1
-                pvalue, factor, tested = cycle_test(fitted, search, fitted.model.noise.effects if taught else None)
-                own, measured = peaks.of_series(chosen), settled(tested)
-                measured = measured if self.observed.family.linear else fitted
+                own, effects = peaks.of_series(chosen), fitted.model.noise.effects if taught else None
+                pvalue, factor, tested = cycle_test(fitted, search, own.best.hilly, effects)
+                measured = tested if settled(tested).model.family.linear else fitted
                 factor = factor + own.log_bayes_factor - own.best.height
                 found = Found(search, own, tested, measured, pvalue, factor, np.zeros((len(chosen), 3)))
                 yield from _within(chosen, self.series(chosen)._timed(found, self.ranges[stage], null.series(chosen)))
@@ -219,7 +219,11 @@ class Finder:
         error, drifts = np.zeros(len(exact)), np.zeros(len(exact), dtype=bool)
         if not exact.all():
             error = np.hypot(frequency_error(found.measured), found.peaks.fringes) * ~exact
-        if (clear := np.flatnonzero(~exact & (found.pvalue < WORTH_CHECKING) & (frequency > 2))).size:
+        if (
+            clear := np.flatnonzero(
+                ~exact & ((found.pvalue < WORTH_CHECKING) | found.peaks.best.hilly) & (frequency > 2)
+            )
+        ).size:
             part = found.tested.series(clear)
             wander = Wander.of(Stretches.of(part, part.grid.hypothesis_weight))
             drifts[clear] = moved = wander.chance > 0.5

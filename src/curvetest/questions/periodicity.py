@@ -29,7 +29,7 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum, normalised
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 4
-LEAST_RIVAL = 0.01
+LEAST_RIVAL, MENTIONED_RIVAL = 0.001, 0.01
 MOST_DRAWN_CYCLES = 100
 
 
@@ -276,7 +276,8 @@ def _summary(
         f"It peaks {estimate_text(first.peak)} into each cycle, counting cycles from {origin}"
         + (" by the local clock." if sample.axis.zone and keeps_step(first.period.value, 1) else "."),
     ]
-    if outside := [rival for rival in rivals if not first.period.low <= rival.period <= first.period.high]:
+    outside = [own for own in rivals if not first.period.low <= own.period <= first.period.high]
+    if outside := [own for own in outside if own.probability >= MENTIONED_RIVAL]:
         allowed = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in outside[:3]])
         sentences.append(f"The data also allow a period of {allowed}.")
     return sentences + [
