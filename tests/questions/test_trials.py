@@ -27,7 +27,7 @@ def test_a_baseline_gives_the_analysis_of_covariance():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"baseline": -1}, "baseline=-1 must lie within"),
+        ({"baseline": -1}, "baseline must lie within"),
         ({"baseline": 9}, "before its end"),
         ({"baseline": 0, "up_to": "shift"}, "does not go with up_to"),
         ({"baseline": 0, "period": 4}, "does not go with a period"),

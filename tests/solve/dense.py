@@ -8,8 +8,8 @@ from curvetest.model.noise import WHITE, NoiseGrid
 from curvetest.model.noise_prior import noise_prior, with_walks
 from curvetest.model.rows import Rows
 from curvetest.model.spacing import PER_OCTAVE, Spacing
+from curvetest.model.working import Weights
 from curvetest.solve.loop import fit
-from curvetest.solve.posterior import Weights
 
 
 def rows_at(u, subject=None, group=None, **options):

@@ -9,11 +9,11 @@ from curvetest.model.families import Family
 from curvetest.model.model import Absorption, Model
 from curvetest.model.noise import WHITE
 from curvetest.model.terms import CHUNK_ROWS, LEVEL, SLOPE, By, Harmonics, Polynomial
+from curvetest.model.working import Working
 from curvetest.solve import cells as cells_module
 from curvetest.solve.cells import Cells
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.kalman import Whitener
-from curvetest.solve.products import Working
 from tests.solve.dense import assert_close, every_noise, rows_at, serial_covariance, uneven
 
 NOISE = every_noise(32.0)

@@ -51,7 +51,8 @@ class Sample:
     `error` is on that same scale, and `size` is the exposure or the number of trials; both have shape
     (1, rows) or that of `y`. `missing` counts the rows that were left out for a missing value, and `origin` is each
     row's place in the input. `independent` and `robust` are what the user assumes of the noise. `pool` is what a
-    screen has learnt; a `studied` sample is one that it learns from, and is not tested.
+    screen has learnt; a `studied` sample is one that it learns from, and is not tested. A `single` one is no
+    part of a screen.
 
     `side`, shaped as `error`, is -1 where the truth is below y, and +1 where it is above. A `cluster` holds subjects;
     without any, it is the `subject` itself.
@@ -76,6 +77,7 @@ class Sample:
     adjust: tuple[Covariate, ...] = ()
     cluster: Labels | None = None
     side: Floats | None = None
+    single: bool = False
 
     @property
     def usable(self) -> Bools:
@@ -154,7 +156,7 @@ def prepare(
     sample = with_values(design, {role: part[None] for role, part in values.items()})
 
     incomplete, outside = unusable_rows(sample, within)
-    sample = replace(sample, missing=int((incomplete & ~outside).sum()), origin=np.arange(len(sample.x)))
+    sample = replace(sample, missing=int((incomplete & ~outside).sum()), origin=np.arange(len(sample.x)), single=True)
     if (unused := incomplete | outside).any():
         sample = sample.rows(~unused)
     return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample

@@ -11,9 +11,10 @@ from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import vague
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
+from curvetest.model.working import Weights
 from curvetest.solve.loop import fit
 from curvetest.solve.outliers import tied_share
-from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.scales import Scales
 from curvetest.solve.variance import LEAST_SPREAD, spread
 
@@ -97,7 +98,7 @@ class Groups:
             rows=rows.with_inputs(by=contrasts[:, member]),
             terms=(*(vague(term, typical) for term in model.terms), *terms(chosen, typical, origin)),
         )
-        working = linearised(model, y, predictor, weights)
+        working = model.family.linearised(y, predictor, weights)
         posterior = Posterior(model, y, predictor, weights, np.ones(len(y), dtype=bool), working)
         absorption = _absorption(posterior) if absorbing and rows.subject is None else None
         return posterior.under(replace(model, absorption=absorption))

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.model.families import Family
+from curvetest.model.families import NEARLY_EMPTY, Family
 from curvetest.model.terms import of_series
+from curvetest.model.working import Weights, Working
 
 PSEUDO_VALUES = 0.1  # measured at the limits, spread over all of them, so that a stretch of bounds has a finite level
 LEAST_SD = 1e-3  # about; y is of order one
@@ -26,6 +27,7 @@ class Censored(Family):
     side: Floats
     limits: Floats
     linear: ClassVar[bool] = False
+    needs_sd: ClassVar[bool] = True
 
     @classmethod
     def of(cls, x: Floats, y: Floats, side: Floats) -> "Censored":
@@ -46,7 +48,17 @@ class Censored(Family):
     def rows(self, chosen: Ints | slice) -> Self:
         return replace(self, side=self.side[:, chosen], limits=self.limits[..., chosen])
 
-    def completed(self, y: Floats, predictor: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    def linearised(self, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
+        response, share, sd = self._scoring(y, predictor, weights.trust)
+        relevance = np.minimum(share / NEARLY_EMPTY, 1)
+        precision = share / relevance / weights.spread**2
+        return Working(response, precision, weights.trust * relevance, 0 * sd, weights.spread, weights.present, sd)
+
+    def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
+        response, share, sd = self._scoring(y, predictor, weights.trust)
+        return predictor + (response - predictor) * share, sd
+
+    def _scoring(self, y: Floats, predictor: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
         """The working response of Fisher scoring, its share of a measurement's information, and the noise's sd.
 
         They are taken at the level and the sd that suit this predictor best. The share is the expected one, since

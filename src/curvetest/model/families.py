@@ -11,8 +11,12 @@ from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.model.terms import of_series
+from curvetest.model.working import Weights, Working
 
 PSEUDO_EVENTS = 0.5  # spread over a whole series, so that a stretch of zeros has a finite logarithm
+# Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
+# happened, and the row says little of the noise.
+NEARLY_EMPTY = 0.1
 LONGEST_STEP = 2.5  # of the linear predictor, beyond which a linearisation is not to be trusted
 
 
@@ -26,6 +30,7 @@ class Family:
     size: Floats | None = None
     linear: ClassVar[bool] = True
     counts: ClassVar[bool] = False
+    needs_sd: ClassVar[bool] = False  # its working response depends on the noise's sd
 
     def series(self, chosen: Ints) -> Self:
         return self if self.size is None else replace(self, size=of_series(self.size, chosen))
@@ -45,6 +50,24 @@ class Family:
 
     def working(self, y: Floats, predictor: Floats, present: Floats) -> Floats:
         return y
+
+    def linearised(self, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
+        """One step of IRLS. If `bounded`, an event where hardly any was expected has a bounded influence."""
+        response, known, weight = self.working(y, predictor, weights.present), self.known(predictor), weights.trust
+        if known is None:
+            return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread, weights.present)
+        precision = 1 / (known + weights.excess * self.dispersed) / weights.spread**2
+        information = precision * weight
+        least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)
+        if not self.linear:
+            typical = (weight / known**2).sum(axis=1, keepdims=True) / (weight / known).sum(axis=1, keepdims=True)
+            relevance = np.minimum(1 / known / (NEARLY_EMPTY * np.minimum(typical, 1)), 1)
+            weight, precision = weight * relevance, precision if bounded else precision / relevance
+        return Working(response, precision, weight, least, weights.spread, weights.present)
+
+    def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
+        """With any bound at its expected value; and the noise's sd, if such values would understate it."""
+        return y, None
 
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         """The predictor at which to linearise next."""

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from curvetest.arrays import Floats, Ints, pieces
+from curvetest.data.axis import Axis
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
@@ -17,11 +18,10 @@ from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, kno
 from curvetest.infer.groups import Groups
 from curvetest.infer.modes import Evidence
 from curvetest.infer.score import score_test
-from curvetest.model.censoring import Censored
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Term
-from curvetest.present.parts import Panel
-from curvetest.present.text import count_text
+from curvetest.present.parts import Estimate, Panel
+from curvetest.present.text import count_text, stretch_text
 from curvetest.questions.batches import amount, settled
 from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.findings import Findings
@@ -93,17 +93,12 @@ class Comparison:
         """With the covariates' effects that all the groups share."""
         own = self.groups.fits[group]
         if self.observed.bases:
-            working = replace(own.working, y=own.working.y - self.adjustment(group))
-            own = replace(
-                own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - self.adjustment(group)
-            )
+            adjustment = self.together.adjustment_in(own.model.rows)
+            working = replace(own.working, y=own.working.y - adjustment)
+            own = replace(own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - adjustment)
         return Curve(
             self.frame, replace(self.parts[group], bases=()), own.under(replace(own.model, noise=self.likely_noise))
         )
-
-    def adjustment(self, group: int) -> Floats:
-        inputs = self.parts[group].rows.inputs
-        return self.together[ADJUST] @ inputs[ADJUST] if ADJUST in inputs else np.zeros((1, len(inputs["u"])))
 
     def contrast_test(self, tested: Floats, others: Floats) -> Evidence:
         """That the curves do not differ along some contrasts, (k, groups), however they do along the `others`."""
@@ -139,8 +134,20 @@ class Comparison:
         low, high = max(lows), min(highs)
         if low >= high or high <= self.baseline:
             return None
+        return max(low, self.first_later), high
+
+    @cached_property
+    def first_later(self) -> float:
+        """The first x after the baseline."""
         x = self.observed.sample.x
-        return (low if low > self.baseline else float(x[x > self.baseline].min())), high
+        return float(x[x > self.baseline].min())
+
+    def gap_at_baseline(self, first: int, second: int) -> Estimate:
+        """None, and without doubt, since that is what a baseline means."""
+        self.check_pair(first, second)
+        units = self.observed.units
+        value, low, high = units.gap(np.zeros(3)).tolist()
+        return Estimate(value, low, high, units.gap_unit)
 
     def gap(self, first: int, second: int) -> Gap:
         """The first group's curve minus the second's, where both were measured."""
@@ -166,7 +173,7 @@ class Comparison:
         for group, (part, own) in enumerate(zip(self.parts, self.groups.fits, strict=True)):
             name = label_text(self.labels.names[group])
             bands.append(self.curve(group).band(self.frame.grid(self.reach(group)), alpha, name))
-            points.append(part.points(own, name, self.adjustment(group)[0]))
+            points.append(part.points(own, name, self.together.adjustment_in(part.rows)[0]))
         title, log_y = f"Curves by {self.labels.name}", self.observed.units.response.scale == "log"
         axis, log_x = self.observed.axis.name, self.frame.log_x
         return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
@@ -182,7 +189,7 @@ class Comparison:
         return self._any_gap(self._joined([first, second])[1])
 
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
-        if isinstance(pair.model.family, Censored):  # alone, each group had a spread of its own
+        if pair.model.family.needs_sd:  # alone, each group had an sd of its own
             pair = settled(fit(pair.model, np.where(pair.weights.present > 0, pair.y, np.nan), pair.weights))
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
         assert reach is not None
@@ -271,6 +278,12 @@ def reference_of(labels: Labels, reference: Any) -> int:
     return 0 if reference is None else labels.position(reference)
 
 
+def check_baseline(axis: Axis, x: Floats, baseline: float) -> None:
+    if not x.min() <= baseline < x.max():
+        known = stretch_text(axis.point(x.min()), axis.point(x.max()))
+        raise InputError(f"the baseline must lie within {axis.name!r}, {known}, and before its end")
+
+
 def compare(
     sample: Sample,
     free_levels: bool,
@@ -282,8 +295,7 @@ def compare(
     frame = Frame.of(sample, len(sample.group.names))
     observed = Observed.of(sample, frame.warp)
     if baseline > -np.inf:
-        if not sample.x[0] <= baseline < sample.x[-1]:
-            raise InputError(f"the baseline must lie within {sample.axis.name!r}, and before its last value")
+        check_baseline(sample.axis, sample.x, baseline)  # a series in a screen may lack some of its rows
         observed = replace(observed, rows=observed.rows.with_inputs(later=1.0 * (observed.sample.x > baseline)))
     labels, parts = group_parts(observed, overlapping)
     for chosen, own, groups in fitted_groups(parts, observed.noise(CURVE_HORIZON), (LEVEL, SLOPE, frame.spline), frame):

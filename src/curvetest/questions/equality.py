@@ -22,6 +22,7 @@ from curvetest.questions.comparison import (
     Pairs,
     PairsAt,
     PairsBy,
+    check_baseline,
     compare,
     comparison_layout,
     reference_of,
@@ -32,7 +33,7 @@ from curvetest.questions.fit import Fit
 from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
 from curvetest.questions.group_fits import GroupFits
 from curvetest.questions.notes import common_fields
-from curvetest.questions.places import one_position
+from curvetest.questions.places import inside, one_position
 from curvetest.questions.potency import PotencyResult, assess_potency, check_doses, describe_potency
 from curvetest.questions.rhythms import Rhythm, RhythmComparison, compare_rhythms, rhythm_layout, rhythm_sentences
 
@@ -74,9 +75,18 @@ class EqualityResult(Result):
     curves: Mapping[Hashable, Fit] = field(repr=False)
 
     def at(self, x: Any) -> Pairs[Estimate]:
-        """`at(x)[a, b]` is a minus b at one x, with an interval for that x and that pair alone."""
+        """`at(x)[a, b]` is a minus b at one x, with an interval for that x and that pair alone.
+
+        Up to a baseline it is exactly zero, or a ratio of one.
+        """
         comparison, reference = self.contrasts.comparison, self.contrasts.reference
-        position = one_position(comparison.observed.axis, x, comparison.domain)
+        axis = comparison.observed.axis
+        position = one_position(axis, x, comparison.domain)
+        if position[0] <= comparison.baseline:
+            return PairsBy(comparison, reference, comparison.gap_at_baseline)
+        if comparison.baseline > -np.inf and not inside(position, (comparison.first_later, comparison.domain[1])).all():
+            first = axis.point(comparison.first_later)
+            raise InputError(f"no gap is known between the baseline and {axis.name} {stretch_text(first, first)}")
         return PairsAt(comparison, reference, partial(Gap.at, x=x, alpha=self.alpha), position=position)
 
 
@@ -293,9 +303,7 @@ def _baseline(sample: Sample, given: Any) -> float:
     if not len(x):
         return float(positions[0])
     baseline = float(positions[0] + 1e-9 * np.ptp(x))
-    if not x.min() <= baseline < x.max():
-        known = stretch_text(sample.axis.point(x.min()), sample.axis.point(x.max()))
-        raise InputError(f"baseline={given!r} must lie within {sample.axis.name!r}, {known}, and before its end")
+    check_baseline(sample.axis, x, baseline)
     return baseline
 
 
@@ -324,7 +332,7 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
                 estimates["amplitude_ratio"] = gaps[0].cycles.amplitude_ratio(options.alpha)
                 estimates["phase_shift"] = gaps[0].phase_shifts(options.alpha)
         found = {"pvalue": evidence.pvalue, "log10_bayes_factor": evidence.log_bayes_factor / np.log(10)}
-        if sample.origin is None:  # a single test leaves them until they are asked for
+        if not sample.single:  # a single test leaves them until they are asked for
             effects = Effects(comparison, options.alpha)
             found |= {f"pvalue {name}": effects.evidence(name).pvalue for name in effects}
         yield index, Findings.ok(claims, found, estimates, (comparison, options))

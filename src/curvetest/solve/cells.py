@@ -11,9 +11,10 @@ from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import last_before
 from curvetest.model.terms import ADJUST, CHUNK_ROWS, of_series
+from curvetest.model.working import Working
 from curvetest.solve.inside import Inside
 from curvetest.solve.kalman import Whitener
-from curvetest.solve.products import Products, Working
+from curvetest.solve.products import Products
 from curvetest.solve.reference import Variances
 
 CACHED_VALUES = 2**16
@@ -90,13 +91,18 @@ class Cells:
 
     @cached_property
     def _inside(self) -> Inside:
-        """Covariates vary among replicates too."""
         rows = self.model.rows
-        replicated = len(rows.cells) < len(rows)
-        rough = [
-            own for own in self.model.terms if not own.smooth and (rows.binned or (replicated and own.name == ADJUST))
-        ]
+        if not rows.binned:
+            return self._among_replicates
+        rough = [term for term in self.model.terms if not term.smooth]
         return Inside.of(rough, rows, rows.cells, self.working.y, self.row_weight)
+
+    @cached_property
+    def _among_replicates(self) -> Inside:
+        """Only covariates vary there. What they spend there, they do not spend among the cells."""
+        rows = self.model.rows
+        terms = [term for term in self.model.terms if term.name == ADJUST and len(rows.positions) < len(rows)]
+        return Inside.of(terms, rows, rows.positions, self.working.y, self.row_weight)
 
     @cached_property
     def steps(self) -> Ints:
@@ -182,7 +188,7 @@ class Cells:
             spread = np.eye(size)[place]
             gram = gram + (spread.T @ inside.gram @ spread)[:, None]
             cross, total = cross + (inside.cross @ spread)[:, None], total + inside.explained
-            cells += self.variances.adjusted_dof
+            cells += self._among_replicates.dof
         dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
@@ -192,7 +198,7 @@ class Cells:
 
     @cached_property
     def variances(self) -> Variances:
-        return Variances(self.model, self.working, self.row_weight, self.count)
+        return Variances(self.model, self.working, self.row_weight, self.count, self._among_replicates)
 
     def _absorbed(self, columns: Floats) -> Floats:
         """Quasi-demeaning (Fuller and Battese 1973), across the groups in each bin."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
-from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Known, Smoothness, Spline, of_series
+from curvetest.model.working import Weights
 from curvetest.solve import outliers, variance
-from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.scales import Scales
 
 MOST_STEPS = 100
@@ -45,7 +45,7 @@ def fit(
             (pilot_model, y, predictor) if everyone else (pilot_model.series(active), y[active], predictor[active])
         )
         old = weights if everyone else weights.series(active)
-        working = linearised(part, values, before, old)
+        working = part.family.linearised(values, before, old)
         if step == 0 and not family.linear:  # the transformed values themselves, which a wild one cannot drag far
             typical = outliers.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
             working = replace(working, y=before, precision=np.minimum(working.precision, typical))
@@ -67,7 +67,7 @@ def fit(
         if not len(active := active[~settled]):
             break
     converged = np.bincount(active, minlength=count) == 0
-    return Posterior(model, y, predictor, weights, converged, linearised(model, y, predictor, weights))
+    return Posterior(model, y, predictor, weights, converged, family.linearised(y, predictor, weights))
 
 
 def as_independent(model: Model) -> Model:
@@ -106,10 +106,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         - spent
         - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
     )
-    sd = None
-    if isinstance(family, Censored):  # a bound stands at its expected value, and says nothing of a changing spread
-        response, share, sd = family.completed(y, predictor, old.trust)
-        y = predictor + (response - predictor) * share
+    y, sd = family.completed(y, predictor, old)
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
     if known is not None:

@@ -1,68 +1,30 @@
 """A fitted model, addressed by the names of its terms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
-from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.rows import MOST_CELLS
-from curvetest.model.terms import ADJUST, CHUNK_ROWS, LEVEL, of_series
+from curvetest.model.rows import MOST_CELLS, Rows
+from curvetest.model.terms import ADJUST, CHUNK_ROWS, LEVEL
+from curvetest.model.working import Weights, Working
 from curvetest.solve.cells import Cells
 from curvetest.solve.grid import Grid
 from curvetest.solve.marginal import Marginal
-from curvetest.solve.products import Products, Working
+from curvetest.solve.products import Products
 from curvetest.solve.student import Mixture
 
-# Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
-# happened, and the row says little of the noise.
-NEARLY_EMPTY = 0.1
 UNLIKELY_NOISE = 0.03  # of the likeliest model's weight
 CROWD = 32  # series, whose shared factorisations repay a batch of their own
 RULED_OUT = 30.0  # in log mass, behind the best noise model
 
 
-@dataclass(frozen=True)
-class Weights:
-    """What the fitting loop learns about the rows, (series or 1, n), and the `excess` variance, (series, 1).
-
-    `present` marks the rows that have a value, `far` is zero unless they are outliers, `trust` is the weight that this
-    leaves them, and `spread` their relative standard deviation.
-    """
-
-    present: Floats
-    far: Floats
-    trust: Floats
-    spread: Floats
-    excess: Floats
-
-    def series(self, chosen: Ints) -> "Weights":
-        return Weights(*(of_series(getattr(self, part.name), chosen) for part in fields(self)))
-
-
 def linearised(model: Model, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
-    """The working response of IRLS. If `bounded`, an event where hardly any was expected has a bounded influence."""
-    family, weight = model.family, weights.trust
-    if isinstance(family, Censored):
-        response, share, sd = family.completed(y, predictor, weight)
-        relevance = np.minimum(share / NEARLY_EMPTY, 1)
-        precision = share / relevance / weights.spread**2
-        return Working(response, precision, weight * relevance, 0 * sd, weights.spread, weights.present, sd)
-    response, known = family.working(y, predictor, weights.present), family.known(predictor)
-    if known is None:
-        return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread, weights.present)
-    precision = 1 / (known + weights.excess * family.dispersed) / weights.spread**2
-    information = precision * weight
-    least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)
-    if not family.linear:
-        typical = (weight / known**2).sum(axis=1, keepdims=True) / (weight / known).sum(axis=1, keepdims=True)
-        relevance = np.minimum(1 / known / (NEARLY_EMPTY * np.minimum(typical, 1)), 1)
-        weight, precision = weight * relevance, precision if bounded else precision / relevance
-    return Working(response, precision, weight, least, weights.spread, weights.present)
+    return model.family.linearised(y, predictor, weights, bounded)
 
 
 @dataclass(frozen=True)
@@ -114,7 +76,7 @@ class Posterior:
         """Such that an event where hardly any was expected has a bounded influence, as a score needs."""
         if not self.model.family.counts:
             return self
-        return replace(self, working=linearised(self.model, self.y, self.predictor, self.weights, bounded=True))
+        return replace(self, working=self.model.family.linearised(self.y, self.predictor, self.weights, bounded=True))
 
     def with_all_noise(self) -> "Posterior":
         """For a model whose noise has been shortlisted already."""
@@ -206,8 +168,13 @@ class Posterior:
 
     @property
     def adjustment(self) -> Floats:
-        """The covariates' part of the linear predictor, (series, n)."""
-        return self.model.values(self.mean, ADJUST) if ADJUST in self.model.slices else np.zeros(self.y.shape)
+        return self.adjustment_in(self.model.rows)
+
+    def adjustment_in(self, rows: Rows) -> Floats:
+        """The covariates' part of the linear predictor in these rows, (series, n)."""
+        if ADJUST not in self.model.slices:
+            return np.zeros((len(self), len(rows)))
+        return self.model.values(self.mean, ADJUST, inputs=rows.inputs)
 
     @property
     def outliers(self) -> Bools:

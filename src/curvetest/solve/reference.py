@@ -9,9 +9,8 @@ from scipy import special
 from curvetest.arrays import Floats
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.terms import ADJUST
+from curvetest.model.working import Working
 from curvetest.solve.inside import Inside
-from curvetest.solve.products import Working
 
 LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
 KNOWN_DOF = 1e6
@@ -19,12 +18,13 @@ KNOWN_DOF = 1e6
 
 @dataclass(frozen=True)
 class Variances:
-    """For rows of this `weight` in so many `cells`. Arrays are (series or 1, 1)."""
+    """For rows of this `weight` in so many `cells`, and `adjusted` among replicates. Arrays are (series or 1, 1)."""
 
     model: Model
     working: Working
     weight: Floats
     cells: Floats
+    adjusted: Inside
 
     @cached_property
     def scatter(self) -> tuple[Floats, Floats]:
@@ -34,20 +34,9 @@ class Variances:
         if len(positions) < positions.length and self.model.rows.subject is None:
             centred = working.y - positions.repeat(positions.mean(working.y, self.weight))
             dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
-            squares, dof = np.vecdot(centred**2, self.weight)[:, None], np.maximum(dof - self._adjusted.dof, 0)
-            scatter = np.maximum(squares - self._adjusted.explained, 0) * (dof > 0) / np.maximum(dof, 1e-300)
+            squares, dof = np.vecdot(centred**2, self.weight)[:, None], np.maximum(dof - self.adjusted.dof, 0)
+            scatter = np.maximum(squares - self.adjusted.explained, 0) * (dof > 0) / np.maximum(dof, 1e-300)
         return scatter, dof
-
-    @property
-    def adjusted_dof(self) -> Floats:
-        """What the covariates spend among the replicates, and so not among the cells."""
-        return self._adjusted.dof
-
-    @cached_property
-    def _adjusted(self) -> Inside:
-        rows = self.model.rows
-        terms = [term for term in self.model.terms if term.name == ADJUST and len(rows.positions) < len(rows)]
-        return Inside.of(terms, rows, rows.positions, self.working.y, self.weight)
 
     @cached_property
     def rounding(self) -> Floats:
