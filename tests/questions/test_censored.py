@@ -17,11 +17,11 @@ def noise(*shape):
     return np.random.default_rng(0).normal(size=(*shape, len(X)))
 
 
-def tobit(y, side):
+def tobit(y, side, unit=1):
     """The slope and its standard error."""
 
     def loss(parameters):
-        z = (y - parameters[0] - parameters[1] * X) / np.exp(parameters[2])
+        z = (y - parameters[0] - parameters[1] * X) / np.exp(parameters[2]) / unit
         return -np.where(side == 0, stats.norm.logpdf(z) - parameters[2], stats.norm.logcdf(-side * z)).sum()
 
     best = optimize.minimize(loss, np.zeros(3))
@@ -37,7 +37,7 @@ def test_an_independent_trend_is_the_tobit_regression(low, high):
     found = ct.trend(X, y, censored=marks, period=None, independent=True, robust=False)
     slope, error = tobit(y, side)
     assert found.slope.value == pytest.approx(slope, abs=0.15 * error)
-    assert found.slope.high - found.slope.low == pytest.approx(2 * 1.98 * error, rel=0.15)
+    assert found.slope.high - found.slope.low == pytest.approx(2 * 1.98 * error, rel=0.08)
     assert found.panels[0].points[0].side.tolist() == side.tolist()
 
 
@@ -60,8 +60,53 @@ def test_groups_with_other_limits_are_alike_and_one_that_is_seldom_detected_is_l
     found = ct.equality(X, np.maximum(y, -1), group, censored=y < -1)
     assert found.verdict == "different"
     assert found.contrasts[1, 0].value == pytest.approx(-2.5, abs=0.7)
-    with pytest.raises(ct.InputError, match="every value of group '1' of 'group' is censored"):
-        ct.equality(X, y, group, censored=group == 1)
+
+
+def test_a_group_that_is_never_detected_is_lower_by_an_unknown_amount():
+    group = np.arange(120) % 2
+    y = np.where(group, 2 + noise(), -9)
+    found = ct.equality(X, np.maximum(y, 0), group, censored=y < 0, margin=100)
+    assert found.verdict == "different"
+    assert 2 < found.contrasts[1, 0].low < 5
+    assert found.contrasts[1, 0].high == found.largest_gap.high == -found.at(0.5)[0, 1].low == np.inf
+    assert -5 < found.curves[0].at(0.5).value < found.curves[0].at(0.5).high < 0
+    assert "Every value of 0 lies below a limit" in found.notes[-1]
+
+
+def test_a_curve_that_sinks_below_the_limit_is_bounded_by_it():
+    x, group = np.linspace(0, 1, 40).repeat(2), np.arange(80) % 2
+    for y in 8 * np.exp(-5 * x) - 3 + noise(5)[:, :80]:
+        for curve in ct.equality(x, np.maximum(y, 0), group, censored=y < 0).curves.values():
+            assert curve.at(0.9).value < 0
+            assert curve.at(0.9).high < 2.5
+
+
+def test_the_error_of_the_sd_widens_a_slope_under_a_changing_limit():
+    limit, y = np.where(X < 0.5, 1.3, -0.3), noise(15)
+    found = singly("trend", X, np.maximum(y, limit), censored=y < limit, period=None, independent=True, robust=False)
+    errors = [tobit(np.maximum(own, limit), -1 * (own < limit))[1] for own in y]
+    assert np.median((found.slope_high - found.slope_low) / errors) == pytest.approx(2 * 1.98, rel=0.04)
+
+
+def test_stated_errors_weight_the_tobit_regression():
+    error = 0.2 + 0.8 * X
+    truth = X + error * noise()
+    y, below = np.maximum(truth, 0.3), truth < 0.3
+    found = ct.trend(X, y, censored=below, error=error, period=None, independent=True, robust=False).slope
+    slope, sd = tobit(y, -1 * below, error)
+    assert found.value == pytest.approx(slope, abs=0.4 * sd)
+    assert found.high - found.low == pytest.approx(2 * 1.98 * sd, rel=0.15)
+
+
+def test_a_spread_that_grows_above_a_limit_is_no_trend_and_no_gap():
+    x, group = np.linspace(0, 1, 300), np.arange(300) % 2
+    drawn = np.random.default_rng(0).normal(size=(60, 300))
+    y = drawn * 4**x
+    found = singly("trend", x, np.maximum(y, 0), censored=y < 0, period=None, independent=True)
+    assert (found.probability > 0.975).sum() <= at_most(0.05, 60)
+    y = drawn * 3**group
+    found = singly("equality", x, np.maximum(y, 0), group=group, censored=y < 0, independent=True)
+    assert (found.pvalue < 0.05).sum() <= at_most(0.05, 60)
 
 
 def test_doses_that_are_wholly_censored_do_not_reverse_a_contrast():
@@ -95,7 +140,7 @@ def test_a_screen_gives_the_single_call_and_a_status_where_all_is_censored():
         ({"censored": np.where(X < 0.5, -1, 0)}, "-1 is not true or false"),
         ({"censored": np.where(X < 0.5, "ND", "")}, "'ND' is not"),
         ({"censored": X < 0.5, "family": "poisson"}, "censored goes with family='gaussian'"),
-        ({"censored": X < 0.5, "error": 1}, "censored does not go with error"),
+        ({"censored": X < 0.5, "error": np.where(X < 0.5, np.nan, 1)}, "no standard error for a limit"),
     ],
 )
 def test_bad_marks_are_refused(options, message):

@@ -80,3 +80,12 @@ def test_effects_that_the_groups_cannot_show_are_left_out(sheet):
     assert list(three.effects) == ["a", "b"]
     with pytest.raises(KeyError, match="a:b"):
         three.effects["a:b"]
+
+
+@pytest.mark.parametrize(("scale", "none"), [("linear", 0), ("log", 1)])
+def test_there_is_no_gap_at_the_baseline_and_none_is_known_until_the_next_visit(scale, none):
+    x, arm = np.arange(48) // 12, np.arange(48) % 2
+    found = ct.equality(x, np.random.default_rng(0).lognormal(size=48), arm, baseline=0, scale=scale)
+    assert [(gap.value, gap.low, gap.high) for gap in found.at(0).values()] == [(none, none, none)]
+    with pytest.raises(ct.InputError, match="no gap is known between the baseline and x 1"):
+        found.at(0.5)

@@ -186,8 +186,6 @@ def check_choices(family: Family, scale: Scale, exposure: Any, trials: Any, erro
     ]:
         if given and family != needs:
             raise InputError(f"{role} goes with family={needs!r}, not {family!r}")
-    if censored is not None and error is not None:
-        raise InputError("censored does not go with error, since a limit has no standard error; leave error out")
 
 
 def measured_columns(y: Any, data: Any, length: int, **optional: Any) -> dict[str, Column]:
@@ -264,6 +262,9 @@ def faults(
     y = values["y"]
     if "error" in values:
         yield "error", (values["error"] <= 0) & ~np.isnan(y), "is not a positive standard error"
+    if "error" in values and "censored" in values:  # to leave out only the limits would bias the rest
+        unknown = np.isnan(values["error"]) & (np.abs(values["censored"]) > 0) & ~np.isnan(y)
+        yield "error", unknown, "is no standard error for a limit; give that of a value measured at the limit"
     if response.scale == "log":
         yield "y", y <= 0, "is not positive, so has no logarithm"
     for role in ("y", "trials"):

@@ -16,7 +16,7 @@ from curvetest.solve.loop import fit
 from curvetest.solve.outliers import tied_share
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.scales import Scales
-from curvetest.solve.variance import LEAST_SPREAD, spread
+from curvetest.solve.variance import DEGREE_PRICE, LEAST_SPREAD, believed, spread
 
 # The common terms and the gaps of some groups, given their noise variance and the origin of their contrasts.
 Terms = Callable[[list[int], Floats, Floats], tuple[Term, ...]]
@@ -40,11 +40,17 @@ class Groups:
         dof = np.column_stack([own.dof for own in self.scales])
         variance = np.column_stack([own.variance for own in self.scales])
         model = self.fits[0].model
-        if model.family.size is not None or model.rows.subject is not None or not model.family.linear:
+        if model.family.needs_sd:  # only the likelihood knows it, and how well
+            variance = np.hstack([own.working.sd**2 + 0 * dof[:, :1] for own in self.fits])
+            dof = np.minimum(dof, np.column_stack([own.cells.nuisance.dof for own in self.fits if own.cells.nuisance]))
+        if model.family.size is not None or model.rows.subject is not None:
             return variance.mean(axis=1, keepdims=True) + 0 * dof, dof, 0 * dof[:, :1]
         logs = np.log(variance + LEAST_SPREAD**4 * variance.max(axis=1, keepdims=True))
         centred = logs - (np.vecdot(logs, dof) / dof.sum(axis=1))[:, None]
-        differ = np.clip(1 - (2 * len(self.fits) - 3) / (np.vecdot(dof, centred**2) / 2 + 1e-300), 0, 1)[:, None]
+        evidence = np.vecdot(dof, centred**2)[:, None] / 2
+        differ = np.clip(1 - (2 * len(self.fits) - 3) / (evidence + 1e-300), 0, 1)
+        if model.family.needs_sd:  # a chance difference would move the means, and not only their weights
+            differ = believed(evidence - DEGREE_PRICE * (len(self.fits) - 2))
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property

@@ -7,14 +7,17 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
-from curvetest.model.families import NEARLY_EMPTY, Family
+from curvetest.model.families import LONGEST_STEP, NEARLY_EMPTY, Family
 from curvetest.model.terms import of_series
-from curvetest.model.working import Weights, Working
+from curvetest.model.working import Scores, SdError, Weights, Working
 
 PSEUDO_VALUES = 0.1  # measured at the limits, spread over all of them, so that a stretch of bounds has a finite level
 LEAST_SD = 1e-3  # about; y is of order one
 FAR = 1e6  # where there is no limit
 LEAST_SHARE = 0.2  # of its observed information, so that a value measured where none was expected has a bounded step
+FEWEST_MEASURED = 3  # values behind an sd. Rows that have fewer borrow the rest from their whole series.
+HALF_INFORMED = 0.93  # a row whose mean lies c sds beyond a limit has very nearly Φ(this - c) of the information
+DIRECTIONS = np.array([[1], [-1]])  # of the lower and the upper limit, in which more is censored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,58 +25,106 @@ class Censored(Family):
     """`side`, (series, n), is -1 where the truth is below y, +1 where it is above, and else zero.
 
     `limits`, (series, 2, n), are the lower and the upper limit that held for each row, as far as can be told.
+    `rough_sd`, (series, 1), is that of the whole series. The mean has `spent` some of the sd's degrees of freedom.
     """
 
     side: Floats
     limits: Floats
+    rough_sd: Floats
+    spent: Floats
     linear: ClassVar[bool] = False
     needs_sd: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, side: Floats) -> "Censored":
-        """A measured row is taken to have had the limits of the bounds that are nearest in x."""
-        limits = np.full((len(y), 2, len(x)), FAR)
-        for series, (values, sides) in enumerate(zip(y, side, strict=True)):
-            for own, sign in zip(limits[series], (-1, 1), strict=True):
-                if (bound := sides == sign).any():
-                    places, which = np.unique(x[bound], return_inverse=True)
-                    near = np.interp(x, places, np.bincount(which, sign * values[bound]) / np.bincount(which))
-                    own[:] = np.where(bound, sign * values, np.fmax(near, sign * values))
-                own *= sign
-        return cls(side=side, limits=limits)
+    def of(cls, x: Floats, y: Floats, side: Floats, group: Ints | None, size: Floats | None) -> "Censored":
+        limits = np.empty((len(y), 2, len(x)))
+        for rows in [slice(None)] if group is None else (np.flatnonzero(group == code) for code in np.unique(group)):
+            limits[..., rows] = [_limits(x[rows], *own) for own in zip(y[:, rows], side[:, rows], strict=True)]
+        # Rice's estimate, from successive differences. Stated errors are their own.
+        steps = [np.diff(values[(sides == 0) & ~np.isnan(values)]) for values, sides in zip(y, side, strict=True)]
+        rough_sd = np.sqrt([[np.mean(own**2) / 2 if size is None and own.any() else 1] for own in steps])
+        return cls(size, side=side, limits=limits, rough_sd=rough_sd, spent=np.ones((1, 1)))
 
     def series(self, chosen: Ints) -> Self:
-        return replace(self, side=of_series(self.side, chosen), limits=of_series(self.limits, chosen))
+        own = {name: of_series(getattr(self, name), chosen) for name in ("side", "limits", "rough_sd", "spent")}
+        return replace(super().series(chosen), **own)
 
     def rows(self, chosen: Ints | slice) -> Self:
-        return replace(self, side=self.side[:, chosen], limits=self.limits[..., chosen])
+        return replace(super().rows(chosen), side=self.side[:, chosen], limits=self.limits[..., chosen])
+
+    def spending(self, dof: Floats) -> Self:
+        return replace(self, spent=dof)
 
     def linearised(self, y: Floats, predictor: Floats, weights: Weights, bounded: bool = False) -> Working:
-        response, share, sd = self._scoring(y, predictor, weights.trust)
-        relevance = np.minimum(share / NEARLY_EMPTY, 1)
-        precision = share / relevance / weights.spread**2
-        return Working(response, precision, weights.trust * relevance, 0 * sd, weights.spread, weights.present, sd)
+        """By Fisher scoring, since weights that depend on the outcome would pass for serial correlation."""
+        scores, unit, trust = self.scores(y, predictor, weights), self._unit(predictor, weights), weights.trust
+        share, sd, borrowed = scores.of_mean, scores.sd, self._borrowed(trust)
+        relevance, step = np.minimum(share / NEARLY_EMPTY, 1), sd * unit * scores.by_mean / share
+        # The sd may be wrong in its level, and in how far it changes: by no more than about the whole of that change.
+        change = np.log(weights.spread) + 0 * y
+        change -= (np.vecdot(change, trust) / trust.sum(axis=1))[:, None]
+        shapes = np.stack([np.ones(y.shape), change], axis=1)
+        prior = np.eye(2) * np.hstack([2 * (borrowed + PSEUDO_VALUES), np.ones(sd.shape)])[:, None]
+        left = scores.of_sd - scores.shared**2 / share
+        error = SdError(
+            shapes * (unit * scores.shared / share)[:, None],
+            step,
+            sd * np.matvec(shapes, trust * scores.by_sd) * [0, 1],
+            (shapes * (trust * scores.of_sd)[:, None]) @ shapes.mT + prior,
+            (np.vecdot(trust, left) / np.vecdot(trust, 2 * share))[:, None],
+        )
+        least = np.maximum(self._stated(predictor, weights), sd**2 * borrowed / FEWEST_MEASURED)
+        precision = share / relevance / unit**2
+        return Working(
+            scores.centre + step, precision, trust * relevance, least, weights.spread, weights.present, sd, error
+        )
+
+    def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
+        return np.clip(after, before - LONGEST_STEP, before + LONGEST_STEP)
 
     def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
-        response, share, sd = self._scoring(y, predictor, weights.trust)
-        return predictor + (response - predictor) * share, sd
+        """A bound stands as far from the fit as its value would, in the root mean square."""
+        scores = self.scores(y, predictor, weights)
+        distance = np.copysign(np.sqrt(np.maximum(1 + scores.by_sd, 0)), scores.by_mean)
+        expected = scores.centre + distance * scores.sd * self._unit(predictor, weights)
+        return np.where(self.side == 0, y, expected), scores.sd
 
-    def _scoring(self, y: Floats, predictor: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-        """The working response of Fisher scoring, its share of a measurement's information, and the noise's sd.
-
-        They are taken at the level and the sd that suit this predictor best. The share is the expected one, since
-        weights that depend on the outcome would pass for serial correlation.
-        """
-        bounded, residual = np.abs(self.side), y - predictor
-        measured = 1 - bounded * (1 - PSEUDO_VALUES / np.maximum(np.vecdot(bounded, weight), 1)[:, None])
-        shift, precision = self._best(residual, weight * measured, weight * bounded)
-        distance, centre = precision * residual - shift, predictor + shift / precision
+    def scores(self, y: Floats, predictor: Floats, weights: Weights) -> Scores:
+        """At the level and the sd that suit this predictor best."""
+        bounded, unit, trust = np.abs(self.side), self._unit(predictor, weights), weights.trust
+        measured, pseudo = 1 - bounded, bounded * PSEUDO_VALUES / np.maximum(np.vecdot(bounded, trust), 1)[:, None]
+        # Far from the curve, pseudo-values would inflate the sd. They bear on it only if measured ones are lacking.
+        counted = measured + pseudo * self._borrowed(trust) / FEWEST_MEASURED
+        shift, sd = self._best(y - predictor, unit, trust, counted, self._stated(predictor, weights))
+        centre = predictor + shift
+        distance = (y - centre) / (sd * unit)
         pull, curvature = self._derivatives(distance)
-        cut = np.clip((self.limits - centre[:, None]) * precision[..., None] * [[1], [-1]], -30, 30)
-        density, chance = np.exp(-(cut**2) / 2) / np.sqrt(2 * np.pi), special.ndtr(cut)
-        lost = (chance - density * (cut + density / chance)).sum(axis=1)
-        share = np.maximum(1 - lost, LEAST_SHARE * (measured + bounded * curvature))
-        return centre + (measured * distance + bounded * pull) / share / precision, np.minimum(share, 1), 1 / precision
+        pull = measured * distance + bounded * pull
+        of_mean, shared, of_sd = _information(self._cuts(centre, sd * unit))
+        of_mean = np.clip(of_mean, LEAST_SHARE * (measured + bounded * curvature) + pseudo, 1)
+        return Scores(centre, sd, pull + pseudo * distance, pull * distance - measured, of_mean, shared, of_sd)
+
+    def unseen_information(self, predictor: Floats, weights: Weights, sd: Floats, doubt: Floats) -> Floats:
+        """A mean far beyond a limit has none, but it would have some if it came near, as its doubt allows."""
+        unit = self._unit(predictor, weights)
+        beyond = self._cuts(predictor, sd * unit, FAR).max(axis=1) - HALF_INFORMED
+        averaged = special.ndtr(-beyond / np.hypot(1, doubt / (sd * unit)))
+        return np.asarray(np.maximum(averaged - special.ndtr(-beyond), 0) * np.abs(self.side) / unit**2)
+
+    def _cuts(self, mean: Floats, sd: Floats, most: float = 30) -> Floats:
+        """How many sds the mean lies beyond each limit, (series, 2, n)."""
+        return np.asarray(np.clip((self.limits - mean[:, None]) / sd[:, None] * DIRECTIONS, -most, most))
+
+    def _unit(self, predictor: Floats, weights: Weights) -> Floats:
+        """Each row's relative sd."""
+        return np.asarray(self.deviate_unit(weights.excess) * weights.spread + 0 * predictor)
+
+    def _stated(self, predictor: Floats, weights: Weights) -> Floats:
+        """The least variance, in those units, that stated errors allow."""
+        return super().linearised(predictor, predictor, weights).least + np.zeros((len(predictor), 1))
+
+    def _borrowed(self, trust: Floats) -> Floats:
+        return np.asarray(np.maximum(FEWEST_MEASURED - np.vecdot(1.0 * (self.side == 0), trust), 0)[:, None])
 
     def _derivatives(self, distance: Floats) -> tuple[Floats, Floats]:
         """The first, and minus the second, of a bound's log probability in the mean. `distance` is in sds."""
@@ -81,26 +132,58 @@ class Censored(Family):
         mills = np.sqrt(2 / np.pi) / special.erfcx(np.minimum(-inside / np.sqrt(2), 1e6))
         return self.side * mills, np.clip(mills * (mills + inside), 0, 1)
 
-    def _best(self, residual: Floats, measured: Floats, bounded: Floats) -> tuple[Floats, Floats]:
-        """The mean over the sd, and one over the sd, in which the log likelihood is concave (Olsen 1978)."""
+    def _best(
+        self, residual: Floats, unit: Floats, trust: Floats, measured: Floats, least: Floats
+    ) -> tuple[Floats, Floats]:
+        """The mean and the sd. The log likelihood is concave in mean / sd and 1 / sd (Olsen 1978)."""
 
         def total(values: Floats) -> Floats:
             return np.asarray(values.sum(axis=1, keepdims=True))
 
-        count = total(measured)
-        count, floor = np.maximum(count - 1, count / 2), count * LEAST_SD**2
+        measured, bounded, residual = trust * measured, trust * np.abs(self.side), residual / unit
+        count, borrowed, most = total(measured), self._borrowed(trust), (least + 1e-200) ** -0.5
+        floor = count * LEAST_SD**2 + borrowed * self.rough_sd**2
+        count = np.maximum(count - self.spent, count / 2) + borrowed
         precision = np.sqrt(total(measured + bounded) / (total((measured + bounded) * residual**2) + floor))
-        shift, moving = 0 * precision, np.ones(precision.shape, dtype=bool)
+        shift, moving, precision = 0 * precision, np.ones(precision.shape, dtype=bool), np.minimum(precision, most)
         for _ in range(50):
-            distance = precision * residual - shift
+            distance = precision * residual - shift / unit
             pull, curvature = self._derivatives(distance)
             pull, curvature = measured * distance + bounded * pull, measured + bounded * curvature
-            by_shift, by_precision = total(pull), count / precision - total(pull * residual) - floor * precision
-            a, b = total(curvature), -total(curvature * residual)
+            by_shift, by_precision = total(pull / unit), count / precision - total(pull * residual) - floor * precision
+            a, b = total(curvature / unit**2), -total(curvature * residual / unit)
             c = total(curvature * residual**2) + count / precision**2 + floor
-            step = np.maximum((a * by_precision - b * by_shift) / (a * c - b * b), -precision / 2) * moving
+            step = np.clip((a * by_precision - b * by_shift) / (a * c - b * b), -precision / 2, most - precision)
+            step *= moving
             move = (by_shift - b * step) / a * moving
             shift, precision = shift + move, precision + step
             if not (moving := np.abs(move) + np.abs(step) / precision > 1e-5).any():
                 break
-        return shift, precision
+        return shift / precision, 1 / precision
+
+
+def _limits(x: Floats, y: Floats, side: Floats) -> Floats:
+    """(2, n). A measured row is taken to have had the limits of the bounds that are nearest in x."""
+    limits = np.full((2, len(x)), FAR)
+    for own, sign in zip(limits, (-1, 1), strict=True):
+        if (bound := side == sign).any():
+            places, which = np.unique(x[bound], return_inverse=True)
+            near = np.interp(x, places, np.bincount(which, sign * y[bound]) / np.bincount(which))
+            own[:] = np.where(bound, sign * y, np.fmax(near, sign * y))
+        own *= sign
+    return limits
+
+
+def _information(cut: Floats) -> tuple[Floats, Floats, Floats]:
+    """The expected one: on the mean in sds, shared, and on the log of the sd.
+
+    Each is the mean product of the scores: z and z² - 1 for a value, and -φ/Φ and -cut φ/Φ for a bound.
+    """
+    density, chance = np.exp(-(cut**2) / 2) / np.sqrt(2 * np.pi), special.ndtr(cut)
+    kept = density * (cut + density / chance)
+    shared = density + cut * kept
+    return (
+        1 + (kept - chance).sum(axis=1),
+        (shared * DIRECTIONS).sum(axis=1),
+        np.maximum(2 + (cut * shared - 2 * chance).sum(axis=1), 0),
+    )

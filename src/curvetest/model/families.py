@@ -11,7 +11,7 @@ from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.model.terms import of_series
-from curvetest.model.working import Weights, Working
+from curvetest.model.working import Scores, Weights, Working
 
 PSEUDO_EVENTS = 0.5  # spread over a whole series, so that a stretch of zeros has a finite logarithm
 # Where a count's information is below this share of a typical one's, or of one event's, next to nothing could have
@@ -37,6 +37,10 @@ class Family:
 
     def rows(self, chosen: Ints | slice) -> Self:
         return self if self.size is None else replace(self, size=self.size[:, chosen])
+
+    def spending(self, dof: Floats) -> Self:
+        """Beside a mean that takes so many degrees of freedom, (series, 1), from the estimate of any sd."""
+        return self
 
     def mean(self, predictor: Floats) -> Floats:
         return predictor
@@ -66,8 +70,16 @@ class Family:
         return Working(response, precision, weight, least, weights.spread, weights.present)
 
     def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
-        """With any bound at its expected value; and the noise's sd, if such values would understate it."""
+        """With a value in place of any bound; and the noise's sd, if such values would understate it."""
         return y, None
+
+    def scores(self, y: Floats, predictor: Floats, weights: Weights) -> Scores | None:
+        """Where residuals cannot show the spread, and only the likelihood can."""
+        return None
+
+    def unseen_information(self, predictor: Floats, weights: Weights, sd: Floats, doubt: Floats) -> Floats:
+        """What each row's precision gains if it is averaged over a predictor with the standard error `doubt`."""
+        return np.zeros(predictor.shape)
 
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         """The predictor at which to linearise next."""

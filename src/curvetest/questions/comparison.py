@@ -96,9 +96,8 @@ class Comparison:
             adjustment = self.together.adjustment_in(own.model.rows)
             working = replace(own.working, y=own.working.y - adjustment)
             own = replace(own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - adjustment)
-        return Curve(
-            self.frame, replace(self.parts[group], bases=()), own.under(replace(own.model, noise=self.likely_noise))
-        )
+        own = own.under(replace(own.model, noise=self.likely_noise)).within_limits()
+        return Curve(self.frame, replace(self.parts[group], bases=()), own)
 
     def contrast_test(self, tested: Floats, others: Floats) -> Evidence:
         """That the curves do not differ along some contrasts, (k, groups), however they do along the `others`."""
@@ -154,7 +153,8 @@ class Comparison:
         if (first, second) not in self._gaps:
             self.check_pair(first, second)
             pair = (self.observed, self.together) if len(self.parts) == 2 else self._joined(sorted([first, second]))
-            self._gaps[first, second] = self._gap_in(*pair, first, second)
+            unbounded = self.parts[first].unbounded | self.parts[second].unbounded[:, ::-1]
+            self._gaps[first, second] = replace(self._gap_in(*pair, first, second), unbounded=unbounded)
         return self._gaps[first, second]
 
     def pairs(self, reference: int) -> list[tuple[int, int]]:
@@ -352,8 +352,6 @@ def _check_groups(labels: Labels, parts: list[Sample], overlapping: bool) -> Non
             raise InputError(f"{group} has only one distinct value of {part.axis.name!r}")
         if part.subject is not None and len(part.subject.names) < 2:
             raise InputError(f"{group} has only one subject, so the group is confounded with {part.subject.name!r}")
-        if part.side is not None and part.side.all():
-            raise InputError(f"every value of {group} is censored, so its curve has no estimate")
         if part.cluster is not None and len(part.cluster.names) < 2:
             raise InputError(f"{group} has only one cluster, so the group is confounded with {part.cluster.name!r}")
         if overlapping and ((reaches[:, 0] < high) & (reaches[:, 1] > low)).sum() < 2:

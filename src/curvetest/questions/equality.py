@@ -8,6 +8,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from curvetest.data.columns import label_text
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
@@ -289,8 +290,17 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         panels=Panels(
             lambda: (comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions))
         ),
-        **common_fields(sample, alpha, comparison.observed, comparison.together, assumed),
+        **common_fields(sample, alpha, comparison.observed, comparison.together, assumed, *_only_limits(comparison)),
     )
+
+
+def _only_limits(comparison: Comparison) -> list[str]:
+    return [
+        f"Every value of {label_text(name)} lies {side} a limit, so the data bound its curve and gaps on one side only."
+        for name, part in zip(comparison.labels.names, comparison.parts, strict=True)
+        for side, unbounded in zip(("below", "above"), part.unbounded[0], strict=True)
+        if unbounded
+    ]
 
 
 def _baseline(sample: Sample, given: Any) -> float:
@@ -350,4 +360,5 @@ def _conclusion(
     if verdict == Verdict.EQUIVALENT:
         differ = f", although they do differ ({pvalue_text(pvalue)})" if pvalue <= options.alpha else ""
         return [f"The {curves} stay within the margin of each other{differ}.", size]
-    return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}); only a gap above {bound} is ruled out."]
+    ruled_out = f"only a gap above {bound}" if largest.high < np.inf else "no size of gap"
+    return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}); {ruled_out} is ruled out."]

@@ -1,14 +1,14 @@
 """The gap between two curves, and all that can be said of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Bools, Floats
 from curvetest.data.axis import Axis
 from curvetest.infer.bands import band, excursion
 from curvetest.present.parts import Band, Estimate, Panel, Region
@@ -27,13 +27,14 @@ class Gap:
     """A `curve` of which the data speak over `reach`.
 
     With `free_level`, only its departure from its own average is in question. Arrays are over series, and all else is
-    of the first.
+    of the first. It is `unbounded`, (series or 1, 2), below or above if a group has only limits on that side.
     """
 
     curve: Curve
     reach: tuple[float, float]
     label: str
     free_level: bool
+    unbounded: Bools = field(default_factory=lambda: np.zeros((1, 2), dtype=bool), kw_only=True)
     by_precision: ClassVar[bool] = True
 
     @property
@@ -59,7 +60,7 @@ class Gap:
         return self.reach
 
     def average(self, alpha: float) -> Floats:
-        return self.observed.units.gap(self.curve.distribution.of(self._averaging).intervals(alpha)[:, 0])
+        return self._interval(self.curve.distribution.of(self._averaging), alpha)
 
     def contrast(self, alpha: float) -> Estimate:
         value, low, high = self.average(alpha)[0].tolist()
@@ -68,7 +69,7 @@ class Gap:
     def at(self, x: Any, alpha: float) -> Estimate:
         """With an interval for that x alone."""
         units, position = self.observed.units, one_position(self.observed.axis, x, self.domain)
-        value, low, high = units.gap(self.curve.at(position).intervals(alpha)[0].T).ravel().tolist()
+        value, low, high = self._interval(self.curve.at(position), alpha)[0].tolist()
         return Estimate(value, low, high, units.gap_unit)
 
     def band(self, alpha: float) -> Band:
@@ -95,6 +96,7 @@ class Gap:
     def size(self, alpha: float) -> Floats:
         """Value, low and high of the largest absolute gap, in the engine's units."""
         value, low, high = band(self._checked, alpha).T
+        low, high = np.where(self.unbounded[:, 0], -np.inf, low), np.where(self.unbounded[:, 1], np.inf, high)
         return np.column_stack(
             [part.max(axis=0, initial=0) for part in (np.abs(value), np.maximum(low, -high), np.maximum(high, -low))]
         )
@@ -103,7 +105,7 @@ class Gap:
         """The least alpha at which the simultaneous band lies inside the margin."""
         gap = self._checked
         room = ((margin / self.observed.units.size - np.abs(gap.centre)) / gap.scale).min(axis=1)
-        return np.where(room > 0, excursion(gap, np.clip(room, 0, 1e100)), 1)
+        return np.where((room > 0) & ~self.unbounded.any(axis=1), excursion(gap, np.clip(room, 0, 1e100)), 1)
 
     @cached_property
     def _grid(self) -> Floats:
@@ -132,6 +134,11 @@ class Gap:
     @cached_property
     def _drawn(self) -> Joint:
         return self.curve.distribution.of(self.curve.functional(self._grid) - self.free_level * self._averaging)
+
+    def _interval(self, single: Joint, alpha: float) -> Floats:
+        limits = single.intervals(alpha)[:, 0]
+        limits[:, 1:] = np.where(self.unbounded, [-np.inf, np.inf], limits[:, 1:])
+        return self.observed.units.gap(limits)
 
     def _band(self, curve: Joint, alpha: float) -> Band:
         value, low, high = self.observed.units.gap(band(curve, alpha)[0].T)

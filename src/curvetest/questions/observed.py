@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.columns import Labels
 from curvetest.data.sample import Response, Sample
@@ -50,7 +50,7 @@ class Units:
     def gap(self, values: Floats) -> Floats:
         """A difference, or a ratio."""
         gap = (self.size * values).reshape(np.shape(values))
-        return np.exp(np.minimum(gap, 700)) if self.response.multiplicative else gap
+        return np.exp(np.where(gap < np.inf, np.minimum(gap, 700), gap)) if self.response.multiplicative else gap
 
     def change(self, values: Floats, per: float = 1.0) -> Floats:
         """A difference, or a percentage."""
@@ -113,6 +113,12 @@ class Observed:
     @property
     def axis(self) -> Axis:
         return self.sample.axis
+
+    @property
+    def unbounded(self) -> Bools:
+        """Whether every value lies below a limit, and whether every one lies above, (series, 2)."""
+        side = np.zeros((1, 1)) if self.sample.side is None else self.sample.side
+        return np.column_stack([((side == sign) | np.isnan(self.y)).all(axis=1) for sign in (-1, 1)])
 
     def series(self, chosen: Ints) -> "Observed":
         if len(chosen) == len(self.y) and (chosen == np.arange(len(chosen))).all():
@@ -189,13 +195,15 @@ def _modelled(sample: Sample, units: Units, x: Floats) -> tuple[Floats, Family]:
         family = NegativeBinomial if sample.response.family == "poisson" else Binomial
         return sample.y / size, family(np.nan_to_num(size, nan=1.0))
     y = sample.y / units.size - units.centre / units.size
+    precision = None
+    if sample.error is not None:
+        error = np.clip(sample.error / units.size, 1e-50, 1e50)
+        y, precision = y + 0 * error, np.nan_to_num(error**-2.0, nan=1.0)
     if sample.side is not None:
         y, side = y + 0 * sample.side, np.nan_to_num(sample.side) * ~np.isnan(y)
-        return y, Censored.of(x, y, side) if side.any() else Family()
-    if sample.error is None:
-        return y, Family()
-    error = np.clip(sample.error / units.size, 1e-50, 1e50)
-    return y + 0 * error, Family(np.nan_to_num(error**-2.0, nan=1.0))
+        if side.any():
+            return y, Censored.of(x, y, side, None if sample.group is None else sample.group.codes, precision)
+    return y, Family(precision)
 
 
 def level_runs(x: Floats) -> Runs:

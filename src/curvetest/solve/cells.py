@@ -14,6 +14,7 @@ from curvetest.model.terms import ADJUST, CHUNK_ROWS, of_series
 from curvetest.model.working import Working
 from curvetest.solve.inside import Inside
 from curvetest.solve.kalman import Whitener
+from curvetest.solve.nuisance import Nuisance, integrated_out, whitened_further
 from curvetest.solve.products import Products
 from curvetest.solve.reference import Variances
 
@@ -76,6 +77,11 @@ class Cells:
         levels = np.maximum.reduceat(self.presence[:, order], bins.starts, axis=1).sum(axis=1, keepdims=True)
         return np.asarray(count - absorption.spent[:, None] * levels)
 
+    @cached_property
+    def nuisance(self) -> Nuisance | None:
+        error = self.working.sd_error
+        return None if error is None else Nuisance.of(error, self.model.rows.cells, self.row_weight)
+
     def design(self, chosen: Ints | slice = slice(None)) -> Floats:
         """The columns at these cells, (series or 1, cells, p)."""
         inputs = {name: values[..., chosen] for name, values in self.model.rows.cell_inputs.items()}
@@ -117,6 +123,7 @@ class Cells:
         They are in the order of `in_time`, and scaled as `Products` are.
         """
         values, innovation = self._reduced(noise, lambda values: values, partial(np.concatenate, axis=2))
+        values = whitened_further(values, self.model.size) if self.nuisance else values
         values = values[:, 0] * np.sqrt(innovation)[..., None]
         return values[..., : self.model.size], values[..., self.model.size :].mT.reshape(len(self.mean), -1)
 
@@ -126,10 +133,13 @@ class Cells:
         """Whiten [X, y] in pieces that fit in the cache, `reduce` each, and `join` those of successive cells.
 
         Series that share X and their weights are further columns of a batch of one. Also returns the geometric mean of
-        the innovations' variances, (batch, models).
+        the innovations' variances, (batch, models). The columns of any `nuisance` come between X and y.
         """
         rows, count = self.model.rows, len(self.mean)
         mean, order = self._absorbed(self.mean[..., None]), rows.in_time
+        if self.nuisance:
+            further = self._absorbed(self.nuisance.columns)
+            mean = mean - further @ self.nuisance.mean[..., None]
         length = len(rows.cells) if self.model.absorption else CHUNK_ROWS
         whiteners: dict[tuple[int, int], Whitener] = {}
         stretches = []
@@ -137,6 +147,8 @@ class Cells:
             stretch = slice(start, start + length)
             chosen = stretch if isinstance(order, slice) else order[stretch]
             design = self.design(chosen)
+            if self.nuisance:
+                design = np.concatenate([np.broadcast_to(design, (count, *design.shape[1:])), further[:, chosen]], 2)
             shared = len(design) == len(self.information) == len(noise.numbers) == 1
             y = mean[:, chosen].T if shared else mean[:, chosen]
             columns = np.empty((len(y), design.shape[1], design.shape[2] + y.shape[2]))
@@ -171,12 +183,16 @@ class Cells:
 
         def cross_products(values: Floats) -> Floats:
             """X'[X, y], and below that each y'y."""
-            if values.shape[-1] == size + 1:
+            if values.shape[-1] == size + 1 or self.nuisance:
                 return values.mT @ values
             squares = np.einsum("...ij,...ij->...j", values, values)[..., None, :]
             return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
 
         sums, innovation = self._reduced(noise, cross_products, lambda parts: sum(parts[1:], parts[0]))
+        log_prior = noise.log_prior
+        if self.nuisance:
+            sums, log_det = integrated_out(sums, size)
+            log_prior = log_prior - log_det / 2
         sums = sums if noise.independent else sums * innovation[..., None, None]
         left, total = sums[..., :-1, :], sums[..., -1, size:]
         gram = left[..., :size]
@@ -192,9 +208,7 @@ class Cells:
         dof, squares, floor, log_odds = self.variances.prior(noise, innovation)
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
-        return Products(
-            gram, cross, total, cells, dof, squares, floor, noise.log_prior + log_odds, innovation, unabsorbed
-        )
+        return Products(gram, cross, total, cells, dof, squares, floor, log_prior + log_odds, innovation, unabsorbed)
 
     @cached_property
     def variances(self) -> Variances:

@@ -39,6 +39,7 @@ def fit(
     pilot_model = _as_seen(as_independent(model))
     if learning and model.robust and isinstance(model.terms[-1].prior, Smoothness):
         weights = replace(weights, trust=present * ~outliers.towering_ends(model.rows, predictor, present > 0))
+    spent = np.ones((count, 1))
     for step in range(MOST_STEPS):
         everyone = len(active) == count
         part, values, before = (
@@ -46,6 +47,8 @@ def fit(
         )
         old = weights if everyone else weights.series(active)
         working = part.family.linearised(values, before, old)
+        if error := working.sd_error:  # the sd is fitted in turn with the mean, and only the result needs its error
+            working = replace(working, sd_error=None)
         if step == 0 and not family.linear:  # the transformed values themselves, which a wild one cannot drag far
             typical = outliers.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
             working = replace(working, y=before, precision=np.minimum(working.precision, typical))
@@ -58,6 +61,10 @@ def fit(
             ) * working.sd[:, 0]
             after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
+        if error and step < FREE_STEPS:
+            spent[active] = pilot.spent_dof * error.price
+            family = family.spending(spent.copy())
+            model, pilot_model = replace(model, family=family), replace(pilot_model, family=family)
         if learning and step < free_steps:
             new = _reweighted(pilot, after, tied[active])
             settled &= _alike(old, new, part.family.known(after))
@@ -106,6 +113,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         - spent
         - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
     )
+    scores = family.scores(y, predictor, old)
     y, sd = family.completed(y, predictor, old)
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
@@ -114,6 +122,8 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
     unit = family.deviate_unit(excess)
     if family.linear:
         spread = variance.spread(model.rows, residual / unit, old.trust, tied)
+    elif scores is not None:
+        spread = variance.scored_spread(model.rows, scores, old.trust, spread)
     if model.robust:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.

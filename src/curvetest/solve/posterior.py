@@ -20,6 +20,7 @@ from curvetest.solve.student import Mixture
 
 UNLIKELY_NOISE = 0.03  # of the likeliest model's weight
 CROWD = 32  # series, whose shared factorisations repay a batch of their own
+AVERAGING_STEPS, AVERAGING_PACE = 5, 0.3  # whole steps would swing between too much information and none
 RULED_OUT = 30.0  # in log mass, behind the best noise model
 
 
@@ -77,6 +78,25 @@ class Posterior:
         if not self.model.family.counts:
             return self
         return replace(self, working=self.model.family.linearised(self.y, self.predictor, self.weights, bounded=True))
+
+    def within_limits(self) -> "Posterior":
+        """For a band. Far beyond a limit the likelihood is flat, and its curvature does not show the limit at all.
+
+        So the information is averaged over the posterior, as in a variational approximation.
+        """
+        working, family, cells = self.working, self.model.family, self.model.rows.cells
+        if not family.needs_sd:
+            return self
+        design, held = Cells(replace(self.model, absorption=None), working).design(), self
+        doubt = np.ones(self.y.shape)
+        for step in range(AVERAGING_STEPS):
+            variance = np.vecdot(design @ held.grid.joint().covariance, design)
+            found = cells.repeat(np.sqrt(np.maximum(variance, 1e-200)))
+            doubt = doubt * (found / doubt) ** (AVERAGING_PACE if step else 1)
+            gain = family.unseen_information(self.predictor, self.weights, working.sd, doubt) * self.weights.trust
+            factor = 1 + gain / (self.cells.row_weight + 1e-300)
+            held = replace(self, working=working.firmer(factor))
+        return held
 
     def with_all_noise(self) -> "Posterior":
         """For a model whose noise has been shortlisted already."""
@@ -147,6 +167,12 @@ class Posterior:
         if noise.allowed is not None:
             marginal = marginal.hypotheses(np.flatnonzero(noise.allowed[:, marginal.noise].any(axis=0)))
         return Grid.of(marginal, learnt)
+
+    @property
+    def spent_dof(self) -> Floats:
+        """The effective number of coefficients, (series, 1)."""
+        whole = (self.products.count + self.products.prior_dof)[:, self.grid.marginal.noise]
+        return np.asarray(np.vecdot(self.grid.hypothesis_weight, whole - self.grid.dof)[:, None])
 
     def __getitem__(self, name: str) -> Floats:
         """The posterior mean of a term's coefficients, (series, size)."""

@@ -11,10 +11,12 @@ from curvetest.arrays import Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.rows import Rows, Runs
 from curvetest.model.terms import of_series
+from curvetest.model.working import Scores
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import normalised
 
 SPREAD_DEGREE = 6  # of the polynomial along which the spread may change
+SCORED_DEGREE = 2  # and where it has to be told from the mean, as among censored values
 SPREAD_EVIDENCE = 7.0  # the chi-square that a changing spread needs before it counts at all
 DEGREE_PRICE = 3.0  # and what each further degree adds to that
 LEAST_SPREAD = 0.1  # relative to the typical one, so that a run of identical values gets no infinite weight
@@ -81,14 +83,57 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     if not series.size:
         return np.ones((1, len(rows)))
     # Fisher scoring, in which each term counts by the chance that the degree reaches it.
-    reach = normalised(evidence / 2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    reach, kept = _reach(evidence), believed(evidence)
     regression, score = regression.series(series), score[series] * reach
     for _ in range(2):
         score = (score + regression.scores(residual[series] / regression.sd(score))[0]) * reach
-    shrunk = regression.sd(score * (1 - (SPREAD_EVIDENCE / evidence.max(axis=1, keepdims=True)) ** 2))
     result = np.ones(residual.shape)
-    result[series] = np.sqrt((shrunk**2 + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2))
+    result[series] = _floored(regression.sd(score * kept))
     return result
+
+
+def scored_spread(rows: Rows, scores: Scores, weight: Floats, start: Floats) -> Floats:
+    """As `spread`, by a step of Fisher scoring from the `start`, in which the mean is as free as the log of the sd."""
+    size, cells = SCORED_DEGREE + 1, rows.cells
+    columns = polynomials(rows.cell_inputs["u"], size)
+    of_mean, shared, of_sd = (
+        (columns.T * cells.sum(weight * part)[:, None]) @ columns
+        for part in (scores.of_mean / start**2, scores.shared / start, scores.of_sd)
+    )
+    information = np.block([[of_mean, shared], [shared, of_sd]])
+    parts = ((scores.by_mean + scores.shared * np.log(start)) / start, scores.by_sd + scores.of_sd * np.log(start))
+    score = np.hstack([cells.sum(weight * part) @ columns for part in parts])
+    root = inverse_root(information, 1e-6 * information[:, :1, 0] + np.zeros(2 * size))
+    dof, root = root[:, size, size, None] ** -2.0 / 2, root[:, -SCORED_DEGREE:]
+    score = np.matvec(root, score)
+    # Heavy tails and slow noise make the scores scatter more than the likelihood says.
+    scatter = np.maximum(np.vecdot(weight, scores.by_sd**2) / (of_sd[:, 0, 0] + 1e-300), 1)[:, None]
+    carried = rows.innovations(scores.by_mean, weight)[1]
+    evidence = np.cumsum(score**2, axis=1) / scatter * (1 - carried**2) / (1 + carried**2)
+    evidence = evidence * np.maximum(1 - size / dof, 0) - DEGREE_PRICE * np.arange(SCORED_DEGREE)
+    if not (changing := evidence.max(axis=1, keepdims=True) > SPREAD_EVIDENCE).any():
+        return np.ones((1, len(rows)))
+    coefficients = np.vecmat(score * _reach(evidence) * believed(evidence), root[..., -SCORED_DEGREE:])
+    # The polynomial is not followed far into a stretch that says nothing of the sd.
+    logs, share = coefficients @ columns[:, 1:].T, cells.sum(weight * scores.of_sd) / (of_sd[:, 0, :1] + 1e-300)
+    logs -= np.vecdot(share, logs)[:, None]
+    most = np.minimum(2 * np.sqrt(np.vecdot(share, logs**2))[:, None], -np.log(LEAST_SPREAD))
+    logs = np.clip(logs, -most, most)
+    return np.where(changing, cells.repeat(_floored(np.exp(logs))), 1)
+
+
+def _reach(evidence: Floats) -> Floats:
+    """The chance that the polynomial has at least each degree."""
+    return np.asarray(normalised(evidence / 2)[:, ::-1].cumsum(axis=1)[:, ::-1])
+
+
+def believed(evidence: Floats) -> Floats:
+    """The share of the change that is believed, which begins at zero."""
+    return np.asarray(1 - (SPREAD_EVIDENCE / np.maximum(evidence.max(axis=1, keepdims=True), SPREAD_EVIDENCE)) ** 2)
+
+
+def _floored(sd: Floats) -> Floats:
+    return np.asarray(np.sqrt((sd**2 + LEAST_SPREAD**2) / (1 + LEAST_SPREAD**2)))
 
 
 def _innovation_sd(rows: Rows, carried: Floats, weight: Floats) -> Floats:
