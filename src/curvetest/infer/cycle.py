@@ -21,7 +21,7 @@ from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Harmonics, cycle
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import fit, under_null
 from curvetest.solve.marginal import Marginal, times
-from curvetest.solve.posterior import Posterior, linearised
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
@@ -44,9 +44,7 @@ def tamed(posterior: Posterior) -> Posterior:
         weights.far > 0, farthest / np.maximum(residual, farthest + 1e-300), 1
     )
     weights = replace(weights, far=0 * weights.far[:1], trust=weights.present)
-    return replace(
-        posterior, y=y, weights=weights, working=linearised(posterior.model, y, posterior.predictor, weights)
-    )
+    return replace(posterior, y=y, weights=weights, working=family.linearised(y, posterior.predictor, weights))
 
 
 def for_scores(null: Posterior) -> Posterior:

@@ -11,11 +11,12 @@ from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import vague
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
+from curvetest.model.working import Weights
 from curvetest.solve.loop import fit
 from curvetest.solve.outliers import tied_share
-from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.scales import Scales
-from curvetest.solve.variance import LEAST_SPREAD, spread
+from curvetest.solve.variance import DEGREE_PRICE, LEAST_SPREAD, believed, spread
 
 # The common terms and the gaps of some groups, given their noise variance and the origin of their contrasts.
 Terms = Callable[[list[int], Floats, Floats], tuple[Term, ...]]
@@ -39,11 +40,17 @@ class Groups:
         dof = np.column_stack([own.dof for own in self.scales])
         variance = np.column_stack([own.variance for own in self.scales])
         model = self.fits[0].model
-        if model.family.size is not None or model.rows.subject is not None or not model.family.linear:
+        if model.family.needs_sd:  # only the likelihood knows it, and how well
+            variance = np.hstack([own.working.sd**2 + 0 * dof[:, :1] for own in self.fits])
+            dof = np.minimum(dof, np.column_stack([own.cells.nuisance.dof for own in self.fits if own.cells.nuisance]))
+        if model.family.size is not None or model.rows.subject is not None:
             return variance.mean(axis=1, keepdims=True) + 0 * dof, dof, 0 * dof[:, :1]
         logs = np.log(variance + LEAST_SPREAD**4 * variance.max(axis=1, keepdims=True))
         centred = logs - (np.vecdot(logs, dof) / dof.sum(axis=1))[:, None]
-        differ = np.clip(1 - (2 * len(self.fits) - 3) / (np.vecdot(dof, centred**2) / 2 + 1e-300), 0, 1)[:, None]
+        evidence = np.vecdot(dof, centred**2)[:, None] / 2
+        differ = np.clip(1 - (2 * len(self.fits) - 3) / (evidence + 1e-300), 0, 1)
+        if model.family.needs_sd:  # a chance difference would move the means, and not only their weights
+            differ = believed(evidence - DEGREE_PRICE * (len(self.fits) - 2))
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property
@@ -97,7 +104,7 @@ class Groups:
             rows=rows.with_inputs(by=contrasts[:, member]),
             terms=(*(vague(term, typical) for term in model.terms), *terms(chosen, typical, origin)),
         )
-        working = linearised(model, y, predictor, weights)
+        working = model.family.linearised(y, predictor, weights)
         posterior = Posterior(model, y, predictor, weights, np.ones(len(y), dtype=bool), working)
         absorption = _absorption(posterior) if absorbing and rows.subject is None else None
         return posterior.under(replace(model, absorption=absorption))

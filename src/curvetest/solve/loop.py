@@ -6,12 +6,12 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
-from curvetest.model.censoring import Censored
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Known, Smoothness, Spline, of_series
+from curvetest.model.working import Weights
 from curvetest.solve import outliers, variance
-from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.scales import Scales
 
 MOST_STEPS = 100
@@ -39,13 +39,16 @@ def fit(
     pilot_model = _as_seen(as_independent(model))
     if learning and model.robust and isinstance(model.terms[-1].prior, Smoothness):
         weights = replace(weights, trust=present * ~outliers.towering_ends(model.rows, predictor, present > 0))
+    spent = np.ones((count, 1))
     for step in range(MOST_STEPS):
         everyone = len(active) == count
         part, values, before = (
             (pilot_model, y, predictor) if everyone else (pilot_model.series(active), y[active], predictor[active])
         )
         old = weights if everyone else weights.series(active)
-        working = linearised(part, values, before, old)
+        working = part.family.linearised(values, before, old)
+        if error := working.sd_error:  # the sd is fitted in turn with the mean, and only the result needs its error
+            working = replace(working, sd_error=None)
         if step == 0 and not family.linear:  # the transformed values themselves, which a wild one cannot drag far
             typical = outliers.quantiles(working.precision, old.present > 0, np.array([[0.5]]))
             working = replace(working, y=before, precision=np.minimum(working.precision, typical))
@@ -58,6 +61,10 @@ def fit(
             ) * working.sd[:, 0]
             after = before + (after - before) / max(1, step / FREE_STEPS - 1)
         predictor[active] = after
+        if error and step < FREE_STEPS:
+            spent[active] = pilot.spent_dof * error.price
+            family = family.spending(spent.copy())
+            model, pilot_model = replace(model, family=family), replace(pilot_model, family=family)
         if learning and step < free_steps:
             new = _reweighted(pilot, after, tied[active])
             settled &= _alike(old, new, part.family.known(after))
@@ -67,7 +74,7 @@ def fit(
         if not len(active := active[~settled]):
             break
     converged = np.bincount(active, minlength=count) == 0
-    return Posterior(model, y, predictor, weights, converged, linearised(model, y, predictor, weights))
+    return Posterior(model, y, predictor, weights, converged, family.linearised(y, predictor, weights))
 
 
 def as_independent(model: Model) -> Model:
@@ -106,10 +113,8 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         - spent
         - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
     )
-    sd = None
-    if isinstance(family, Censored):  # a bound stands at its expected value, and says nothing of a changing spread
-        response, share, sd = family.completed(y, predictor, old.trust)
-        y = predictor + (response - predictor) * share
+    scores = family.scores(y, predictor, old)
+    y, sd = family.completed(y, predictor, old)
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
     if known is not None:
@@ -117,6 +122,8 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
     unit = family.deviate_unit(excess)
     if family.linear:
         spread = variance.spread(model.rows, residual / unit, old.trust, tied)
+    elif scores is not None:
+        spread = variance.scored_spread(model.rows, scores, old.trust, spread)
     if model.robust:
         values, fitted = family.stabilised(y, excess), family.stabilised(family.mean(predictor), excess)
         # Rounding error is no outlier, nor is a value that the known variance explains.
