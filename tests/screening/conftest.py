@@ -15,10 +15,16 @@ def same_as_single():
                 name, (value,) = "contrast", value.values()
             if isinstance(value, ct.Estimate):
                 expected |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
-            elif name == "period":
-                expected |= dict.fromkeys(["period", "period_low", "period_high"], np.nan)
+            elif name in ("period", "acceleration"):
+                expected |= dict.fromkeys([name, f"{name}_low", f"{name}_high"], np.nan)
             elif isinstance(value, float) and name != "alpha":
                 expected[name] = value
+        if "cycles" in row:
+            expected["cycles"] = row["cycles"]
+            assert row["cycles"] == len(result.cycles) or len(result.cycles) == 1
+            for name in {name.removesuffix("_2") for name in row.keys() if name.endswith("_2")}:  # noqa: SIM118
+                own = getattr(result.cycles[1], name) if len(result.cycles) > 1 else ct.Estimate(*[np.nan] * 3)
+                expected |= {f"{name}_2": own.value, f"{name}_2_low": own.low, f"{name}_2_high": own.high}
         found = {name: value for name, value in row.items() if name not in ("verdict", "q", "status", "reason")}
         assert row["status"] == "ok"
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-12, nan_ok=True)

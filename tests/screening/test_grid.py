@@ -96,7 +96,7 @@ def test_the_year_of_a_model_calendar_is_a_year():
     time = xr.date_range("2000", periods=120, freq="MS", calendar="360_day", use_cftime=True)
     values = np.sin(np.arange(120) * np.pi / 6) + np.random.default_rng(0).normal(0, 0.05, (2, 120))
     found = ct.screen("periodicity", "time", xr.DataArray(values, {"cell": [1, 2], "time": time}))
-    assert found.period.values == pytest.approx(365.25, abs=0.5)
+    assert found.period.values == pytest.approx(360, rel=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, pieces
 from curvetest.infer.search import DRIFTING, Search
-from curvetest.infer.spectrum import Frequencies, hill_tails
+from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_tails
 from curvetest.model.noise import WHITE
+from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, Harmonics, from_multiple, of_series
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.posterior import Posterior
@@ -28,7 +29,7 @@ SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its var
 
 
 def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Found]:
-    """Peaks, and hills, whose heights include their prior.
+    """Peaks, and hills, which have a p-value in place of a height.
 
     A `further` cycle must stand out from the spectrum around it, and be no part of those in the model.
     """
@@ -46,8 +47,8 @@ def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Fou
     if further and search.calendar:  # the calendar's cycles come first, since the rest may be their sidebands
         waiting = np.isin(series, series[search.exact(frequency) & (height > OUTCLASSED)])
         kept = kept[(~waiting | (np.abs(frequency[:, None] - search.calendar).min(axis=1) < 1))[kept]]
-    hilly, centres, masses = map(np.concatenate, zip(*hills, strict=True))
-    return (series[kept], frequency[kept], height[kept]), (hilly, centres, masses)
+    hilly, centres, tails = map(np.concatenate, zip(*hills, strict=True))
+    return (series[kept], frequency[kept], height[kept]), (hilly, centres, tails)
 
 
 @dataclass(frozen=True)
@@ -75,28 +76,52 @@ class _Scan:
         return self.search.high - self.search.low > 1
 
     @cached_property
-    def powers(self) -> list[Floats]:
-        """Of the residuals as they are, and of their innovations."""
-        null, rows, root = self.null, self.null.model.rows, np.sqrt(self.null.cells.row_weight)
+    def values(self) -> list[Floats]:
+        """The weighted residuals as they are, and their innovations."""
+        null, root = self.null, np.sqrt(self.null.cells.row_weight)
         values = [] if self.further else [self.residual * root**2]
         if self.wide or self.further:
-            values.append(rows.innovations(self.residual * root, null.working.weight)[0] * root)
-        power = self.grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(values)), self.grid.margin * self.wide)
-        return np.split(power, len(values))
+            values.append(null.model.rows.innovations(self.residual * root, null.working.weight)[0] * root)
+        return values
+
+    @cached_property
+    def powers(self) -> list[Floats]:
+        rows, beyond = self.null.model.rows, self.grid.margin * self.wide
+        power = self.grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(self.values)), beyond)
+        return np.split(power, len(self.values))
 
     def hills(self) -> Found:
-        """The clearest of each series, as of a cycle that drifts too much for any one frequency to stand out."""
-        grid, none = self.grid, np.zeros(0)
-        centres = np.arange(max(int(self.search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
-        if not self.wide or not centres.size:
+        """The clearest of each series and its p-value, as of a cycle that drifts too much to show at one frequency."""
+        search, grid, rows, none = self.search, self.grid, self.null.model.rows, np.zeros(0)
+        centres = np.arange(max(int(search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
+        if not self.wide or not centres.size or rows.subject is not None:
             return none.astype(int), none, none
-        power = self.powers[-1][:, :: grid.density]
-        cycles = centres * (grid.density * grid.step)
-        tails = hill_tails(power, centres, cycles)
-        masses = np.log(self.search.density(cycles) * DRIFTING / np.maximum(tails, 1e-300))
-        series, best = np.arange(len(power)), masses.argmax(axis=1)
-        clear = (masses[series, best] > 0) & ~self._taken(cycles[best], series)
-        return series[clear], cycles[best[clear]], masses[series, best][clear] - OUTCLASSED
+        power, cycles = self.powers[-1][:, :: grid.density], centres * (grid.density * grid.step)
+        # Gaps and bursts leave neighbouring ordinates alike.
+        sixteenths = Runs(run_starts((rows.inputs["x"] * 15.999).astype(int)), len(rows))
+        energy = sixteenths.sum(self.values[-1] ** 2) + 1e-100
+        tails = hill_tails(power, centres, cycles, energy.sum(axis=1) ** 2 / np.vecdot(energy, energy) / 16)
+        tails /= search.density(cycles) * DRIFTING
+        best, found = tails.argmin(axis=1), []
+        for own in np.flatnonzero(tails.min(axis=1) < 1):
+            band = centres[best[own]] + np.arange(-(reach := int(max(HILL_WIDTHS) * centres[best[own]])), reach + 1)
+            raw = self.powers[0][own, :: grid.density][band]
+            found.append((own, raw**2 @ band / (raw @ raw) * grid.density * grid.step, tails[own, best[own]]))
+        series, frequency, tail = np.reshape(found, (-1, 3)).T
+        series = series.astype(int)
+        kept = ~self._taken(frequency, series) & ~self._mirrors(frequency, series)
+        return series[kept], np.clip(frequency[kept], search.low, search.high), tail[kept]
+
+    def _mirrors(self, frequency: Floats, series: Ints) -> Bools:
+        """Whether the times themselves have a rhythm near this frequency, and so would show slow noise there."""
+        if not len(series):
+            return np.zeros(0, dtype=bool)
+        grid, weight = self.grid, self.null.cells.information
+        window = grid.power(self.null.model.rows.cell_inputs["x"], weight)
+        near = np.abs(np.arange(window.shape[1]) * grid.step / frequency[:, None] - 1) < max(HILL_WIDTHS)
+        return np.asarray(
+            (of_series(window, series) * near).max(axis=1) > 2 * OUTCLASSED + SIDEBAND * of_series(window, series)[:, 0]
+        )
 
     def dense(self) -> Iterator[Found]:
         """The tallest peaks, no two within half a cycle, with the harmonics taken as independent.

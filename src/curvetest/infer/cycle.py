@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Bools, Floats, Ints
-from curvetest.infer.candidates import FEWEST_DRIFTING, OUTCLASSED
+from curvetest.arrays import Floats, Ints
 from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, with_fixed
 from curvetest.infer.peaks import time_sd
 from curvetest.infer.score import evidence, score_test
-from curvetest.infer.search import DRIFTING, FEW_CYCLES, Search
+from curvetest.infer.search import FEW_CYCLES, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.tails import combined
-from curvetest.infer.wander import hill_tail
 from curvetest.model.basis import waves
 from curvetest.model.empirical import Effects
 from curvetest.model.families import NegativeBinomial
@@ -86,26 +84,24 @@ def cycle_modes(posterior: Posterior) -> tuple[Modes, Floats]:
     return replace(modes, prior=prior), sharpness
 
 
-def cycle_test(
-    fitted: Posterior, search: Search, hilly: Bools, effects: Effects | None
-) -> tuple[Floats, Floats, Posterior]:
+def cycle_test(fitted: Posterior, search: Search, effects: Effects | None) -> tuple[Floats, Floats, Posterior]:
     """The p-value, allowing for the search, the log Bayes factor at this frequency, and the posterior behind them.
 
     A spread that is learnt beside a cycle is small where that cycle happens to fit, and then favours it. So the cycle
     must also show under the weights that are learnt without it.
     """
     posterior = without_cycle(fitted)
-    pvalue, log_bayes_factor = _test(posterior, search, hilly, effects)
+    pvalue, log_bayes_factor = _test(posterior, search, effects)
     if (chosen := np.flatnonzero((fitted.weights.spread != 1).any(axis=1) & (pvalue < WORTH_CHECKING))).size:
         part = fitted.series(chosen)
         null = fit(part.model.without("cycle"), np.where(part.weights.present > 0, part.y, np.nan))
-        doubted = _test(for_scores(null.under(part.model)), search, hilly[chosen], effects)
+        doubted = _test(for_scores(null.under(part.model)), search, effects)
         pvalue[chosen] = np.maximum(pvalue[chosen], doubted[0])
         log_bayes_factor[chosen] = np.minimum(log_bayes_factor[chosen], doubted[1])
     return pvalue, log_bayes_factor, posterior
 
 
-def _test(posterior: Posterior, search: Search, hilly: Bools, effects: Effects | None) -> tuple[Floats, Floats]:
+def _test(posterior: Posterior, search: Search, effects: Effects | None) -> tuple[Floats, Floats]:
     cycle, marginal = posterior.model["cycle"], posterior.marginal("cycle")
     assert isinstance(cycle, Harmonics)
     modes, sharpness = cycle_modes(posterior)
@@ -139,13 +135,6 @@ def _test(posterior: Posterior, search: Search, hilly: Bools, effects: Effects |
             marginal.series(chosen), [Modes(score, of_series(modes.share, chosen), prior[chosen], modes.size)], effects
         )
         pvalue[chosen], log_bayes_factor[chosen] = allowing_for_search(found, chosen), found.log_bayes_factor
-    if search.high > FEWEST_DRIFTING and not search.given:
-        pvalue = np.minimum(pvalue / (1 - DRIFTING), 1)
-    for index in np.flatnonzero(hilly & (pvalue > DRIFTING**3) & ~exact):  # a cycle that drifts fails that check
-        own = posterior.series(np.array([index]))
-        stretches = Stretches.of(own, own.grid.hypothesis_weight)
-        pvalue[index] = min(pvalue[index], hill_tail(stretches) / search.density(stretches.frequency)[0] / DRIFTING)
-        log_bayes_factor[index] = max(log_bayes_factor[index], -np.log(pvalue[index] + 1e-300) - OUTCLASSED)
     if posterior.model.rows.cluster is not None:  # each may have a cycle of its own, and they must agree
         shares, priors = cycle_shapes(cycle.size)
         shapes = [Shape(np.diag(np.sqrt(own)), float(weight)) for own, weight in zip(shares, priors, strict=True)]

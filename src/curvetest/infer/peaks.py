@@ -28,7 +28,7 @@ class Peaks:
     """Candidate cycles, each of one `series`, with so many `harmonics`.
 
     `height` is the log Bayes factor at the top, and `log_prior` the prior's share under the peak. A series' only
-    candidate has the scan's rough figures. One that is `hilly` lies on a hill of the spectrum, and may drift.
+    candidate has the scan's rough figures. `hill` is the p-value of any hill of the spectrum that it lies on.
     """
 
     series: Ints
@@ -37,13 +37,13 @@ class Peaks:
     error: Floats
     log_prior: Floats
     height: Floats
-    hilly: Bools
+    hill: Floats
 
     @classmethod
     def given(cls, search: Search, count: int) -> "Peaks":
         zeros = np.zeros(count)
         return cls(
-            np.arange(count), zeros + search.low, np.full(count, search.harmonics), zeros, zeros, zeros, zeros > 0
+            np.arange(count), zeros + search.low, np.full(count, search.harmonics), zeros, zeros, zeros, zeros + 1
         )
 
     def take(self, chosen: Ints | Bools) -> "Peaks":
@@ -97,7 +97,10 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     # A peak's height is about half of what its two scores have beyond chance.
     error = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
     peaks = _priced(
-        search, Peaks(series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, error < 0)
+        search,
+        Peaks(
+            series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, np.ones(len(series))
+        ),
     )
     peaks = _distinct(search, peaks, PEAK_WIDTH / search.harmonics)
     contested = np.bincount(peaks.series)[peaks.series] > 1
@@ -114,15 +117,18 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     return _with_hills(search, _distinct(search, peaks, PEAK_WIDTH), *hills)
 
 
-def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, log_mass: Floats) -> Peaks:
-    """A hill takes the place of the peaks on it, unless one of those is the better account."""
-    for own, middle, mass in zip(series, centre, log_mass, strict=True):
-        on = (peaks.series == own) & (np.abs(peaks.frequency - middle) < 1.5 * max(HILL_WIDTHS) * middle)
-        if mass > peaks.log_mass[on].max(initial=-np.inf):
-            figures = (own, middle, search.harmonics, PEAK_WIDTH, 0.0, mass, True)
-            peaks = peaks.take(~on).joined(Peaks(*(np.array([figure]) for figure in figures)))
+def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, tail: Floats) -> Peaks:
+    """The best peak on a hill has at least the hill's evidence. If none has any of its own, the centre stands in."""
+    for own, middle, pvalue in zip(series, centre, tail, strict=True):
+        on = (peaks.series == own) & (np.abs(peaks.frequency - middle) < max(HILL_WIDTHS) * middle)
+        mass, best = -np.log(pvalue + 1e-300) - OUTCLASSED, peaks.log_mass[on].max(initial=-np.inf)
+        if best > min(mass, 0):
+            peaks = replace(
+                peaks, height=peaks.height + on * max(mass - best, 0), hill=np.where(on, pvalue, peaks.hill)
+            )
         else:
-            peaks = replace(peaks, hilly=peaks.hilly | on)
+            figures = (own, middle, search.harmonics, PEAK_WIDTH, 0.0, mass, pvalue)
+            peaks = peaks.take(~on).joined(Peaks(*(np.array([figure]) for figure in figures)))
     return peaks
 
 

@@ -19,11 +19,11 @@ HILL_WIDTHS = (1 / 20, 1 / 8)  # of a drifting cycle's peak on either side, as s
 NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
 
 
-def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: float = 1.0) -> Floats:
+def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) -> Floats:
     """That a band around each centre towers over both its sides, as in no smooth spectrum: (series, centres).
 
-    `power` has one ordinate for each cycle, of which the share `covered` are independent, and `cycles` are the centres'
-    frequencies. The tails are per cycle searched.
+    `power` has one ordinate for each cycle, of which the share `covered`, (series,), are independent. `cycles` are the
+    centres' frequencies, and the tails are per cycle searched.
     """
     running, tails = np.pad(power.cumsum(axis=1), [(0, 0), (1, 0)]), np.ones((len(power), len(centres)))
     for share in HILL_WIDTHS:
@@ -39,7 +39,7 @@ def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: float = 1.
         )
         height = inside / (np.maximum(below, above) + 1e-300) * (side > width)
         series, tall = np.nonzero(height > 1 + 4 / np.sqrt(band))
-        own = special.fdtrc(2 * covered * band[tall], 4 * covered * side[tall], height[series, tall])
+        own = special.fdtrc(2 * covered[series] * band[tall], 4 * covered[series] * side[tall], height[series, tall])
         tails[series, tall] = np.minimum(tails[series, tall], 2 * len(HILL_WIDTHS) * own / width[tall])
     return tails
 

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.infer.spectrum import hill_tails
 from curvetest.infer.stretches import Stretches
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import normalised
@@ -76,15 +75,6 @@ class Wander:
             np.array(at_knots),
             np.where(enough, scale[:, 0] / typical, 1),
         )
-
-
-def hill_tail(stretches: Stretches) -> float:
-    """For one series, `hill_tails` at its frequency, in noise that has been whitened whatever the times are."""
-    ratio, information = stretches.by_block(0, blocks := _finest(stretches))
-    power = np.abs(np.fft.fftshift(np.fft.fft(ratio * np.sqrt(information)))) ** 2
-    return float(
-        hill_tails(power[None], np.array([blocks // 2]), np.array([blocks]), float(np.mean(information > 0)))[0, 0]
-    )
 
 
 def _finest(stretches: Stretches) -> int:

@@ -10,10 +10,10 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints, equal_rows
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.errors import InputError
-from curvetest.infer.candidates import centred_residual
+from curvetest.infer.candidates import FEWEST_DRIFTING, centred_residual
 from curvetest.infer.cycle import WORTH_CHECKING, cycle_shape, cycle_test, for_scores
 from curvetest.infer.peaks import Peaks, climbed, frequency_error, peaks_of, squared_scores
-from curvetest.infer.search import Search
+from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.wander import Wander
 from curvetest.model.model import Model
@@ -62,11 +62,13 @@ class Cycle:
 class Found:
     """One cycle in each series of a batch. It is tested in one posterior, and `measured` in one that follows any drift.
 
-    `period` is (series, 3), and the Bayes factor is of the whole search.
+    `period` is (series, 3), and the Bayes factor is of the whole search. `fitted` still has its outliers, and serves
+    only to describe a single series.
     """
 
     search: Search
     peaks: Peaks
+    fitted: Posterior
     tested: Posterior
     measured: Posterior
     pvalue: Floats
@@ -79,7 +81,11 @@ class Found:
         tested = self.tested.series(chosen)
         measured = tested if self.measured is self.tested else self.measured.series(chosen)
         arrays = (self.pvalue[chosen], self.log_bayes_factor[chosen], self.period[chosen])
-        return Found(self.search, self.peaks.of_series(chosen), tested, measured, *arrays)
+        return Found(self.search, self.peaks.of_series(chosen), self.fitted, tested, measured, *arrays)
+
+    @property
+    def shown(self) -> Posterior:
+        return self.fitted if self.fitted.outliers.any() else self.measured
 
     @property
     def term(self) -> Harmonics:
@@ -206,10 +212,13 @@ class Finder:
                 chosen = alike[members]
                 taught = not others if self.several else stage == len(self.searches) - 1
                 own, effects = peaks.of_series(chosen), fitted.model.noise.effects if taught else None
-                pvalue, factor, tested = cycle_test(fitted, search, own.best.hilly, effects)
+                pvalue, factor, tested = cycle_test(fitted, search, effects)
                 measured = tested if settled(tested).model.family.linear else fitted
                 factor = factor + own.log_bayes_factor - own.best.height
-                found = Found(search, own, tested, measured, pvalue, factor, np.zeros((len(chosen), 3)))
+                if search.high > FEWEST_DRIFTING and not search.given:
+                    factor = np.where(own.best.hill < pvalue, np.maximum(factor, own.log_bayes_factor), factor)
+                    pvalue = np.minimum(pvalue / (1 - DRIFTING), own.best.hill)
+                found = Found(search, own, fitted, tested, measured, pvalue, factor, np.zeros((len(chosen), 3)))
                 yield from _within(chosen, self.series(chosen)._timed(found, self.ranges[stage], null.series(chosen)))
 
     def _timed(self, found: Found, periods: Periods, null: Model) -> Iterator[tuple[Ints, Found]]:
@@ -219,11 +228,7 @@ class Finder:
         error, drifts = np.zeros(len(exact)), np.zeros(len(exact), dtype=bool)
         if not exact.all():
             error = np.hypot(frequency_error(found.measured), found.peaks.fringes) * ~exact
-        if (
-            clear := np.flatnonzero(
-                ~exact & ((found.pvalue < WORTH_CHECKING) | found.peaks.best.hilly) & (frequency > 2)
-            )
-        ).size:
+        if (clear := np.flatnonzero(~exact & (found.pvalue < WORTH_CHECKING) & (frequency > 2))).size:
             part = found.tested.series(clear)
             wander = Wander.of(Stretches.of(part, part.grid.hypothesis_weight))
             drifts[clear] = moved = wander.chance > 0.5
@@ -242,7 +247,7 @@ class Finder:
             frequency = self.record.span / period[chosen, 0]
             cycle = replace(found.term.series(chosen), frequency=frequency, wander=wander.phase[moved])
             for members, fitted in fit_cycles(null.series(chosen), self.observed.series(chosen), cycle):
-                yield chosen[members], replace(found.series(chosen[members]), measured=fitted)
+                yield chosen[members], replace(found.series(chosen[members]), fitted=fitted, measured=fitted)
 
 
 def fixed_terms(cycles: Sequence[Found], beside: Floats | None = None) -> tuple[Harmonics, ...]:

@@ -175,7 +175,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         period_posterior=posterior,
         summary=(*_summary(sample, verdict, pvalue, cycles, rivals, alpha), *_edges(record, detail.cycles, unit)),
         panels=Panels(partial(_panels, detail, verdict, posterior, alpha)),
-        **common_fields(sample, alpha, observed, detail.cycles[0].measured, *_assumptions(record, searches, unit)),
+        **common_fields(sample, alpha, observed, detail.cycles[0].shown, *_assumptions(record, searches, unit)),
     )
 
 
@@ -224,7 +224,7 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
         title = "Folded, with the drift removed"
         if len(detail.cycles) > 1:
             title = f"The cycle of {own.period[0, 0]:.5g} {detail.observed.axis.period_unit}, with the rest removed"
-        panels.append(folded_panel(title, detail.record, detail.observed, own.measured, alpha))
+        panels.append(folded_panel(title, detail.record, detail.observed, own.shown, alpha))
     if posterior is not None:
         label, wide = f"period ({posterior.unit})", search.high > 4 * search.low
         panels.append(Panel("Posterior of the period", label, "relative density", bands=(posterior,), log_x=wide))
@@ -233,7 +233,7 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
 
 def _data_panel(detail: _Detail) -> Panel:
     """With the fitted drift and cycles, but for those that repeat too often to be told apart."""
-    record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.cycles[0].measured
+    record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.cycles[0].shown
     points, log_y, model = detail.observed.points(fitted), units.response.scale == "log", fitted.model
     panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
     if min(own.frequency[0] for own in detail.cycles) > MOST_DRAWN_CYCLES:

@@ -321,7 +321,10 @@ def _bending(acceleration: Estimate | None) -> list[str]:
 
 def _panels(detail: _Detail, alpha: float) -> list[Panel]:
     """The line, and beside it a free curve, since the level may have moved in steps or swings."""
-    record, observed, posterior, season = detail.record, detail.observed, detail.posterior, detail.season
+    record, observed, model, season = detail.record, detail.observed, detail.posterior.model, detail.season
+    # Slow noise may explain a bend as well, but would leave the level uncertain and the line off the points.
+    terms = tuple(replace(term, prior=Flat()) if term.name == "bend" else term for term in model.terms)
+    posterior = detail.posterior.under(replace(model, terms=terms))
     axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
     functional, sandwich = posterior.model.functional({"u": u}, "level", "slope"), Sandwich.of(posterior)
     if sandwich is None:
