@@ -1,7 +1,10 @@
 """The search for a period, and the cycles that it reports."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
+from scipy.signal import lfilter
 
 import curvetest as ct
 from tests.questions.rates import RUNS, at_least, at_most, singly
@@ -44,3 +47,170 @@ def test_two_subjects_in_step_have_a_cycle_whatever_their_amplitudes():
     x, who = np.tile(np.arange(240.0), 2), np.arange(2).repeat(240)
     y = (2 + 3 * who) * sine(x, 12) + np.random.default_rng(0).standard_normal(480)
     assert ct.periodicity(x, y, subject=who).verdict == "periodic"
+
+
+def periods(result):
+    return [cycle.period.value for cycle in result.cycles]
+
+
+@pytest.fixture(scope="module")
+def demand():
+    """Three years of hours in a zone with summer time. The day peaks at 18:00 by the clock."""
+    time = pd.date_range("2019-01-01", periods=3 * 8766, freq="h", tz="Europe/Berlin")
+    local = ((time.tz_localize(None) - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)).to_numpy()
+    noise = lfilter([0.2], [1, -0.9], np.random.default_rng(0).standard_normal(len(time)))
+    y = 3 * sine(local, 1, 0.5) + 2 * sine(local, 7) + sine(local, 365.25) + (local - local[0]) / 365.25 + noise
+    return pd.DataFrame({"time": time, "y": y})
+
+
+@pytest.mark.parametrize("period", ["auto", ["1y", "1d", "1w"], ["1w", ("20h", "30h"), "1y"]], ids=str)
+@pytest.mark.parametrize("test", [ct.trend, ct.periodicity])
+def test_the_calendars_cycles_are_exact_and_follow_the_local_clock(demand, test, period):
+    result = test("time", "y", data=demand, period=period)
+    assert periods(result) == [1, 7, 365.25]
+    assert [cycle.amplitude.value for cycle in result.cycles] == pytest.approx([3, 2, 1], abs=0.15)
+    assert result.period == result.cycles[0].period
+    assert 24 * result.cycles[0].peak.value == pytest.approx(18, abs=0.1)
+
+
+def test_several_seasons_leave_a_narrow_slope(demand):
+    slope = ct.trend("time", "y", data=demand, period=["1d", "1w", "1y"]).slope
+    assert 0.9 < slope.low < 1 < slope.high < 1.1
+
+
+def test_offsets_in_text_are_a_local_clock_too(demand):
+    summer = demand.iloc[1000:4000]
+    spelled = ct.periodicity(summer.time.map(pd.Timestamp.isoformat), summer.y, period="1d")
+    assert spelled.peak.value == pytest.approx(ct.periodicity(summer.time, summer.y, period="1d").peak.value)
+
+
+def test_a_tide_keeps_neither_the_calendar_nor_the_clock():
+    time = pd.date_range("2021-03-15", periods=720, freq="h", tz="Europe/London")
+    y = sine(np.arange(720), 12.42) + 0.4 * sine(np.arange(720), 25.82) + np.random.default_rng(0).normal(0, 0.2, 720)
+    assert 24 * np.array(periods(ct.periodicity(time, y))) == pytest.approx([12.42, 25.82], abs=0.05)
+
+
+def test_a_free_running_rhythm_is_not_rounded_to_a_day():
+    time = pd.date_range("2021-01-01", periods=480, freq="h")
+    found = ct.periodicity(time, sine(np.arange(480), 23.7) + np.random.default_rng(0).normal(0, 0.3, 480)).period
+    assert found.low < 23.7 / 24 < found.high < 1
+
+
+def test_a_model_calendar_has_its_own_days():
+    time = xr.date_range("2000", periods=4 * 360 * 4, freq="6h", calendar="360_day", use_cftime=True)
+    days = np.arange(len(time)) / 4
+    y = 2 * sine(days, 1, 0.1) + sine(days, 360) + days / 360 + np.random.default_rng(0).normal(0, 0.3, len(days))
+    for period in ("auto", ["1d", "1y"]):
+        result = ct.trend(time, y, period=period)
+        assert periods(result) == [1, 360]
+        assert result.slope.value == pytest.approx(1, abs=0.012)
+
+
+def test_a_cycle_faster_than_the_typical_step_is_found_in_uneven_times():
+    rng = np.random.default_rng(0)
+    x = rng.choice(1500, 60, replace=False) + rng.uniform(0, 0.3, 60)
+    y = (x / 0.5871 % 1) + rng.normal(0, 0.05, 60)
+    assert ct.periodicity(x, y).period.value == pytest.approx(0.5871, rel=1e-4)
+
+
+def test_no_period_is_sought_below_the_rounding_of_the_times():
+    rng = np.random.default_rng(0)
+    x = rng.choice(3000, 80, replace=False)
+    result = ct.periodicity(x, sine(x, 9.3) + rng.normal(0, 0.3, 80))
+    assert (result.period.value, result.rivals) == (pytest.approx(9.3, rel=1e-3), ())
+
+
+def test_narrow_dips_keep_their_period_and_depth():
+    x = np.concatenate([start + np.arange(0, 26, 1 / 48) for start in (0, 27, 760)])
+    result = ct.periodicity(x, np.random.default_rng(0).standard_normal(len(x)) - 4 * (x % 5.3 < 0.15), period=(1, 15))
+    assert result.period.value == pytest.approx(5.3, rel=1e-3)
+    assert result.amplitude.value == pytest.approx(2, abs=0.5)
+
+
+def test_a_level_shift_hides_no_cycle():
+    x = np.arange(300)
+    y = sine(x, 17) + 8 * (x > 130) + np.random.default_rng(0).standard_normal((20, 300))
+    found = singly("periodicity", x, y)
+    assert ((found.verdict == "periodic") & (abs(found.period - 17) < 0.5)).sum() >= at_least(0.95, 20)
+
+
+def test_cycles_of_unequal_size_are_no_longer_period_unless_they_alternate():
+    rng, x = np.random.default_rng(0), np.arange(480)
+    pulse, noise = np.exp(2 * np.cos(2 * np.pi * (x / 40 - 0.5))), rng.normal(0, 0.1, (40, 480))
+    varying = singly("periodicity", x, pulse * rng.lognormal(0, 0.3, (40, 12))[:, x // 40] + noise)
+    alternating = singly("periodicity", x, pulse * (1 + 0.2 * (x // 40 % 2)) + noise)
+    assert (abs(varying.period - 40) < 2).sum() >= at_least(0.95, 40)
+    assert ((abs(alternating.period - 80) < 2) | (abs(alternating.period_2 - 80) < 2)).all()
+
+
+def test_a_period_at_the_edge_of_its_range_says_so():
+    x = np.arange(200)
+    y = sine(x, 20) + np.random.default_rng(0).normal(0, 0.3, 200)
+    assert "may be longer" in str(ct.periodicity(x, y, period=(10, 19.5)))
+    assert "edge" not in str(ct.periodicity(x, y, period=(10, 30)))
+
+
+@pytest.mark.parametrize(("length", "wobble"), [(300, 0.15), (3000, 0.1)])
+def test_a_cycle_that_drifts_has_an_honest_interval_and_its_whole_amplitude(length, wobble):
+    rng, runs = np.random.default_rng(0), 40
+    pace = 1 + wobble * lfilter([np.sqrt(0.19)], [1, -0.9], rng.standard_normal((runs, length)))
+    found = singly("periodicity", np.arange(length), sine(pace.cumsum(axis=1), 11) + rng.normal(0, 0.4, pace.shape))
+    assert ((found.pvalue < 0.05) & (found.period_low < 11) & (found.period_high > 11)).sum() >= at_least(0.9, runs)
+    assert found.amplitude.median() == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("colour", [([1], [1, -1.2, 0.35]), ([1, 1, 1], [1]), ([1], [1, 0.6])], ids=str)
+def test_a_smooth_spectrum_has_no_hill(colour):
+    y = lfilter(*colour, np.random.default_rng(0).standard_normal((RUNS, 400)))
+    assert (singly("periodicity", np.arange(400), y).pvalue < 0.05).sum() <= at_most(0.075)
+
+
+def test_slow_noise_seen_once_a_night_has_no_period_of_a_day():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.choice(400, 120, replace=False) + rng.uniform(0, 0.2, 120))
+    y = (rng.standard_normal((60, 120)) * np.sqrt(np.diff(x, prepend=-1))).cumsum(axis=1)
+    assert (singly("periodicity", x, y + rng.standard_normal(y.shape)).pvalue < 0.05).sum() <= at_most(0.075, 60)
+
+
+def test_one_huge_epidemic_does_not_hide_the_yearly_ones():
+    rng, week = np.random.default_rng(0), np.arange(624)
+    sizes = np.r_[rng.lognormal(4, 0.8, 8), 8000, rng.lognormal(4, 0.8, 3)][week // 52]
+    result = ct.periodicity(week, rng.poisson(0.5 + sizes * np.exp(-((week % 52 - 26) ** 2) / 30)), family="poisson")
+    assert (result.verdict, result.period.value) == ("periodic", pytest.approx(52, abs=1))
+
+
+def test_unequal_exposures_are_no_cycle():
+    rng, exposure = np.random.default_rng(0), np.tile([1, 1, 1, 1, 1, 30, 30], 150)
+    y = rng.poisson(exposure * rng.gamma(3, 1 / 3, (RUNS // 2, len(exposure))))
+    found = singly("periodicity", np.arange(len(exposure)), y, family="poisson", exposure=exposure, period=7)
+    assert (found.pvalue < 0.05).sum() <= at_most(0.05, len(y))
+
+
+@pytest.mark.parametrize(
+    ("test", "period", "message"),
+    [
+        (ct.trend, [], "must hold values or ranges"),
+        (ct.trend, [12, "auto"], "must hold values or ranges"),
+        (ct.periodicity, [12, 12.1], "too little to tell period 12 from 12.1"),
+        (ct.published.trend, [6, 12], "takes one cycle"),
+    ],
+)
+def test_a_bad_list_of_periods_is_refused(test, period, message):
+    with pytest.raises(ct.InputError, match=message):
+        test(np.arange(48), np.random.default_rng(0).standard_normal(48), period=period)
+
+
+def test_the_acceleration_is_that_of_least_squares():
+    x = np.arange(80.0)
+    y = 0.002 * x**2 + np.random.default_rng(0).standard_normal(80)
+    found = ct.trend(x, y, period=None, independent=True).acceleration
+    powers, covariance = np.polyfit(x, y, 2, cov=True)
+    assert found.value == pytest.approx(2 * powers[0], rel=1e-6)
+    assert found.high - found.value == pytest.approx(1.99 * 2 * np.sqrt(covariance[0, 0]), rel=0.03)
+
+
+def test_the_level_is_drawn_as_it_moved():
+    x = np.arange(200)
+    line, level = ct.trend(x, 3.0 * (x > 100) + np.random.default_rng(0).normal(0, 0.3, 200)).panels[0].bands
+    assert np.ptp(np.diff(line.value)) < 1e-9
+    assert np.interp([20, 80, 120, 180], level.x, level.value) == pytest.approx([0, 0, 3, 3], abs=0.3)
