@@ -34,6 +34,7 @@ class Design:
     family: str
     proportional: bool = False  # whether the noise is so to the mean
     independent: bool = False
+    shared: float = 0.0  # the standard deviation of an error that a dose's replicates share
 
     def mean(self, share: Floats) -> Floats:
         return {"binomial": share, "poisson": 30 - 28 * share, "gaussian": 4 - 3 * share}[self.family]
@@ -42,6 +43,8 @@ class Design:
         x = np.repeat(self.doses, 1 if self.family == "binomial" else self.size)
         mean = self.mean(SHAPES[shape](x / median))
         if self.family == "gaussian":
+            if self.shared:
+                mean += rng.normal(0, self.shared, len(self.doses)).repeat(self.size)
             return x, rng.normal(mean, mean / 8 if self.proportional else 0.3)
         return x, rng.binomial(self.size, mean) if self.family == "binomial" else rng.poisson(mean)
 
@@ -61,6 +64,7 @@ DESIGNS = {
     "zero and 7 doses, 4 measurements": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian"),
     "zero and 7 doses, declared independent": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", independent=True),
     "zero and 7 doses, changing spread": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", proportional=True),
+    "zero and 7 doses, shared errors": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", shared=0.2),
     "zero and 5 tenfold doses, 3 measurements": Design((0, 0.01, 0.1, 1, 10, 100), 3, "gaussian"),
     "zero and 6 doses, 3 counts": Design((0, 1, 2, 4, 8, 16, 32), 3, "poisson"),
 }

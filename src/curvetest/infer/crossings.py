@@ -10,7 +10,10 @@ from scipy.interpolate import PchipInterpolator
 from curvetest.arrays import Floats
 
 BISECTIONS = 20
-ANYWHERE = np.pi / np.sqrt(3)  # the standard deviation of the logit of a uniform share
+# The standard deviation of the logit of a crossing's place in a step whose shape is unknown. It exceeds a uniform
+# share's, 1.8, since the tail of a steep rise keeps close to one end.
+ANYWHERE = 2.5
+ABRUPT = 4.0  # the ratio of neighbouring slopes from which a step's shape starts to be in doubt
 
 
 def first_zeros(u: Floats, curves: Floats, doubt: Floats) -> Floats:
@@ -29,19 +32,29 @@ def first_zeros(u: Floats, curves: Floats, doubt: Floats) -> Floats:
     return np.where(reached.any(axis=1), inside, beyond)
 
 
-def unresolved(curve: Floats) -> Floats:
-    """For each step, the doubt about where in it the curve moves. A jump that is all of its movement could be anywhere.
+def unresolved(u: Floats, curves: Floats) -> tuple[Floats, Floats]:
+    """For each step, from zero to one: the doubt whether the curve's move began late, and whether it ended early.
 
-    The neighbours show the shape of a step that holds less than half.
+    A neighbouring step that is nearly as steep shows the shape. Beside a flat one nothing does, which matters where
+    one of the three steps holds much of all the movement.
     """
-    moves = np.abs(np.diff(curve))
-    return np.asarray(ANYWHERE * np.maximum(2 * moves / (moves.sum() + 1e-300) - 1, 0))
+    moves = np.abs(np.diff(curves))
+    slopes = moves / np.diff(u) + 1e-300
+    weight = np.minimum(2 * np.maximum(moves, np.maximum(*_beside(moves))) / (moves.sum(-1, keepdims=True) + 1e-300), 1)
+    late, early = (weight * np.maximum(1 - ABRUPT * other / slopes, 0) for other in _beside(slopes))
+    return late, early
+
+
+def _beside(steps: Floats) -> tuple[Floats, Floats]:
+    """The steps before and after each. An outermost one stands in for the neighbour that it lacks."""
+    padded = np.concatenate([steps[..., :1], steps, steps[..., -1:]], axis=-1)
+    return padded[..., :-2], padded[..., 2:]
 
 
 def crossing_interval(u: Floats, curves: Floats, alpha: float, seed: int) -> Floats:
     """Median, low and high of the drawn curves' first zeros. Of one beyond an end, only that end is known."""
-    doubt = np.random.default_rng(seed).standard_normal((len(curves), 1)) * unresolved(np.median(curves, axis=0))
-    zeros = first_zeros(u, curves, doubt)
+    moved = ANYWHERE * np.random.default_rng(seed).standard_normal((len(curves), 1))
+    zeros = first_zeros(u, curves, moved * np.where(moved > 0, *unresolved(u, curves)))
     value, low, high = np.quantile(zeros, [0.5, alpha / 2, 1 - alpha / 2], method="inverted_cdf")
     return np.array([value, min(low, u[-1]), max(high, u[0])])
 

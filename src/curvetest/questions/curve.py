@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from curvetest.data.sample import Sample
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.levels import Levels
+from curvetest.infer.remainder import Remainder
+from curvetest.infer.sharpening import sharpened
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
 from curvetest.present.parts import Band, Panel, Region
@@ -86,6 +88,23 @@ class Curve:
     def distribution(self) -> Curves:
         return Curves(self.posterior, min(self.posterior.model.slices[name].start for name in self.names))
 
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self.posterior, *self.names)
+
+    @cached_property
+    def remainder(self) -> Remainder | None:
+        """Only a free curve that is fitted alone has levels of its own."""
+        if self.names != CURVE_TERMS or any(isinstance(term, By) for term in self.posterior.model.terms):
+            return None
+        return Remainder(self.levels, self.distribution, partial(self._columns, order=0))
+
+    def sharpened(self) -> "Curve":
+        """Of one series, with a prior that may be rough where this curve moves."""
+        if self.remainder is None:
+            return self
+        return replace(self, posterior=sharpened(self.posterior, self.posterior.mean[0], *self.names))
+
     def functional(self, x: Floats, order: int = 0) -> Floats:
         """The matrix from the coefficients to the curve at x, or to a derivative per span of x."""
         warp = self.frame.warp
@@ -99,7 +118,8 @@ class Curve:
         return first * pace if order == 1 else self._columns(u, 2) * pace**2 + first * warp(x, 2)[:, None]
 
     def at(self, x: Floats, order: int = 0) -> Joint:
-        return self.distribution.of(self.functional(x, order), smooth=order > 0)
+        joint = self.distribution.of(self.functional(x, order), smooth=order > 0)
+        return joint if order or not self.remainder else self.remainder.added_to(joint, self.frame.warp(x))
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units = self.observed.units

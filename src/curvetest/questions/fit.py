@@ -98,7 +98,7 @@ class Fit(Presentable):
         """Curves drawn from the posterior, one per row."""
         fitted, u = self._fitted, self._warped(x)
         count = int(between(count, 0, MOST_DRAWN_VALUES / len(u), "count"))
-        return self._values(fitted.distribution.coefficients.centre + self._deviations(count), u)
+        return self._values(fitted.distribution.coefficients.centre + self._deviations(count), u, drawn=True)
 
     def probability(self, predicate: Callable[[NDArray[Any], Floats], Any]) -> float:
         """The posterior probability that `predicate(x, curve)` is true."""
@@ -118,9 +118,11 @@ class Fit(Presentable):
 
     @cached_property
     def _drawn(self) -> Floats:
-        """At the knots, where no feature lies hidden, so they need no allowance for one."""
-        fitted = self._fitted
+        """At the knots. What may happen between them is the crossing's own doubt."""
+        fitted = self._fitted.sharpened()
         curve = fitted.distribution.of(fitted.functional(self._knots), smooth=True)
+        if fitted.remainder:
+            curve = fitted.remainder.with_ends(curve, fitted.frame.warp(self._knots))
         centre, errors = fitted.observed.units.level(curve.centre), curve.deviations(CROSSED_CURVES, self._seed)[0].T
         family = fitted.observed.sample.response.family
         if family == "gaussian":
@@ -140,9 +142,14 @@ class Fit(Presentable):
         since = f" after {axis.point(start):%Y-%m-%d}" if axis.kind == "dates" else ""
         return Estimate(value, low, high, axis.period_unit + since)
 
-    def _values(self, coefficients: Floats, u: Floats) -> Floats:
+    def _values(self, coefficients: Floats, u: Floats, drawn: bool = False) -> Floats:
         fitted = self._fitted
         values = fitted.posterior.model.values(coefficients, *fitted.names, inputs={"u": u, "x": u})
+        if fitted.remainder and drawn:
+            mean, sd = fitted.remainder.at(u, values.var(axis=0))
+            values += mean + sd * np.random.default_rng([self._seed, 3, 1]).standard_normal((len(values), 1))
+        elif fitted.remainder:
+            values += fitted.remainder.at_ends(u)[0]
         return fitted.observed.units.level(values)
 
     def _warped(self, x: Any) -> Floats:

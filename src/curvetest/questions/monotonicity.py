@@ -208,7 +208,9 @@ def _assess_batch(sample: Sample, periods: Periods | None, tolerance: float, alp
         hidden = _hidden_reversal(turning, sign, alpha)
         hidden = np.where(steady <= alpha, np.minimum(hidden, tolerance * np.ptp(heights.centre, axis=1)), hidden)
         reversal[:, 2] = np.maximum(reversal[:, 2], hidden)
-        net_change = curve.distribution.of(at_checkpoints[:, -1:] - at_checkpoints[:, :1]).intervals(alpha)[:, 0]
+        assert curve.remainder is not None
+        change = curve.distribution.of(at_checkpoints[:, -1:] - at_checkpoints[:, :1])
+        net_change = curve.remainder.added_to_change(change).intervals(alpha)[:, 0]
         units = curve.observed.units
         yield (
             chosen,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvetest.arrays import Bools, Floats
-from curvetest.infer.levels import Levels
 from curvetest.infer.windows import Turns
 from curvetest.present.parts import Region
 from curvetest.questions.curve import Curve
@@ -26,7 +25,7 @@ class Turning:
     @classmethod
     def of(cls, curve: Curve, degree: int) -> "Turning":
         """A rise is one on any scale, so it is sought on the most telling. A bend belongs to the model's own."""
-        warp, levels = curve.frame.warp, Levels.of(curve.posterior, *curve.names)
+        warp, levels = curve.frame.warp, curve.levels
         x = warp.inverse(levels.position)
         return cls(
             curve, levels.rises() if degree == 1 else levels.turns((x - warp.low) / warp.span, degree), x, degree
