@@ -15,6 +15,7 @@ from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves
 from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vague
 from curvetest.model.model import Model
+from curvetest.model.noise_model import Noise
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline
 from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.posterior import Posterior
@@ -25,6 +26,7 @@ COMMON_TERMS = ("level", "slope", "bend")
 SCANNED = 17  # shifts, from which the search starts
 MOST_STEPS = 12
 SETTLED = 0.02  # of a standard error
+EVEN_NUGGETS = (0.3, 1.5)  # the variance of a typical dose's mean, over that of a misfit which is alike at every dose
 
 
 @dataclass(frozen=True)
@@ -125,11 +127,13 @@ class Assay:
             step = (self.best if shift == value else self.at(np.array([shift]))).step
             return float(-side * step.centre[0, 0] / step.scale[0, 0] - critical_value(alpha / 2, step.dof)[0])
 
-        inner, length = value, min(2.5 * float(self.best.step.scale[0, 0]), self.stride)
+        # Far from the best shift the common curve takes up the gap and the score falls again, so no step may be long.
+        best = self.best.step
+        inner, length = value, min(1.1 * float(best.scale[0, 0] * critical_value(alpha / 2, best.dof)[0]), self.stride)
         while (outer := float(np.clip(inner + side * length, *self.limits))) != inner:
             if excess(outer) > 0:
                 return inner if excess(inner) > 0 else float(optimize.brentq(excess, inner, outer, xtol=length / 100))
-            inner, length = outer, min(2 * length, self.stride)
+            inner, length = outer, min(abs(outer - value) / 2, self.stride)
         return side * np.inf
 
     @cached_property
@@ -168,8 +172,9 @@ class Alignment:
     @cached_property
     def step(self) -> Joint:
         """To a better shift. It is linearised at the common curve, so over its scale it is a score statistic."""
-        *fixed, bend = self.common.model.terms
-        posterior = self.common.under(replace(self.common.model, terms=(*fixed, self._moved, bend)))
+        common = _with_even_misfit(self.common)
+        *fixed, bend = common.model.terms
+        posterior = common.under(replace(common.model, terms=(*fixed, self._moved, bend)))
         return Curves(posterior).of(posterior.functional("moved", np.eye(len(self.shift))), smooth=True)
 
     @property
@@ -184,3 +189,19 @@ class Alignment:
     @property
     def _moved(self) -> By:
         return By.of("moved", LEVEL, "moved", 0 * self.origin)
+
+
+def _with_even_misfit(common: Posterior) -> Posterior:
+    """Half the prior of an error that replicates share goes to one that does not grow with their spread.
+
+    Curves that are not quite parallel miss the common one by many standard errors on a quiet plateau. In proportion to
+    the spread, that would be a huge error at the noisy doses which fix the potency.
+    """
+    noise = common.model.noise
+    if not (shared := [model for model in noise.models if model.kind == "shared"]):
+        return common
+    kept = [replace(model, prior=model.prior / 2) if model in shared else model for model in noise.models]
+    prior = sum(model.prior for model in shared) / 2 / len(EVEN_NUGGETS)
+    even = [Noise("shared", prior, nugget, ((1.0, 1e-6),)) for nugget in EVEN_NUGGETS]
+    working = replace(common.working, spread=np.ones(common.working.spread.shape))  # the nugget keeps its own weights
+    return replace(common, working=working, model=replace(common.model, noise=replace(noise, models=(*kept, *even))))

@@ -52,7 +52,7 @@ def plot(panels: Sequence[Panel], axes: Any = None) -> NDArray[Any]:
     kinds = sorted({region.kind for panel in panels for region in panel.regions})
     shades = dict(zip(kinds, cycle(_SHADES)))
     for ax, panel in zip(given, panels, strict=False):
-        _draw(ax, panel, colours, shades)
+        _draw(ax, panel, colours, shades, _knee(panels))
     return given
 
 
@@ -104,7 +104,15 @@ def _colour_indices(panels: Sequence[Panel]) -> dict[str, int]:
     return {label: index for index, label in enumerate(dict.fromkeys(part.label for part in parts if part.label))}
 
 
-def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str]) -> None:
+def _knee(panels: Sequence[Panel]) -> float:
+    """The least positive x, below which a logarithmic axis runs straight on to a zero."""
+    logged = [panel for panel in panels if panel.log_x]
+    parts: list[Points | Band] = [points for panel in logged for points in panel.points]
+    parts = parts or [band for panel in logged for band in panel.bands]
+    return min((float(part.x[part.x > 0].min(initial=np.inf)) for part in parts), default=1.0)
+
+
+def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str], knee: float) -> None:
     keys: list[tuple[str, Any]] = []
     banded = {band.label for band in panel.bands}
     named = any(banded)
@@ -134,7 +142,7 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str
         line = ax.axhline(panel.baseline, color="black", linewidth=0.7, linestyle=(0, (4, 3)), zorder=2)
         if panel.baseline_label:
             keys.append((panel.baseline_label, line))
-    _mark_axes(ax, panel)
+    _mark_axes(ax, panel, knee)
     _legend(ax, dict(keys))
 
 
@@ -196,7 +204,7 @@ def _underline(ax: Axes, panel: Panel, colours: dict[str, int]) -> list[tuple[st
     return [(" or ".join(sorted({region.kind for region in panel.regions})), Line2D([], [], color=_GREY, linewidth=4))]
 
 
-def _mark_axes(ax: Axes, panel: Panel) -> None:
+def _mark_axes(ax: Axes, panel: Panel, knee: float) -> None:
     literal: dict[str, Any] = {"parse_math": False, "usetex": False}
     ax.set_title(_wrapped(panel.title, 80), loc="left", fontsize="medium", fontweight="bold", **literal)
     ax.set_xlabel(_wrapped(panel.x_label, 80), **literal)
@@ -206,6 +214,13 @@ def _mark_axes(ax: Axes, panel: Panel) -> None:
         locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif panel.log_x and any((part.x == 0).any() for part in parts):
+        ax.set_xscale("symlog", linthresh=knee, linscale=0.4)
+        highest = max(part.x.max() for part in parts)
+        ax.set_xlim(-knee / 4, highest * (highest / knee) ** 0.05)
+        _plain_log_ticks(ax.xaxis, knee, highest)
+        ticks = np.asarray(ax.xaxis.get_major_locator().tick_values(knee, highest))
+        ax.set_xticks([0, *ticks[(ticks > 0.99 * knee) & (ticks < ax.get_xlim()[1])]])
     elif panel.log_x:
         ax.set_xscale("log")
         _plain_log_ticks(ax.xaxis, *ax.get_xlim())

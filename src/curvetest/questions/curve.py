@@ -71,7 +71,9 @@ class Frame:
 
     @property
     def log_x(self) -> bool:
-        return self.warp.bend is not None and 0 < 30 * self.warp.low < self.warp.high
+        """A zero may stand among geometric levels."""
+        lowest = self.levels[0, 1] if self.warp.low == 0 else self.warp.low
+        return self.warp.bend is not None and bool(0 < 30 * lowest < self.warp.high)
 
 
 @dataclass(frozen=True)

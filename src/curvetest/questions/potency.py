@@ -16,7 +16,7 @@ from curvetest.infer.potency import Alignment, Assay
 from curvetest.model.noise import NoiseGrid
 from curvetest.present.parts import Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import estimate_text, number, pvalue_text
+from curvetest.present.text import estimate_text, level_text, number, pvalue_text
 from curvetest.questions.batches import Batches, settled
 from curvetest.questions.comparison import Comparison, Pairs, PairsBy, compare
 from curvetest.questions.findings import Claim, Findings
@@ -149,8 +149,7 @@ def describe_potency(sample: Sample, findings: Findings, alpha: float) -> Potenc
     else:
         summary = [f"The {curves} show no credible difference beyond {factor} ({pvalue_text(pvalue)})."]
     for first, second in list(potencies)[:MOST_DESCRIBED]:
-        potency = estimate_text(potencies[first, second], alpha)
-        summary.append(f"The potency of {label_text(first)} is {potency} that of {label_text(second)}.")
+        summary.append(_potency_text(potencies[first, second], label_text(first), label_text(second), alpha))
     return PotencyResult(
         question="equality",
         verdict=verdict,
@@ -163,6 +162,20 @@ def describe_potency(sample: Sample, findings: Findings, alpha: float) -> Potenc
         panels=Panels(lambda: comparison.panels(reference, alpha)),
         **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
+
+
+def _potency_text(potency: Estimate, first: str, second: str, alpha: float) -> str:
+    """A value or a bound at which the doses no longer overlap is put in words."""
+    opening, level = f"The potency of {first}", f"{level_text(alpha)} interval"
+    value, low, high = (number(part) for part in (potency.value, potency.low, potency.high))
+    if potency.low > 0 and potency.high < np.inf:
+        return f"{opening} is {estimate_text(potency, alpha)} that of {second}."
+    if potency.low == 0 and potency.high == np.inf:
+        return f"These doses do not bound the potency of {first} against that of {second}."
+    bound, side = (f"at least {low}", "upper") if potency.low > 0 else (f"at most {high}", "lower")
+    if 0 < potency.value < np.inf:
+        return f"{opening} is {value} times that of {second} ({level}: {bound}, with no {side} bound)."
+    return f"{opening} is {bound} times that of {second} ({level}); these doses give no {side} bound."
 
 
 def _check_groups(own: Sample) -> None:
