@@ -38,6 +38,8 @@ scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.nulls $(ARGS)
 	$(BIN)/python -m benchmarks.power $(ARGS)
 	$(BIN)/python -m benchmarks.designs $(ARGS)
+	$(BIN)/python -m benchmarks.doses $(ARGS)
+	$(BIN)/python -m benchmarks.hazards $(ARGS)
 	$(BIN)/python -m benchmarks.splits
 	$(BIN)/python -m benchmarks.false_discoveries $(ARGS)
 

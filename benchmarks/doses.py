@@ -107,7 +107,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Potency:
-    """With two different shapes, the rate of "different" is the power."""
+    """With two different shapes, the rate of "different" is the power. Each run is slow, so it takes a quarter."""
 
     shapes: tuple[str, str]
     design: str
@@ -117,7 +117,7 @@ class Potency:
         return f"potency/{' against '.join(dict.fromkeys(self.shapes))}, {self.design}"
 
     def measure(self, rng: np.random.Generator, runs: int) -> Cells:
-        different, covered, spans = zip(*(self._once(rng) for _ in range(runs)), strict=True)
+        different, covered, spans = zip(*(self._once(rng) for _ in range(max(runs // 4, 1))), strict=True)
         if self.shapes[0] != self.shapes[1]:
             return {"different": percent(different), "covered": "", "high / low": ""}
         return {"different": percent(different), "covered": percent(covered), "high / low": f"{np.median(spans):.2f}"}
@@ -140,4 +140,4 @@ if __name__ == "__main__":
         "Up to potency": [Potency((shape, shape), design) for shape, design in cases]
         + [Potency(shapes, design) for design in DESIGNS for shapes in unlike],
     }
-    run(__doc__, "doses", tables, 200)
+    run(__doc__, "doses", tables, 200, "dose-response.md")

@@ -227,4 +227,10 @@ COVERAGES = [
 ]
 
 if __name__ == "__main__":
-    run(__doc__, "hazards", {"null": NULLS, "effect": EFFECTS, "interval": COVERAGES}, runs=1000)
+    run(
+        __doc__,
+        "hazards",
+        {"null": NULLS, "effect": EFFECTS, "interval": COVERAGES},
+        runs=1000,
+        page="equal-hazards.md",
+    )

@@ -46,14 +46,16 @@ def _measured(row: Row, runs: int, seed: int) -> Cells:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def run(description: str | None, block: str, tables: Mapping[str, Sequence[Row]], runs: int) -> None:
+def run(
+    description: str | None, block: str, tables: Mapping[str, Sequence[Row]], runs: int, page: str = "scorecard.md"
+) -> None:
     """`tables` holds the rows of each table under the title of its first column."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("patterns", nargs="*")
     parser.add_argument("--runs", type=int, default=runs)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--write", action="store_true", help="put the tables into docs/scorecard.md")
+    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{page}")
     arguments = parser.parse_args()
     measure = partial(_measured, runs=arguments.runs, seed=arguments.seed)
     texts, broken = [], []
@@ -72,4 +74,4 @@ def run(description: str | None, block: str, tables: Mapping[str, Sequence[Row]]
     if arguments.write and arguments.patterns:
         print("Not written, since the page holds every row and only some were run.")
     elif arguments.write:
-        replace_block("scorecard.md", block, text)
+        replace_block(page, block, text)

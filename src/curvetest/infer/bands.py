@@ -32,6 +32,14 @@ class Curves:
         bias = np.matvec(own, self._bias)
         return replace(joint, covariance=joint.covariance + bias[:, None] * bias[..., None])
 
+    def mean(self, functional: Floats) -> Floats:
+        return np.asarray(np.matvec(functional[..., self.first :], self.centre))
+
+    def modelled_variance(self, functional: Floats) -> Floats:
+        """Of each entry, with no allowance for bias and no sandwich."""
+        own = functional[..., self.first :]
+        return np.asarray(np.vecdot(own @ self._joint.covariance, own))
+
     @cached_property
     def coefficients(self) -> Joint:
         return self.of(np.eye(self.posterior.model.size))

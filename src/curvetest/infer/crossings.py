@@ -12,7 +12,7 @@ from curvetest.arrays import Floats
 BISECTIONS = 20
 # The standard deviation of the logit of a crossing's place in a step whose shape is unknown. It exceeds a uniform
 # share's, 1.8, since the tail of a steep rise keeps close to one end.
-ANYWHERE = 2.5
+ANYWHERE = 3.0
 ABRUPT = 4.0  # the ratio of neighbouring slopes from which a step's shape starts to be in doubt
 
 

@@ -18,6 +18,7 @@ MOST_FEATURES = 8
 MODES = np.array([1, 2, 3, 4, 6, 9, 13, 19, 28, 40])  # the sizes of the smooth curves that may lie under a feature
 MODE_PRICE = 1.5  # in log likelihood: between Akaike's and Schwarz's, as shrinking a mode would cost
 UNLIKELY_FEATURE = 1e-3
+FOUND = 0.8  # the chance of a feature, from which another is sought
 
 END_ODDS = 0.01  # the prior odds that an end is steep
 END_LEVELS = 16
@@ -50,7 +51,7 @@ class Ends:
         information, score = np.matvec(fading**2, weight), np.matvec(fading, weight * residual)
         height = score / information
         scatter = np.maximum(np.vecdot(weight, residual**2)[..., None] - height * score, 0) / dof
-        variance = scatter / information + known[..., None]
+        variance = scatter / information + known[..., None] + 1e-300
         # Student's likelihood ratio, less the price of a height that may be of any size.
         log_odds = np.log(END_ODDS / len(END_LENGTHS)) + (dof - 1) / 2 * np.log1p(height**2 / variance / dof)
         chance = normalised(np.concatenate([log_odds, 0 * log_odds[..., :1]], axis=-1))[..., :-1]
@@ -65,16 +66,16 @@ class Ends:
 
 
 def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats) -> Floats:
-    """The posterior mean square of the distance from a `smooth` curve to one with a step or a kink, at each level.
+    """The posterior mean square of the distance from a `smooth` curve to one that may have sharp features, by level.
 
     The heights are regressed on the first few cosines, with and without each feature, and the fits are weighed by an
     information criterion. A likely feature joins the cosines, and the search goes on for another.
     """
     count, root = len(u), np.sqrt(weight / weight.mean())
-    u, modes = (u - u[0]) / (u[-1] - u[0]), MODES[MODES <= count / 2]
+    u, modes = (u - u[0]) / (u[-1] - u[0]), MODES[count / 2 >= MODES]
     columns = np.vstack([u**0, u, u**2, np.cos(np.pi * np.arange(1, modes[-1] - 2)[:, None] * u)])[: modes[-1]]
-    y, square = root * (value - np.average(value, weights=weight)), np.zeros(count)
-    smooth = smooth - np.average(value, weights=weight)
+    level = np.average(value, weights=weight)
+    y, smooth, square = root * (value - level), smooth - level, np.zeros(count)
     features = _Features(u)
     norms = features.norms(root**2)[:, None]
     for found in range(MOST_FEATURES):
@@ -89,6 +90,7 @@ def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats) -> Flo
         overlap, scores = features.products(basis * root), features.products((y - fits) * root)
         information = np.maximum(norms - overlap**2 @ within, 0) + 1e-9 * norms + 1e-12
         left = np.vecdot(y - fits, y - fits)
+        # The residual sums of squares with each feature, and in the last row with none.
         squares = np.maximum(np.vstack([left - scores**2 / information, left]), 1e-9 * y @ y + 1e-300)
         log_mass = -(count - found - 2) / 2 * np.log(squares) - MODE_PRICE * sizes
         log_mass[:-1] += features.log_prior[:, None] - np.log(count) / 2
@@ -101,7 +103,7 @@ def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats) -> Flo
             sharp = fits[size] + (scores[feature, size] / information[feature, size])[:, None] * apart
             own += likely @ (sharp / root - smooth) ** 2
         square = np.maximum(square, own)
-        if likely.sum() < 0.5:
+        if likely.sum() < FOUND:
             break
         columns = np.vstack([shapes[likely.argmax()], columns])
     return square
@@ -116,12 +118,12 @@ class _Features:
     @cached_property
     def _ends(self) -> Floats:
         fading = np.multiply.outer((len(self.u) - 1) / END_LENGTHS, [self.u, 1 - self.u])
-        return np.exp(-np.minimum(fading, 50)).reshape(-1, len(self.u))
+        return np.asarray(np.exp(-np.minimum(fading, 50))).reshape(-1, len(self.u))
 
     @cached_property
     def log_prior(self) -> Floats:
         counts = np.array([len(self.u) - 1, len(self.u) - 1, len(self._ends)])
-        return np.log(FEATURE_ODDS / counts).repeat(counts)
+        return np.repeat(np.log(FEATURE_ODDS / counts), counts)
 
     def __getitem__(self, chosen: Ints) -> Floats:
         u, (kind, level) = self.u, np.divmod(chosen[:, None], len(self.u) - 1)

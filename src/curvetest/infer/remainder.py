@@ -14,7 +14,7 @@ from curvetest.infer.levels import Levels
 from curvetest.solve.student import Joint
 
 SAMPLING_SHARE = 0.5  # of the smooth curve's variance, which any other fit's distance from it holds by chance
-UNIFORM_SD = 12**-0.5
+EITHER_END = 0.5  # the standard deviation of a value that may lie at either end of a move, as a share of it
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Remainder:
 
     @cached_property
     def _centre(self) -> Floats:
-        return np.asarray(np.matvec(self._columns[..., self.smooth.first :], self.smooth.centre))
+        return self.smooth.mean(self._columns)
 
     @cached_property
     def _ends(self) -> Ends:
@@ -76,7 +76,7 @@ class Remainder:
         outer, weight = np.array([inwards, -1 - inwards]), levels.information
         if levels.sandwich is None:  # without the spread
             weight = cells.relative_size[cells.information > 0].reshape(weight.shape)
-        known = self.smooth.of(self._columns[:, [0, -1]]).scale ** 2
+        known = self.smooth.modelled_variance(self._columns[:, [0, -1]])
         return Ends.of(levels.position[:, outer], (levels.value - self._centre)[:, outer], weight[:, outer], known)
 
     @cached_property
@@ -88,7 +88,7 @@ class Remainder:
             value = fitted + np.arcsinh(value - fitted)
         centre = self._centre[0] + self.at_ends(u)[0][0]
         variance = BIAS_ALLOWANCE**2 * rounded_off(u, value, levels.information[0], centre)
-        return variance, (UNIFORM_SD * np.diff(centre) * np.maximum(*unresolved(u, centre))) ** 2
+        return variance, (EITHER_END * np.diff(centre) * np.maximum(*unresolved(u, centre))) ** 2
 
 
 def _plus(curve: Joint, mean: Floats, sd: Floats) -> Joint:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from numpy.typing import NDArray
@@ -35,6 +35,29 @@ class Band:
     unit: str = ""
     label: str = ""
     simultaneous: bool = True
+
+
+class DeferredBand(Band):
+    """A band whose limits are worked out when first asked for, since most results are never drawn."""
+
+    _make: Callable[[], Sequence[Floats]]
+
+    @classmethod
+    def of(cls, x: NDArray[Any], value: Floats, limits: Callable[[], Sequence[Floats]], unit: str, label: str) -> Band:
+        band = object.__new__(cls)
+        vars(band).update(x=x, value=value, unit=unit, label=label, _make=cache(limits))
+        return band
+
+    @cached_property
+    def low(self) -> Floats:
+        return self._make()[0]
+
+    @cached_property
+    def high(self) -> Floats:
+        return self._make()[1]
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Band, (self.x, self.value, self.low, self.high, self.unit, self.label)
 
 
 @dataclass(frozen=True)

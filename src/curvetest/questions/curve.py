@@ -15,7 +15,7 @@ from curvetest.infer.remainder import Remainder
 from curvetest.infer.sharpening import sharpened
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
-from curvetest.present.parts import Band, Panel, Region
+from curvetest.present.parts import Band, DeferredBand, Panel, Region
 from curvetest.questions.batches import settled
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed, level_runs
@@ -124,9 +124,16 @@ class Curve:
         return joint if order or not self.remainder else self.remainder.added_to(joint, self.frame.warp(x))
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
-        units = self.observed.units
-        value, low, high = units.level(band(self.at(x), alpha)[0].T)
-        return Band(self.observed.axis.restore(x), value, low, high, units.level_unit, label)
+        units, centre = self.observed.units, self.distribution.mean(self.functional(x))[0]
+        if self.remainder:
+            centre += self.remainder.at_ends(self.frame.warp(x))[0][0]
+
+        def limits() -> list[Floats]:
+            return list(units.level(band(self.at(x), alpha)[0].T[1:]))
+
+        return DeferredBand.of(
+            self.observed.axis.restore(x), units.level(centre).ravel(), limits, units.level_unit, label
+        )
 
     def slope_band(self, x: Floats, alpha: float, order: int = 1, label: str = "") -> Band:
         axis, units = self.observed.axis, self.observed.units

@@ -26,6 +26,7 @@ FEWEST_ROWS, FEWEST_LEVELS = 5, 2
 CURVES = 2000
 CROSSED_CURVES = 20000  # a bound rests on the few in one tail
 MOST_DRAWN_VALUES = 10**8
+REMAINDER_STREAM = (0, 1)  # of random numbers, apart from those of the coefficients
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -147,7 +148,9 @@ class Fit(Presentable):
         values = fitted.posterior.model.values(coefficients, *fitted.names, inputs={"u": u, "x": u})
         if fitted.remainder and drawn:
             mean, sd = fitted.remainder.at(u, values.var(axis=0))
-            values += mean + sd * np.random.default_rng([self._seed, 3, 1]).standard_normal((len(values), 1))
+            values += mean + sd * np.random.default_rng([self._seed, *REMAINDER_STREAM]).standard_normal(
+                (len(values), 1)
+            )
         elif fitted.remainder:
             values += fitted.remainder.at_ends(u)[0]
         return fitted.observed.units.level(values)
