@@ -34,6 +34,7 @@ class Design:
     family: str
     proportional: bool = False  # whether the noise is so to the mean
     independent: bool = False
+    shared: float = 0.0  # the standard deviation of an error that a dose's replicates share
 
     def mean(self, share: Floats) -> Floats:
         return {"binomial": share, "poisson": 30 - 28 * share, "gaussian": 4 - 3 * share}[self.family]
@@ -42,6 +43,8 @@ class Design:
         x = np.repeat(self.doses, 1 if self.family == "binomial" else self.size)
         mean = self.mean(SHAPES[shape](x / median))
         if self.family == "gaussian":
+            if self.shared:
+                mean += rng.normal(0, self.shared, len(self.doses)).repeat(self.size)
             return x, rng.normal(mean, mean / 8 if self.proportional else 0.3)
         return x, rng.binomial(self.size, mean) if self.family == "binomial" else rng.poisson(mean)
 
@@ -61,6 +64,7 @@ DESIGNS = {
     "zero and 7 doses, 4 measurements": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian"),
     "zero and 7 doses, declared independent": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", independent=True),
     "zero and 7 doses, changing spread": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", proportional=True),
+    "zero and 7 doses, shared errors": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", shared=0.2),
     "zero and 5 tenfold doses, 3 measurements": Design((0, 0.01, 0.1, 1, 10, 100), 3, "gaussian"),
     "zero and 6 doses, 3 counts": Design((0, 1, 2, 4, 8, 16, 32), 3, "poisson"),
 }
@@ -103,7 +107,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Potency:
-    """With two different shapes, the rate of "different" is the power."""
+    """With two different shapes, the rate of "different" is the power. Each run is slow, so it takes a quarter."""
 
     shapes: tuple[str, str]
     design: str
@@ -113,7 +117,7 @@ class Potency:
         return f"potency/{' against '.join(dict.fromkeys(self.shapes))}, {self.design}"
 
     def measure(self, rng: np.random.Generator, runs: int) -> Cells:
-        different, covered, spans = zip(*(self._once(rng) for _ in range(runs)), strict=True)
+        different, covered, spans = zip(*(self._once(rng) for _ in range(max(runs // 4, 1))), strict=True)
         if self.shapes[0] != self.shapes[1]:
             return {"different": percent(different), "covered": "", "high / low": ""}
         return {"different": percent(different), "covered": percent(covered), "high / low": f"{np.median(spans):.2f}"}
@@ -136,4 +140,4 @@ if __name__ == "__main__":
         "Up to potency": [Potency((shape, shape), design) for shape, design in cases]
         + [Potency(shapes, design) for design in DESIGNS for shapes in unlike],
     }
-    run(__doc__, "doses", tables, 200)
+    run(__doc__, "doses", tables, 200, "dose-response.md")
