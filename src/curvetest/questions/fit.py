@@ -1,7 +1,7 @@
 """The posterior curve itself, for questions of the user's own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -242,6 +242,7 @@ def fit(
         robust=robust,
     )
     curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)).detail
+    curve = replace(curve, posterior=curve.posterior.within_limits())
     return Fit.of(sample, curve, (curve.frame.warp.low, curve.frame.warp.high), alpha, seed_of(rng))
 
 
