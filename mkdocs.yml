@@ -40,6 +40,7 @@ nav:
       - circadian.md
       - trial.md
       - water-quality.md
+      - hourly.md
       - dose-response.md
       - coming-from.md
       - api.md

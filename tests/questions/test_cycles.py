@@ -214,3 +214,8 @@ def test_the_level_is_drawn_as_it_moved():
     line, level = ct.trend(x, 3.0 * (x > 100) + np.random.default_rng(0).normal(0, 0.3, 200)).panels[0].bands
     assert np.ptp(np.diff(line.value)) < 1e-9
     assert np.interp([20, 80, 120, 180], level.x, level.value) == pytest.approx([0, 0, 3, 3], abs=0.3)
+
+
+def test_a_harmonic_that_two_cycles_share_leaves_their_amplitudes_certain(demand):
+    for cycle in ct.periodicity("time", "y", data=demand.iloc[:4000], period=["1d", "1w"]).cycles:
+        assert cycle.amplitude.high - cycle.amplitude.low < 0.5

@@ -89,12 +89,13 @@ def test_one_wild_value_is_set_aside(wild, row):
     assert ct.periodicity(X, y + np.sin(40 * X)).period.value == pytest.approx(np.pi / 20, rel=0.02)
 
 
-def test_time_zones_are_instants():
+def test_zoned_times_are_instants_but_a_day_peaks_by_the_local_clock():
     dates = pd.date_range("2021-03-20", periods=24 * 20, freq="h", tz="UTC")
     y = np.sin(2 * np.pi * np.arange(len(dates)) / 24) + np.resize(NOISE, len(dates)) / 5
-    local = ct.periodicity(dates.tz_convert("Europe/Berlin"), y, period="24h")
-    assert local.peak.value == pytest.approx(0.25, abs=0.02)
-    assert local.to_dict() == ct.periodicity(dates, y, period="24h").to_dict()
+    utc, local = (ct.periodicity(dates.tz_convert(zone), y, period="24h") for zone in ("UTC", "Asia/Tokyo"))
+    assert (utc.peak.value, local.peak.value) == pytest.approx((6 / 24, 15 / 24), abs=0.02)
+    summer = dates.tz_convert("Europe/Berlin")
+    assert ct.trend(summer, y, period=None).to_dict() == ct.trend(dates, y, period=None).to_dict()
 
 
 @pytest.mark.parametrize(

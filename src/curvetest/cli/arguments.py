@@ -86,7 +86,7 @@ def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None)
 
 def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
     """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
-    if x.dtype.kind != "M" and not hasattr(x.iloc[0], "calendar"):
+    if not hasattr(x.iloc[0], "year"):
         return tuple(map(number_or_text, ends))
     try:
         low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)

@@ -5,6 +5,7 @@ import datetime as dt
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -87,8 +88,29 @@ def _time_of_day(cells: Cells) -> Times:
     cells.refuse((flags(clock["hour"].is_null()) | (_number(clock["hour"]) > 24))[rows], "{} has no valid time of day")
     if (zoned := _matches(clock["zone"], r"\S")).any():
         cells.refuse(cells.present & ~zoned[rows], "{} has no time zone, but other rows have one")
-    offset = 3600 * _number(clock["zone_hour"]) + 60 * _number(clock["zone_minute"])
-    return _duration(_seconds(clock) - np.where(_matches(clock["sign"], "-"), -offset, offset))[rows]
+    return _duration(_seconds(clock) - _offset(clock))[rows]
+
+
+def with_zones(cells: Cells, times: Times) -> Any:
+    """Dates that end in an offset from UTC get it back, since a daily cycle follows the local clock."""
+    if times.dtype.kind != "M" or not pc.any(pc.match_substring_regex(cells.values, r":[^-+]*[-+]\d")).as_py():
+        return times
+    zone, rows = _fields(pc.utf8_slice_codeunits(cells.values, -22), f".*:[\\d.,]+ ?(?:[ap]m)?{_ZONE}")
+    if not (offsets := _offset(zone)[rows]).any():
+        return times
+    utc, local = pd.DatetimeIndex(times, tz="UTC"), np.empty(len(times), dtype=object)
+    zones = {own: dt.timezone(dt.timedelta(seconds=own)) for own in np.unique(offsets[cells.present]).tolist()}
+    if len(zones) == 1:
+        return utc.tz_convert(*zones.values())
+    local[:] = pd.NaT
+    for own, fixed in zones.items():
+        local[offsets == own] = utc[offsets == own].tz_convert(fixed).astype(object)
+    return local
+
+
+def _offset(parts: dict[str, Any]) -> Floats:
+    seconds = 3600 * _number(parts["zone_hour"]) + 60 * _number(parts["zone_minute"])
+    return np.where(_matches(parts["sign"], "-"), -seconds, seconds)
 
 
 def _shared_order(cells: Cells, readings: dict[str, Times], rows: Bools) -> str:

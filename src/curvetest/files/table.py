@@ -17,7 +17,7 @@ from curvetest.arrays import Ints
 from curvetest.errors import InputError, RowError
 from curvetest.files.cells import Cells
 from curvetest.files.conventions import Conventions
-from curvetest.files.dates import read_times
+from curvetest.files.dates import read_times, with_zones
 from curvetest.files.labels import read_labels
 from curvetest.files.numbers import read_numbers
 from curvetest.files.spelling import MISSING, NUMBER_LIKE, name_key
@@ -111,7 +111,7 @@ class Table:
         values = read_numbers(filled, self.decimal_mark) if times is None else times
         if np.isnan(values).all():
             raise InputError(f"column {cells.name!r} holds no values")
-        return values
+        return values if times is None else with_zones(filled, times)
 
     def _suggestion(self, wanted: str) -> str:
         named = {name_key(name): name for name in self.headers if name}

@@ -19,6 +19,7 @@ from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Harmonics, cycle
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import fit, under_null
 from curvetest.solve.marginal import Marginal, times
+from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
@@ -55,7 +56,7 @@ def without_cycle(fitted: Posterior) -> Posterior:
 
 
 def _compressed(null: Posterior) -> Posterior:
-    """Counts that are many times their mean are taken by their logarithm.
+    """Counts that are many times the median are taken by their logarithm.
 
     That bends the mean of a row by its Poisson variance. So it sets in later where counts are few, and where unequal
     exposures could turn that bias into a cycle.
@@ -67,7 +68,8 @@ def _compressed(null: Posterior) -> Posterior:
     known = 1 / (family.size * np.vecdot(mean, present)[:, None] / present.sum(axis=1, keepdims=True))
     uneven = known - np.vecdot(known, present)[:, None] / present.sum(axis=1, keepdims=True)
     bias = np.sqrt(np.vecdot(uneven**2 / (known + null.weights.excess), present))[:, None]
-    reach = 2 + LINEAR_COUNTS / (family.size * mean) + 2 * bias
+    typical = quantiles(null.y, present > 0, np.array([[0.5]]))
+    reach = 1 + (typical + LINEAR_COUNTS / family.size) / mean + 2 * bias
     residual = reach * np.log1p(np.maximum(working.y - null.predictor, -1) / reach)
     return replace(null, working=replace(working, y=null.predictor + residual))
 
@@ -184,7 +186,9 @@ def _eventful_span(posterior: Posterior) -> Floats:
 def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
     """Per series: half its range and the standard error of that, the phase of its peak from the middle of the record
     and the standard error of that, their degrees of freedom, and its variance. With subjects, they must agree."""
-    coefficients = grid.mean()[:, posterior.model.slices[name]]
+    term = posterior.model[name]
+    assert isinstance(term, Harmonics)
+    coefficients = grid.mean()[:, posterior.model.slices[name]] * ~term.absent
     count, turned = coefficients.shape[1] // 2, turned_by_phase(coefficients)
     phases = np.linspace(0, 1, PHASES * max(count // MOST_HARMONICS, 1), endpoint=False)
     cycle = coefficients @ waves(phases, count).T
@@ -192,7 +196,7 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
     columns = waves(extremes, count)
     bend = np.abs(np.vecdot(columns, turned_by_phase(turned))) + 1e-150
     extremes += np.clip(np.vecdot(columns, turned) / bend * [[1], [-1]], -phases[1], phases[1])
-    top, bottom = waves(extremes, count)
+    top, bottom = waves(extremes, count) * ~term.absent
     functionals = posterior.functional(name, np.stack([(top - bottom) / 2, turned_by_phase(top)], axis=1))
     half_range, turn = grid.linear(functionals[:, 0]), grid.linear(functionals[:, 1])
     errors, dof = np.column_stack([half_range.sd, turn.sd]), half_range.typical_dof

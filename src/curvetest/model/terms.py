@@ -6,7 +6,7 @@ from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from curvetest.arrays import Array, Floats, Ints, keeps_step
+from curvetest.arrays import Array, Bools, Floats, Ints, keeps_step
 from curvetest.model.basis import legendre_powers, polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
 
@@ -172,16 +172,24 @@ class Harmonics(Term):
             phase = phase + [np.interp(x, np.linspace(0, 1, len(own)), own) for own in self.wander]
         return phase
 
-    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        rates = self.frequency[:, None] * np.arange(1, self.size // 2 + 1)
-        columns = waves(self.phase(inputs), self.size // 2)
-        if order:
-            columns = (columns.view(complex) * (2j * np.pi * rates[:, None]) ** order).view(float)
-        absent = rates > self.fastest
+    @property
+    def rates(self) -> Floats:
+        return self.frequency[:, None] * np.arange(1, self.size // 2 + 1)
+
+    @property
+    def absent(self) -> Bools:
+        """The columns of zeros, (series or 1, size)."""
+        absent = (rates := self.rates) > self.fastest
         if self.faster.size:
             absent[:, 1:] |= (from_multiple(rates[:, 1:, None], self.faster[:, None]) < 0.5).any(axis=-1)
-        if absent.any():
-            columns.mT[absent.repeat(2, axis=1)] = 0
+        return absent.repeat(2, axis=1)
+
+    def columns(self, inputs: Inputs, order: int = 0) -> Floats:
+        columns = waves(self.phase(inputs), self.size // 2)
+        if order:
+            columns = (columns.view(complex) * (2j * np.pi * self.rates[:, None]) ** order).view(float)
+        if (absent := self.absent).any():
+            columns.mT[absent] = 0
         return columns[0] if len(columns) == 1 else columns
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:

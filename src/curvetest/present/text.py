@@ -74,6 +74,12 @@ def length_unit(name: str) -> str:
     return name if name.lower() in _UNITS_AS_WRITTEN else f"units of {name}"
 
 
+def length_text(value: str, name: str) -> str:
+    """For example "1 day", "24 hours" or "12 units of ZT"."""
+    unit = length_unit(name)
+    return f"{value} {unit.removesuffix('s') if value == '1' and unit.removesuffix('s') in _TIMES else unit}"
+
+
 def level_text(alpha: float) -> str:
     return f"{100 * (1 - alpha):.4g}%"
 

@@ -9,6 +9,7 @@ from curvetest.infer.bands import band
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
+from curvetest.present.text import length_text
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Record
 from curvetest.solve.posterior import Posterior
@@ -17,14 +18,13 @@ from curvetest.solve.posterior import Posterior
 def folded_panel(
     title: str, record: Record, observed: Observed, posterior: Posterior, alpha: float, name: str = "cycle"
 ) -> Panel:
-    """The band is of the cycle of this name about the fitted level."""
+    """The band is of the cycle of this name about the fitted level. Of several, each is titled by its period."""
     axis, units, model = observed.axis, observed.units, posterior.model
     cycle, joint = model[name], posterior.grid.given_present().joint()
     assert isinstance(cycle, Harmonics)
     period = record.span / cycle.frequency[0]
     middle, phase = (record.low + record.span / 2) % period, np.linspace(0, period, max(150, 4 * cycle.size))
-    seen = cycle.columns({"x": np.linspace(0.5, 0.5 + 0.1 / cycle.frequency[0], 3)}).any(axis=0)
-    curve = joint.mapped(posterior.functional(name, waves((phase - middle) / period, cycle.size // 2) * seen))
+    curve = joint.mapped(posterior.functional(name, waves((phase - middle) / period, cycle.size // 2) * ~cycle.absent))
     level = joint.centre[:, model.slices["level"]]
     value, low, high = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
 
@@ -32,7 +32,11 @@ def folded_panel(
     places = np.round(middle / period + cycle.phase(model.rows.inputs)[0], 9) % 1 * period
     folded = replace(observed.points(posterior, less=rest[0]), x=places)
     drawn = Band(phase, value, low, high, units.level_unit)
-    return Panel(title, phase_label(axis), drawn.unit, (folded,), (drawn,), log_y=units.response.scale == "log")
+    label = phase_label(axis)
+    if sum(isinstance(term, Harmonics) for term in model.terms) > 1:
+        length = length_text(f"{period:.5g}", axis.period_unit)
+        title, label = f"The cycle of {length}, with the rest removed", f"{axis.name} modulo {length}"
+    return Panel(title, label, drawn.unit, (folded,), (drawn,), log_y=units.response.scale == "log")
 
 
 def phase_label(axis: Axis) -> str:

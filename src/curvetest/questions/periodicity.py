@@ -17,7 +17,7 @@ from curvetest.infer.search import Search
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
+from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series
 from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
@@ -220,12 +220,9 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
     if verdict == Verdict.INCONCLUSIVE:
         data = replace(data, title="Data", bands=())  # a curve through noise would look like a finding
     panels, search = [data], detail.cycles[0].search
-    for own in detail.cycles:
-        title = "Folded, with the drift removed"
-        if len(detail.cycles) > 1:
-            title = f"The cycle of {own.period[0, 0]:.5g} {detail.observed.axis.period_unit}, with the rest removed"
-        panels.append(folded_panel(title, detail.record, detail.observed, own.shown, alpha))
-    if posterior is not None:
+    title = "Folded, with the drift removed"
+    panels += [folded_panel(title, detail.record, detail.observed, own.shown, alpha) for own in detail.cycles]
+    if posterior is not None and not search.exact(detail.cycles[0].frequency)[0]:
         label, wide = f"period ({posterior.unit})", search.high > 4 * search.low
         panels.append(Panel("Posterior of the period", label, "relative density", bands=(posterior,), log_x=wide))
     return panels
@@ -236,7 +233,7 @@ def _data_panel(detail: _Detail) -> Panel:
     record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.cycles[0].shown
     points, log_y, model = detail.observed.points(fitted), units.response.scale == "log", fitted.model
     panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
-    if min(own.frequency[0] for own in detail.cycles) > MOST_DRAWN_CYCLES:
+    if detail.cycles[0].frequency[0] > MOST_DRAWN_CYCLES:
         return panel
     u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
     names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
@@ -288,7 +285,7 @@ def _summary(
 def _period_text(cycle: Cycle, alpha: float | None = None) -> str:
     period = cycle.period
     if period.low == period.high:
-        return f"a period of {period.value:g} {period.unit}"
+        return f"a period of {length_text(f'{period.value:g}', period.unit)}"
     return f"{'a timing that drifts, a mean' if cycle.drifts else 'a'} period of {estimate_text(period, alpha)}"
 
 

@@ -9,7 +9,7 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.model.terms import Flat, Harmonics
-from curvetest.present.text import listing, number
+from curvetest.present.text import length_text, listing, number
 from curvetest.questions.cycles import Finder, cycle_estimates, fixed_terms, ranked
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Record
@@ -82,9 +82,9 @@ def seasons(
 
 
 def season_text(periods: Sequence[Floats], axis: Axis) -> str:
-    """For example "A season of period 12.0 month", from the first series."""
+    """For example "A season of period 12.0 months was", from the first series."""
     lengths = [
         f"{value:g}" if low == high else number(value, high - low) for value, low, high in (own[0] for own in periods)
     ]
     opening = "A season of period" if len(periods) == 1 else "Seasons of period"
-    return f"{opening} {listing(lengths)} {axis.period_unit} {'was' if len(periods) == 1 else 'were'}"
+    return f"{opening} {length_text(listing(lengths), axis.period_unit)} {'was' if len(periods) == 1 else 'were'}"

@@ -345,9 +345,5 @@ def _panels(detail: _Detail, alpha: float) -> list[Panel]:
         )
     points, log_y = (observed.points(posterior),), units.response.scale == "log"
     panels = [Panel("Data and trend", axis.name, units.level_unit, points, tuple(bands), log_y=log_y)]
-    for index in detail.order:
-        title = "Season, with the trend removed"
-        if len(detail.order) > 1:
-            title = f"The season of {season.periods[index][0, 0]:.5g} {axis.period_unit}, with the rest removed"
-        panels.append(folded_panel(title, record, observed, posterior, alpha, season.terms[index].name))
-    return panels
+    title, names = "Season, with the trend removed", [season.terms[index].name for index in detail.order]
+    return panels + [folded_panel(title, record, observed, posterior, alpha, name) for name in names]
