@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 
-@pytest.mark.parametrize("style", ["%Y-%m-%dT%H:%M%z", "%d.%m.%Y %H:%M:%S %z", "parquet"])
+@pytest.mark.parametrize("style", ["%Y-%m-%dT%H:%M%z", None, "%d.%m.%Y %H:%M:%S %z", "parquet"])
 @pytest.mark.parametrize("start", ["2021-03-10", "2021-06-01"], ids=["into summer time", "one offset"])
 def test_periods_repeat_and_follow_the_clock_of_the_file(command, style, start):
     time = pd.date_range(start, periods=24 * 42, freq="h", tz="Europe/London")
@@ -19,7 +19,7 @@ def test_periods_repeat_and_follow_the_clock_of_the_file(command, style, start):
     if style == "parquet":
         pd.DataFrame({"time": time, "y": y}).to_parquet(name := "in.parquet")
     else:
-        pd.DataFrame({"time": time.strftime(style), "y": y}).to_csv(name := "in.csv", index=False)
+        pd.DataFrame({"time": time, "y": y}).to_csv(name := "in.csv", index=False, date_format=style)
     outcome = command(f"trend {name} --x time --y y --period 1w --period 24h --within 2021:2021 --json")
     assert outcome.status == 0, outcome.err
     day, week = json.loads(outcome.out)["cycles"]

@@ -95,7 +95,7 @@ def with_zones(cells: Cells, times: Times) -> Any:
     """Dates that end in an offset from UTC get it back, since a daily cycle follows the local clock."""
     if times.dtype.kind != "M" or not pc.any(pc.match_substring_regex(cells.values, r":[^-+]*[-+]\d")).as_py():
         return times
-    zone, rows = _fields(pc.utf8_slice_codeunits(cells.values, -22), f".*:[\\d.,]+ ?(?:[ap]m)?{_ZONE}")
+    zone, rows = _fields(pc.utf8_slice_codeunits(cells.values, -22), f"[^:]*:[\\d.,:]+ ?(?:[ap]m)?{_ZONE}")
     if not (offsets := _offset(zone)[rows]).any():
         return times
     utc, local = pd.DatetimeIndex(times, tz="UTC"), np.empty(len(times), dtype=object)
