@@ -219,3 +219,16 @@ def test_the_level_is_drawn_as_it_moved():
 def test_a_harmonic_that_two_cycles_share_leaves_their_amplitudes_certain(demand):
     for cycle in ct.periodicity("time", "y", data=demand.iloc[:4000], period=["1d", "1w"]).cycles:
         assert cycle.amplitude.high - cycle.amplitude.low < 0.5
+
+
+def test_rhythms_are_compared_beside_another_cycle():
+    """The groups were measured in different parts of a slower, larger cycle, which would pass for a gap in level."""
+    rng, hours, group = np.random.default_rng(0), np.r_[0:260:2, 90:350:2], np.repeat(["a", "b"], 130)
+    y = sine(hours - 2 * (group == "a"), 24) + 3 * sine(hours, 168) + rng.normal(0, 0.3, 260)
+    result = ct.equality(hours, y, group, period=[24, 168])
+    shift, level = result.phase_shifts["a", "b"], result.contrasts["a", "b"]
+    assert 1 < shift.low < 2 < shift.high < 3
+    assert -0.3 < level.low < 0 < level.high < 0.3
+    assert "Adjusted for a cycle of 168" in str(result) and len(result.panels) > 1
+    with pytest.raises(ct.InputError, match="cannot be told from the one that is compared"):
+        ct.equality(hours, y, group, period=[24, 12])

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from curvetest.cli.options import CENSORED, PERIOD, Option
+from curvetest.cli.options import CENSORED, Option
 from curvetest.cli.request import Request
 from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
@@ -26,7 +26,7 @@ def named_columns(request: Request) -> Columns:
 def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
     """The test's options that name no column."""
     settings = {option.name: value for option, value in request.test_options.items() if not option.role}
-    if isinstance(periods := settings.get("period"), tuple) and PERIOD in request.given:
+    if periods := settings.get("period"):
         settings["period"] = list(periods) if len(periods) > 1 else periods[0]
     if "within" in settings:
         settings["within"] = _stretch(settings["within"], x)

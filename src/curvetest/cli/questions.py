@@ -1,7 +1,7 @@
 """The subcommands. A new question needs one entry here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from curvetest.cli import values
 from curvetest.cli.options import (
@@ -78,7 +78,7 @@ QUESTIONS = (
             *CURVE,
             GROUP,
             REFERENCE,
-            Option("period", "Compare rhythms of this length, such as 24, 1y or 12h.", "PERIOD", values.period),
+            replace(PERIOD, help="Compare rhythms of this length, such as 24 or 1y. Any further one is allowed for."),
             Option("up_to", "Allow a constant gap, or a factor on x.", choices=("shift", "potency")),
             Option("baseline", "The groups were equal up to this x, as at randomisation.", "X", values.number_or_text),
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),

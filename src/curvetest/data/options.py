@@ -59,13 +59,13 @@ def seed_of(rng: Seed) -> int:
 
 
 def period_ranges(period: Any, axis: Axis) -> tuple[Periods, ...]:
-    """One for each cycle of a list, the shortest first, and none for no season."""
+    """One for each cycle of a list, and none for no season."""
     if not isinstance(period, list):
         return tuple(filter(None, [period_range(period, axis)]))
     ranges = [period_range(own, axis) for own in period]
     if not ranges or (len(ranges) > 1 and {None, ANY_PERIOD} & {*ranges}):
         raise InputError(f"a list of periods must hold values or ranges, not {period!r}")
-    return tuple(sorted(filter(None, {*ranges})))
+    return tuple(filter(None, dict.fromkeys(ranges)))
 
 
 def period_range(period: Any, axis: Axis) -> Periods | None:

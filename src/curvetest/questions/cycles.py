@@ -135,6 +135,7 @@ class Finder:
 
     @classmethod
     def of(cls, record: Record, observed: Observed, ranges: Sequence[Periods], alpha: float, fast: bool) -> "Finder":
+        ranges = sorted(ranges)  # the shortest first, since a harmonic that two have in common is its
         searches = tuple(record.search(periods, observed.axis, fast) for periods in ranges)
         for (first, short), (second, long) in pairwise(zip(searches, ranges, strict=True)):
             if first.given and second.given and first.low - second.low < 0.5:

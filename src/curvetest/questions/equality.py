@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from curvetest.data.columns import label_text
-from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, period_range, seed_of
+from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, one_of, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panels, Region
@@ -111,7 +111,7 @@ class RhythmResult(EqualityResult):
 
 @dataclass(frozen=True)
 class _Options:
-    period: float | None
+    periods: tuple[float, ...]
     shapes_only: bool
     margin: float | None
     reference: Any
@@ -161,6 +161,7 @@ def equality(  # type: ignore[misc]
         Each row's label. With several columns, each combination is a group.
     period
         Compare the groups' cycles of this period, and their mean levels. A cycle that they share may have any shape.
+        Of a list, the first is compared, and the others are allowed for as cycles that the groups have in common.
     up_to
         "shift" compares the shapes only, or the cycles only. "potency" allows each group a factor on x.
     margin
@@ -234,11 +235,12 @@ def assess(
         margin = float(np.log(between(margin, 1, np.inf, "margin, which is a ratio here,")))
     elif margin is not None:
         margin = between(margin, 0, np.inf, "margin")
-    periods = period_range(period, sample.axis)
-    if periods is not None and periods[0] != periods[1]:
+    ranges = period_ranges(period, sample.axis)
+    if any(low < high for low, high in ranges):
         raise InputError("equality compares cycles of one period; give its value, which periodicity can find")
+    periods = tuple(low for low, _ in ranges)
     options = _Options(
-        None if periods is None else periods[0],
+        periods,
         up_to == "shift",
         margin,
         reference,
@@ -246,7 +248,7 @@ def assess(
         seed,
         _baseline(sample, baseline),
     )
-    layout: Layout = comparison_layout if periods is None else partial(rhythm_layout, period=periods[0])
+    layout: Layout = partial(rhythm_layout, period=periods[0]) if periods else comparison_layout
     return over_series(sample, partial(_assess_batch, options=options), 2 * FEWEST_PER_GROUP, FEWEST_LEVELS, layout)
 
 
@@ -320,8 +322,8 @@ def _baseline(sample: Sample, given: Any) -> float:
 def _assess_batch(sample: Sample, options: _Options) -> Batches:
     comparing = (
         partial(compare, baseline=options.baseline)
-        if options.period is None
-        else partial(compare_rhythms, period=options.period)
+        if not options.periods
+        else partial(compare_rhythms, periods=options.periods)
     )
     for index, comparison in comparing(sample, options.shapes_only):
         if sample.studied:
@@ -351,7 +353,7 @@ def _assess_batch(sample: Sample, options: _Options) -> Batches:
 def _conclusion(
     sample: Sample, comparison: Comparison, options: _Options, verdict: Verdict, pvalue: float, largest: Estimate
 ) -> list[str]:
-    kinds = ("curves", "shapes") if options.period is None else ("cycles and mean levels", "cycles")
+    kinds = ("curves", "shapes") if not options.periods else ("cycles and mean levels", "cycles")
     curves = f"{kinds[options.shapes_only]} of {sample.response.name} by {comparison.labels.name}"
     bound = amount_text(largest.high, largest.unit)
     size = f"The largest gap is {estimate_text(largest)}."

@@ -68,6 +68,8 @@ def _adjustments(observed: Observed, posterior: Posterior, alpha: float) -> dict
         posterior = posterior.under(replace(posterior.model, noise=noise.take(kept)))
     found, curves, units = {}, Curves(posterior), observed.units
     for basis, place in zip(observed.bases, places(observed.bases), strict=True):
+        if not basis.contrasts:
+            continue
         weights = np.zeros((len(basis.contrasts), posterior.model[ADJUST].size))
         weights[:, place] = list(basis.contrasts.values())
         limits = units.gap(curves.of(posterior.functional(ADJUST, weights), smooth=True).intervals(alpha)[0]).tolist()

@@ -133,6 +133,10 @@ class Observed:
         parts = (self.sample.rows(chosen), self.rows.take(chosen), self.y[:, chosen], self.family.rows(chosen))
         return Observed(*parts, self.units, self.bases)
 
+    def adjusted_for(self, basis: Basis) -> "Observed":
+        columns = np.vstack([*([self.rows.inputs[ADJUST]] if self.bases else []), basis.columns])
+        return replace(self, rows=self.rows.with_inputs(**{ADJUST: columns}), bases=(*self.bases, basis))
+
     def unbinned(self) -> "Observed":
         return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))
 

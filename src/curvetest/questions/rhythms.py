@@ -18,8 +18,9 @@ from curvetest.infer.phases import PHASES, CyclePair, any_cycle_gap, common_cycl
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
 from curvetest.present.parts import Band, Estimate, Panel
-from curvetest.present.text import count_text, estimate_text, length_unit
+from curvetest.present.text import count_text, estimate_text, length_text, length_unit
 from curvetest.questions.comparison import Comparison, comparison_layout, fitted_groups, group_parts
+from curvetest.questions.covariates import Basis
 from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.folding import phase_label
 from curvetest.questions.gap import MOST_DESCRIBED, Gap
@@ -163,11 +164,14 @@ class RhythmComparison(Comparison):
         return Rhythm(curve, self.overlap(first, second), label, self.free_levels, self.period, names)
 
 
-def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterator[tuple[Ints, Comparison]]:
-    record, observed = Record.observing(sample)
+def compare_rhythms(sample: Sample, free_levels: bool, periods: tuple[float, ...]) -> Iterator[tuple[Ints, Comparison]]:
+    """In the first of these cycles, beside the others."""
+    (record, observed), (period, *others) = Record.observing(sample), periods
     search, observed = record.search((period, period), sample.axis), observed.unbinned()
     clock, share = _drift_clock(observed)
     observed = replace(observed, rows=observed.rows.with_inputs(clock=clock))
+    for other in others:
+        observed = observed.adjusted_for(_other_cycle(record, observed, other, search.low))
     labels, parts = group_parts(observed, overlapping=False)
     frequency, drifting = np.array([search.low]), search.low * share >= FEWEST_CYCLES
     prior, horizon = Flat(DRIFT_ABSENCE if observed.rows.subject is None else None), RHYTHM_HORIZON * share
@@ -178,6 +182,18 @@ def compare_rhythms(sample: Sample, free_levels: bool, period: float) -> Iterato
     for chosen, own, groups in fitted_groups(parts, observed.noise(horizon), own_terms, frame):
         arguments = (labels, frame, observed.series(chosen), own, groups, free_levels)
         yield chosen, RhythmComparison(*arguments, period=period, cycle=cycle, drifting=drifting, horizon=horizon)
+
+
+def _other_cycle(record: Record, observed: Observed, period: float, compared: float) -> Basis:
+    """As a covariate, without the harmonics in which the groups may differ."""
+    search, axis = record.search((period, period), observed.axis), observed.axis
+    term = search.term(np.array([search.low]))
+    apart = np.abs(term.rates[0, :, None] - compared * np.arange(1, MOST_GAP_HARMONICS + 1)).min(axis=1) > 0.5
+    name = f"a cycle of {length_text(f'{period:g}', axis.period_unit)}"
+    if not apart[0]:
+        raise InputError(f"{name} cannot be told from the one that is compared, or from its shape; leave it out")
+    columns = term.columns(observed.rows.inputs).T[apart.repeat(2) & ~term.absent[0]]
+    return Basis(name, columns - columns.mean(axis=1, keepdims=True), {})
 
 
 def _drift_clock(observed: Observed) -> tuple[Floats, float]:
