@@ -22,6 +22,7 @@ Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, a
 PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
+PEAK_AREA = 0.25  # cycles, of a peak that has not been solved
 MOST_FITTED = 300  # peaks of a sparse series
 FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
@@ -149,6 +150,9 @@ class _Scan:
                 open_mass[:, everyone[worthy, None], np.clip(index[worthy, None] + offsets, 0, last)] = -np.inf
                 least = np.where(best < 0, np.maximum(least, best - 1), least)  # where all are weak, only near ties
         series, index, view_of = np.concatenate(picks, axis=1)
+        if self.wide and harmonics > 1:
+            kept = ~_mere_multiples(powers[-1], series, grid.first + index, harmonics)
+            series, index, view_of = series[kept], index[kept], view_of[kept]
         around = [views[view_of, series, np.clip(index + shift, 0, last)] for shift in (-1, 0, 1)]
         yield series, np.clip((grid.first + index + _vertex(*around)) * grid.step, search.low, search.high), around[1]
 
@@ -165,16 +169,16 @@ class _Scan:
         search, null, rows = self.search, self.null, self.null.model.rows
         if search.high <= min(len(rows.levels), search.usual):
             return
-        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=4)
-        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight))[
-            :, grid.first :
-        ]
+        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3)
+        power = grid.power(
+            rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3
+        )[:, grid.first :]
         half = null.working.weight.sum(axis=1, keepdims=True) / 2
         series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
         before, top, after = (power[series, index + shift] for shift in range(3))
         shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
         frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
-        log_prior = np.log(search.density(frequency) / 4) - 1e3 * self._taken(frequency, series)
+        log_prior = np.log(search.density(frequency) * PEAK_AREA) - 1e3 * self._taken(frequency, series)
         plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
         hopeful = (hoped > OUTCLASSED) & (
             np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
@@ -269,6 +273,17 @@ def sharper(search: Search, null: Posterior, series: Ints, frequency: Floats) ->
         best = int(np.argmax([gain.max() for gain, _ in tried]))
         excess = tried[best][1]
         yield own, [found, *longer][best], int(counts[np.argmax(excess > SHAPE_SHARE * excess.max())])
+
+
+def _mere_multiples(power: Floats, series: Ints, index: Ints, harmonics: int) -> Bools:
+    """The peaks whose period is a multiple of their series' first one's, with nothing in their other harmonics."""
+    first = index[np.unique(series, return_index=True)[1]][np.unique(series, return_inverse=True)[1]]
+    times, number = np.maximum(np.rint(first / index), 1)[:, None], np.arange(1, harmonics + 1)
+    places = np.rint(first[:, None] * number / times).astype(int)
+    others = (number % times > 0) & (places < power.shape[1])
+    extra = np.vecdot(power[series[:, None], places * others] - 1, others)
+    multiple = (times[:, 0] > 1) & (np.abs(first / times[:, 0] - index) <= 2)
+    return np.asarray(multiple & (extra < OUTCLASSED + np.sqrt(others.sum(axis=1))))
 
 
 def _largest(values: Floats, series: Ints) -> Floats:

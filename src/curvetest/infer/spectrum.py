@@ -73,7 +73,7 @@ class Frequencies:
     def searched(self) -> Floats:
         return np.arange(self.first, self.last + 1) * self.step
 
-    def power(self, x: Floats, values: Floats, beyond: int = 0) -> Floats:
+    def power(self, x: Floats, values: Floats, beyond: int = 0, tolerance: float = 1e-8) -> Floats:
         """The periodogram, (series, top + 1 + beyond), whose mean is one for independent values."""
         count = self.top + 1 + beyond
         angle = 2 * np.pi * self.step * (x - 0.5)
@@ -84,7 +84,7 @@ class Frequencies:
             import finufft
 
             shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle), dtype=np.complex128)
-            tolerance = max(1e-8, 5e-14 * count)  # the phases of high frequencies are known no better
+            tolerance = max(tolerance, 5e-14 * count)  # the phases of high frequencies are known no better
             sums = finufft.nufft1d1(angle, shifted, count, eps=tolerance, nthreads=1, upsampfac=1.25)
             sums = sums.reshape(len(values), -1)
             squares = sums.real**2 + sums.imag**2
