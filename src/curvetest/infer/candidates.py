@@ -12,7 +12,7 @@ from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
-from curvetest.model.terms import LEVEL, MOST_HARMONICS, Harmonics, from_multiple, of_series
+from curvetest.model.terms import LEVEL, Harmonics, from_multiple, of_series
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
@@ -26,7 +26,6 @@ PEAK_AREA = 0.25  # cycles, of a peak that has not been solved
 MOST_FITTED = 300  # peaks of a sparse series
 FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
-SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its variance that a cycle must keep
 
 
 def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Found]:
@@ -62,15 +61,10 @@ class _Scan:
     def residual(self) -> Floats:
         return centred_residual(self.null)
 
-    @property
-    def harmonics(self) -> int:
-        """A further cycle could be made of an earlier one's finer harmonics, so its first must show."""
-        return 1 if self.further else self.search.harmonics
-
     @cached_property
     def grid(self) -> Frequencies:
         search = self.search
-        return Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, self.harmonics)
+        return Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, search.harmonics)
 
     @property
     def wide(self) -> bool:
@@ -95,7 +89,7 @@ class _Scan:
         """The clearest of each series and its p-value, as of a cycle that drifts too much to show at one frequency."""
         search, grid, rows, none = self.search, self.grid, self.null.model.rows, np.zeros(0)
         centres = np.arange(max(int(search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
-        if not self.wide or not centres.size or rows.subject is not None:
+        if self.further or not self.wide or not centres.size or rows.subject is not None:
             return none.astype(int), none, none
         power, cycles = self.powers[-1][:, :: grid.density], centres * (grid.density * grid.step)
         # Gaps and bursts leave neighbouring ordinates alike.
@@ -110,7 +104,7 @@ class _Scan:
             found.append((own, raw**2 @ band / (raw @ raw) * grid.density * grid.step, tails[own, best[own]]))
         series, frequency, tail = np.reshape(found, (-1, 3)).T
         series = series.astype(int)
-        kept = ~self._taken(frequency, series) & ~self._mirrors(frequency, series)
+        kept = ~self._mirrors(frequency, series)
         return series[kept], np.clip(frequency[kept], search.low, search.high), tail[kept]
 
     def _mirrors(self, frequency: Floats, series: Ints) -> Bools:
@@ -129,8 +123,12 @@ class _Scan:
 
         There are two views of the residuals: as they are, and as innovations against the spectrum's local level.
         """
-        search, null, grid, harmonics = self.search, self.null, self.grid, self.harmonics
+        search, null, grid, harmonics = self.search, self.null, self.grid, self.search.harmonics
         powers = [*self.powers[:-1], grid.local_power(self.powers[-1])] if self.wide else self.powers
+        if self.further:  # or it could be made of an earlier cycle's finer harmonics
+            series, tall = np.nonzero(powers[0] > 2)
+            taken = taken_by(null, tall * grid.step, series)
+            powers[0][series[taken], tall[taken]] = 1
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
@@ -211,6 +209,9 @@ class _Scan:
     def _cycles(self) -> list[Harmonics]:
         return [term for term in self.null.model.terms if isinstance(term, Harmonics) and self.further]
 
+    def _taken(self, frequency: Floats, series: Ints) -> Bools:
+        return taken_by(self.null, frequency, series) & self.further
+
     def _masses(self, grid: Frequencies, heights: Floats) -> Floats:
         log_prior = np.log(self.search.density(grid.searched))
         masses = heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low)))
@@ -219,16 +220,18 @@ class _Scan:
             masses[tall] -= 1e300 * self._taken(grid.searched[tall[-1]], tall[-2])
         return np.asarray(masses)
 
-    def _taken(self, frequency: Floats, series: Ints) -> Bools:
-        """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""
-        taken, cycles = np.zeros(len(frequency), dtype=bool), [of_series(own.frequency, series) for own in self._cycles]
-        for term, base in zip(self._cycles, cycles, strict=True):
-            distinct = (frequency < (term.size + 0.5) * base) | (SIDEBAND * base > 1)  # or its multiples are everywhere
-            taken |= distinct & (from_multiple(frequency, base) < np.maximum(SIDEBAND * base, 1))
-        for pair in combinations(cycles, 2):
-            slow, fast = np.minimum(*pair), np.maximum(*pair)
-            taken |= np.abs(from_multiple(frequency, fast) - slow) < 1
-        return taken
+
+def taken_by(null: Posterior, frequency: Floats, series: Ints) -> Bools:
+    """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""
+    terms = [term for term in null.model.terms if isinstance(term, Harmonics)]
+    taken, cycles = np.zeros(len(frequency), dtype=bool), [of_series(term.frequency, series) for term in terms]
+    for term, base in zip(terms, cycles, strict=True):
+        distinct = (frequency < (term.size + 0.5) * base) | (SIDEBAND * base > 1)  # or its multiples are everywhere
+        taken |= distinct & (from_multiple(frequency, base) < np.maximum(SIDEBAND * base, np.minimum(base / 6, 1.5)))
+    for pair in combinations(cycles, 2):
+        slow, fast = np.minimum(*pair), np.maximum(*pair)
+        taken |= np.abs(from_multiple(frequency, fast) - slow) < 1
+    return taken
 
 
 def centred_residual(null: Posterior) -> Floats:
@@ -239,40 +242,6 @@ def centred_residual(null: Posterior) -> Floats:
 def log_bayes_factor(posterior: Posterior) -> Floats:
     grid = posterior.grid
     return np.asarray(grid.given_present().log_evidence - log_sum(grid.log_mass[:, :, 0, 0]))
-
-
-def sharper(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Iterator[tuple[int, float, int]]:
-    """The series, frequency and harmonics of cycles that these are only a part of, as of a train of narrow dips.
-
-    Such a train has many harmonics that are equally tall, and any of them may be the tallest peak.
-    """
-    rows, weight = null.model.rows, null.cells.row_weight
-    most = min(SHARPEST, len(rows.levels) // (2 * MOST_HARMONICS))
-    if most < 2 * MOST_HARMONICS or not len(series):
-        return
-    root = np.sqrt(weight)
-    innovations, carried = rows.innovations(centred_residual(null) * root, null.working.weight)
-    values, carried, step = innovations * root, np.clip(carried[:, 0], 0, 0.999), np.median(np.diff(rows.levels))
-    counts = MOST_HARMONICS * 2 ** np.arange(int(np.log2(most / MOST_HARMONICS)) + 1)
-
-    def gains(own: int, frequency: float) -> Floats:
-        """For each count of harmonics, the log likelihood ratio if they are of one size, and their variance."""
-        bins, rates = (rows.inputs["x"] * frequency % 1 * 8 * SHARPEST).astype(int), frequency * np.arange(1, most + 1)
-        sums = np.fft.rfft(np.bincount(bins, values[own], 8 * SHARPEST))[1 : most + 1] * (rates < search.nyquist)
-        power = np.abs(sums) ** 2 / (values[own] @ values[own] + 1e-300)
-        mean = np.maximum(power.cumsum()[counts - 1] / counts, 1)
-        passed = np.abs(1 - carried[own] * np.exp(2j * np.pi * rates * step)) ** 2
-        return np.array([counts * (mean - 1 - np.log(mean)), ((power - 1) / passed).cumsum()[counts - 1]])
-
-    for own, found in zip(series.tolist(), frequency.tolist(), strict=True):
-        plain, excess = first = gains(own, found)
-        if plain.max() < plain[0] + 2 * OUTCLASSED or excess[0] > SHAPE_SHARE * excess.max():
-            continue
-        longer = [found / times for times in range(2, MOST_HARMONICS + 1) if found / times >= search.low]
-        tried = [first, *(gains(own, other) for other in longer)]
-        best = int(np.argmax([gain.max() for gain, _ in tried]))
-        excess = tried[best][1]
-        yield own, [found, *longer][best], int(counts[np.argmax(excess > SHAPE_SHARE * excess.max())])
 
 
 def _mere_multiples(power: Floats, series: Ints, index: Ints, harmonics: int) -> Bools:

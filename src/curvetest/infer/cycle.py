@@ -12,11 +12,15 @@ from curvetest.infer.score import evidence, score_test
 from curvetest.infer.search import FEW_CYCLES, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.tails import combined
-from curvetest.model.basis import waves
 from curvetest.model.empirical import Effects
 from curvetest.model.families import NegativeBinomial
-from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Harmonics, cycle_shapes, of_series, turned_by_phase
-from curvetest.solve.grid import Grid
+from curvetest.model.terms import (
+    EFFECT_SIZES,
+    ROWS_PER_HARMONIC,
+    Harmonics,
+    cycle_shapes,
+    of_series,
+)
 from curvetest.solve.loop import fit, under_null
 from curvetest.solve.marginal import Marginal, times
 from curvetest.solve.outliers import quantiles
@@ -24,9 +28,7 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
-ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 WORTH_CHECKING = 0.3  # the p-value above which the scatter could change nothing that matters
-PHASES = 64
 LINEAR_COUNTS = 10.0  # events, below which a count is taken much as it is
 
 
@@ -181,27 +183,3 @@ def _eventful_span(posterior: Posterior) -> Floats:
     weight = (events + 1e-9) * posterior.weights.present
     weight = weight / weight.sum(axis=1, keepdims=True)
     return np.asarray(np.sqrt(12 * np.maximum(weight @ x**2 - (weight @ x) ** 2, 1e-12)))
-
-
-def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
-    """Per series: half its range and the standard error of that, the phase of its peak from the middle of the record
-    and the standard error of that, their degrees of freedom, and its variance. With subjects, they must agree."""
-    term = posterior.model[name]
-    assert isinstance(term, Harmonics)
-    coefficients = grid.mean()[:, posterior.model.slices[name]] * ~term.absent
-    count, turned = coefficients.shape[1] // 2, turned_by_phase(coefficients)
-    phases = np.linspace(0, 1, PHASES * max(count // MOST_HARMONICS, 1), endpoint=False)
-    cycle = coefficients @ waves(phases, count).T
-    extremes = phases[np.array([cycle.argmax(axis=1), cycle.argmin(axis=1)])]
-    columns = waves(extremes, count)
-    bend = np.abs(np.vecdot(columns, turned_by_phase(turned))) + 1e-150
-    extremes += np.clip(np.vecdot(columns, turned) / bend * [[1], [-1]], -phases[1], phases[1])
-    top, bottom = waves(extremes, count) * ~term.absent
-    functionals = posterior.functional(name, np.stack([(top - bottom) / 2, turned_by_phase(top)], axis=1))
-    half_range, turn = grid.linear(functionals[:, 0]), grid.linear(functionals[:, 1])
-    errors, dof = np.column_stack([half_range.sd, turn.sd]), half_range.typical_dof
-    if (sandwich := Sandwich.of(posterior)) is not None:
-        robust = sandwich.about(grid).mapped(functionals)
-        errors, dof = robust.scale, robust.dof
-    phase_error = np.minimum(errors[:, 1] / bend[0], 0.25)
-    return np.column_stack([half_range.mean, errors[:, 0], extremes[0], phase_error, dof, cycle.var(axis=1)])

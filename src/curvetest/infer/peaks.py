@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
-from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, sharper
+from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, taken_by
+from curvetest.infer.finer import Folds
 from curvetest.infer.search import Search
 from curvetest.infer.spectrum import HILL_WIDTHS
 from curvetest.infer.stretches import Stretches
@@ -20,7 +21,7 @@ FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem t
 PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 CALENDAR_SLIP = 0.02  # cycles in a whole record, by which a habit's timing moves while it keeps to the calendar
 FRINGE = 0.02  # of a frequency: a rival within it is no other answer, but doubt about this one
-MOST_HUMPS = 3  # a cycle that is mostly a faster harmonic than this is two cycles
+MOST_HUMPS = 6  # a cycle that is mostly a faster harmonic than this is two cycles, as a week and a day are
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,9 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     np.maximum.at(strongest, series, height)
     if (strong := np.flatnonzero((strongest[series] > 0) & ~exact)).size:
         frequency[strong] = climbed(search, null, series[strong], frequency[strong])
+    if further:  # one may have climbed onto a cycle that is known
+        kept = exact | ~taken_by(null, frequency, series)
+        series, frequency, height = series[kept], frequency[kept], height[kept]
     # A peak's height is about half of what its two scores have beyond chance.
     error = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
     peaks = _priced(
@@ -102,19 +106,30 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
             series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, np.ones(len(series))
         ),
     )
-    peaks = _distinct(search, peaks, PEAK_WIDTH / search.harmonics)
+    slow = search.unrepeated(peaks.frequency)
+    alone = np.bincount(peaks.series, ~slow)[peaks.series] == 0
+    peaks = _distinct(search, peaks.take(~slow | (alone & (not further))), PEAK_WIDTH / search.harmonics)
     contested = np.bincount(peaks.series)[peaks.series] > 1
     peaks = peaks.take(~contested).joined(_contest(search, null, peaks.take(contested)))
 
+    return _with_hills(search, _distinct(search, _with_finer(search, null, peaks), PEAK_WIDTH), *hills)
+
+
+def _with_finer(search: Search, null: Posterior, peaks: Peaks) -> Peaks:
     clear = peaks.best.take(peaks.best.log_mass > OUTCLASSED)
-    for own, found, harmonics in sharper(search, null, clear.series, clear.frequency):
-        best, finer = clear.take(clear.series == own), replace(search, harmonics=harmonics)
-        top = np.array([found])
-        top = top if search.exact(top)[0] else climbed(finer, null, best.series, top)
-        both = best.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))
-        others = (peaks.series != own) | (peaks.frequency != best.frequency)
-        peaks = peaks.take(others).joined(_contest(search, null, both))
-    return _with_hills(search, _distinct(search, peaks, PEAK_WIDTH), *hills)
+    if not len(clear.series) or search.harmonics < MOST_HARMONICS / 2:
+        return peaks
+    folds = Folds.of(search, null)
+    for index, (own, frequency) in enumerate(zip(clear.series.tolist(), clear.frequency.tolist(), strict=True)):
+        rivals = best = clear.take(np.array([index]))
+        for found, harmonics in folds.finer(own, frequency):
+            top = np.array([next((exact for exact in search.calendar if abs(exact - found) < PEAK_WIDTH**2), found)])
+            top = top if search.exact(top)[0] else climbed(replace(search, harmonics=harmonics), null, best.series, top)
+            rivals = rivals.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))
+        if rivals is not best:
+            others = peaks.take((peaks.series != own) | (peaks.frequency != frequency))
+            peaks = others.joined(_contest(search, null, rivals))
+    return peaks
 
 
 def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, tail: Floats) -> Peaks:
@@ -231,7 +246,7 @@ def _humps(squares: Floats) -> Ints:
     number = np.arange(1, squares.shape[1] // 2 + 1)
     power = np.maximum(squares[:, ::2] + squares[:, 1::2] - 2, 0)
     held = power @ (number[:, None] % number == 0)
-    hollow = power[:, :MOST_HUMPS].sum(axis=1) < 0.1 * power[:, :MOST_HARMONICS].sum(axis=1)
+    hollow = power[:, : MOST_HUMPS // 2].sum(axis=1) < 0.1 * power[:, :MOST_HARMONICS].sum(axis=1)
     return np.asarray(
         np.where(hollow, 1 + power.argmax(axis=1), np.maximum((number * (held > 0.6 * held[:, :1])).max(axis=1), 1))
     )

@@ -41,6 +41,10 @@ class Search:
         """Whether it was given, or is the calendar's."""
         return np.asarray((frequency[:, None] == self.calendar).any(axis=1) | self.given)
 
+    def unrepeated(self, frequency: Floats) -> Bools:
+        """In an open search, what fits best at the longest period is a slower swing, and no peak."""
+        return np.asarray((frequency <= self.low) & np.isfinite(self.usual) & ~self.exact(frequency))
+
     @property
     def exact_prior(self) -> float:
         return CALENDAR_SHARE / len(self.calendar) if self.calendar else 1.0

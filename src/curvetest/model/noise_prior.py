@@ -22,6 +22,7 @@ KINDS = {
     "long memory": 0.06,
     "fast and slow": 0.003,
     "smooth": 0.02,
+    "momentum": 0.012,
     "alternating": 0.01,
 }
 # A record much shorter than this many steps cannot show that its noise is independent, and has lower odds.
@@ -50,6 +51,8 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
     least = COARSEST / (1 + (2 * spacing.steps / SHORT_RECORD) ** 2)
     models = list(_independent(spacing, horizon))
     for kind, ladder in _serial(longest).items():
+        if not ladder[0][1]:
+            continue
         memories = np.array([memory for memory, _ in ladder])
         weights = memories**MEMORY_TILT / (1 + (memories / longest) ** 4)
         # Where a slow part lies under a fast one, the more of it counts as curve, the less likely it is as noise.
@@ -74,10 +77,12 @@ def noise_prior(spacing: Spacing, horizon: float) -> NoiseGrid:
 
 @lru_cache(256)
 def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
-    """Also random walks under white noise, whose variance over the record runs from barely visible to all there is."""
+    """Also random walks under white noise, whose variance over the record runs from barely visible to all there is,
+    and walks with momentum."""
     memory = 100 * steps
     totals = np.geomspace(30 / steps, 30 * steps, 6)
     walks = [Noise("walk", 1 / len(totals), 1.0, ((total * memory / steps / 2, memory),)) for total in totals]
+    walks += [Noise("walk", 0.02, *covariance) for covariance in _with_momentum(steps, memory)[:-2]]
     return replace(grid, models=(*grid.models, *walks), steps=steps)
 
 
@@ -145,6 +150,7 @@ def _serial(longest: float) -> dict[str, list[tuple[float, list[Covariance]]]]:
         "long memory": [(longest, [_fractional(exponent, longest) for exponent in EXPONENTS])],
         "fast and slow": [(longest, _fast_and_slow(longest))],
         "smooth": [(memory, [_twice_filtered(memory)]) for memory in memories[:3] + memories[4:5]],
+        "momentum": [(longest, _with_momentum(longest, longest))],
     }
 
 
@@ -191,6 +197,26 @@ def _fractional(exponent: float, longest: float) -> Covariance:
     columns = np.column_stack([np.ones(len(lags)), -np.expm1(-lags[:, None] / memories) @ shares])
     nugget, size = np.maximum(np.linalg.lstsq(columns, variogram)[0], ROUNDING * variogram[0]).tolist()
     return nugget, tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
+
+
+def _with_momentum(longest: float, memory: float) -> list[Covariance]:
+    """A level whose steps remember the last ones, as an economy's or a population's do.
+
+    That may hold for a whole step, or for all but a rough share of it, and the smoothest may lie under white noise.
+    """
+    if longest < SHORT_RECORD / 2:
+        return []
+    seconds = np.geomspace(1.5, min(longest / 5, 50), round(np.log(min(longest, 250))) - 1).tolist()
+    kinds = [
+        *((own, 0.0, 1.0) for own in seconds),
+        (seconds[1], 0.12, 1),
+        (seconds[-1], 0.02, 1),
+        (seconds[-1], 0, 1e4),
+    ]
+    return [
+        (white * ROUNDING / (4 * memory * second**2), ((1.0, memory), ((rough - 1) * second / memory, second)))
+        for second, rough, white in kinds
+    ]
 
 
 def _twice_filtered(memory: float) -> Covariance:

@@ -27,6 +27,7 @@ CYCLE_SHAPES = {np.inf: 0.55, 4.0: 0.1, 2.0: 0.17, 0.6: 0.18}
 # ones, without which overwhelming data would be judged by how well they suit a small effect.
 EFFECT_SIZES = {5.0: 0.3, 18.0: 0.33, 70.0: 0.25, 500.0: 0.07, 5e3: 0.03, 1e5: 0.015, 1e9: 0.005}
 MOST_HARMONICS = 8
+ROWS_PER_HARMONIC = 7  # that carry the variance, for the harmonics' scores to be independent
 ADJUST = "adjust"  # the name of the covariates' term, and of their input
 
 

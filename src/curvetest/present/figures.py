@@ -23,6 +23,7 @@ def estimate_rows(result: Any) -> list[EstimateRow]:
         parts = (estimate.value, estimate.low, estimate.high)
         value, low, high = (number(part, estimate.high - estimate.low) for part in parts)
         interval = "fixed" if estimate.low == estimate.high == estimate.value != 0 else f"{low} to {high}"
+        value = f"{estimate.value:g}" if interval == "fixed" else value
         if not math.isnan(estimate.value):
             rows.append(
                 EstimateRow(printable(": ".join(dict.fromkeys(path))), value, interval, printable(estimate.unit))
@@ -71,8 +72,8 @@ def _estimates(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             yield from _estimates(item, (*path[:-1], key_text(key)) if _is_record(item) else (*path, key_text(key)))
     elif _is_record(value):
         for part in fields(value):
-            if part.name == "cycles":  # the strongest one's period has a field of its own
-                for rank, cycle in list(enumerate(value.cycles, 1))[1:]:
+            if part.name == "cycles":  # the strongest may have fields of its own
+                for rank, cycle in list(enumerate(value.cycles, 1))[hasattr(value, "amplitude") :]:
                     yield from _estimates(cycle, (*path, f"cycle {rank}"))
             elif part.repr:
                 yield from _estimates(getattr(value, part.name), (*path, part.name.replace("_", " ")))

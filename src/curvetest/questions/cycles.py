@@ -11,13 +11,15 @@ from curvetest.arrays import Bools, Floats, Ints, equal_rows
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.errors import InputError
 from curvetest.infer.candidates import FEWEST_DRIFTING, centred_residual
-from curvetest.infer.cycle import WORTH_CHECKING, cycle_shape, cycle_test, for_scores
+from curvetest.infer.cycle import WORTH_CHECKING, cycle_test, for_scores
+from curvetest.infer.extremes import cycle_shape
+from curvetest.infer.finer import folded_means
 from curvetest.infer.peaks import Peaks, climbed, frequency_error, peaks_of, squared_scores
 from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.wander import Wander
 from curvetest.model.model import Model
-from curvetest.model.terms import Flat, Harmonics
+from curvetest.model.terms import MOST_HARMONICS, Flat, Harmonics
 from curvetest.present.parts import Estimate
 from curvetest.questions.batches import settled
 from curvetest.questions.findings import Findings
@@ -175,6 +177,11 @@ class Finder:
             return
         last = cycles[-1].measured
         left = last.under(null)
+        if cycles[-1].needed[0] >= MOST_HARMONICS - 1:  # its finest features would come back as aliases
+            arrays = np.broadcast_arrays(
+                cycles[-1].term.phase(null.rows.inputs), last.working.y - last.predictor, last.cells.row_weight
+            )
+            left = replace(left, predictor=last.predictor + [folded_means(*own) for own in zip(*arrays, strict=True)])
         peaks = peaks_of(self.searches[0], for_scores(left), further=True)
         more = peaks.best.series[peaks.log_bayes_factor > np.log(self.searches[0].exact_prior)]
         if (ended := np.setdiff1d(np.arange(len(last)), more)).size:
@@ -183,22 +190,25 @@ class Finder:
             yield from _within(more, self.series(more).batches(peaks.of_series(more), _of_series(cycles, more)))
 
     def _together(self, cycles: tuple[Found, ...], index: int = 0) -> Iterator[Batch]:
-        """With each earlier cycle measured again beside the later ones."""
-        if index >= len(cycles) - 1:
+        """With each cycle measured again beside the others, and without those that were only their misfit."""
+        if index >= len(cycles) - (len(cycles) < 3):  # the last was measured beside the first already
             yield np.arange(len(self.observed.y)), cycles
             return
         own, others = cycles[index], cycles[:index] + cycles[index + 1 :]
         frequency = own.peaks.best.frequency.copy()
         if (free := np.flatnonzero(~own.search.exact(frequency))).size:
             beside = cycles[-1].measured.under(self.null(*fixed_terms(others)))
-            frequency[free] = climbed(own.search, beside, free, frequency[free])
+            moved = climbed(own.search, beside, free, frequency[free])
+            frequency[free] = np.where(np.abs(moved - frequency[free]) < 0.5, moved, frequency[free])
         for chosen, found in self._found(min(index, len(self.searches) - 1), own.peaks, frequency, others):
             if self.several and not index:  # the others were found only because this one was
                 found = replace(found, pvalue=own.pvalue[chosen], log_bayes_factor=own.log_bayes_factor[chosen])
             revised = (*_of_series(others[:index], chosen), found, *_of_series(others[index:], chosen))
-            for members in equal_rows(found.needed):
-                finder = self.series(chosen[members])
-                yield from _within(chosen[members], finder._together(_of_series(revised, members), index + 1))
+            kept = (found.certain & found.notable) | (not self.several or not index)
+            for members in equal_rows(found.needed * kept):
+                finder, stays = self.series(chosen[members]), bool(kept[members[0]])
+                left = _of_series(revised if stays else revised[:index] + revised[index + 1 :], members)
+                yield from _within(chosen[members], finder._together(left, (index + 1) * stays))
 
     def _found(
         self, stage: int, peaks: Peaks, frequency: Floats, others: tuple[Found, ...]
@@ -219,6 +229,8 @@ class Finder:
                 if search.high > FEWEST_DRIFTING and not search.given:
                     factor = np.where(own.best.hill < pvalue, np.maximum(factor, own.log_bayes_factor), factor)
                     pvalue = np.minimum(pvalue / (1 - DRIFTING), own.best.hill)
+                slow = search.unrepeated(own.best.frequency)
+                pvalue, factor = np.where(slow, 1, pvalue), np.where(slow, np.minimum(factor, 0), factor)
                 found = Found(search, own, fitted, tested, measured, pvalue, factor, np.zeros((len(chosen), 3)))
                 yield from _within(chosen, self.series(chosen)._timed(found, self.ranges[stage], null.series(chosen)))
 

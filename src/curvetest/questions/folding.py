@@ -6,6 +6,7 @@ import numpy as np
 
 from curvetest.data.axis import Axis
 from curvetest.infer.bands import band
+from curvetest.infer.extremes import known_phases
 from curvetest.model.basis import waves
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
@@ -24,6 +25,8 @@ def folded_panel(
     assert isinstance(cycle, Harmonics)
     period = record.span / cycle.frequency[0]
     middle, phase = (record.low + record.span / 2) % period, np.linspace(0, period, max(150, 4 * cycle.size))
+    phases, known = known_phases(posterior, posterior.grid.given_present(), name)
+    phase = phase[known[0, np.rint((phase - middle) / period % 1 * len(phases)).astype(int) % len(phases)]]
     curve = joint.mapped(posterior.functional(name, waves((phase - middle) / period, cycle.size // 2) * ~cycle.absent))
     level = joint.centre[:, model.slices["level"]]
     value, low, high = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)

@@ -17,7 +17,7 @@ from curvetest.infer.search import Search
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text
+from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text, stretch_text
 from curvetest.questions.batches import Batches, answered, over_series
 from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
@@ -258,7 +258,6 @@ def _summary(
     sample: Sample, verdict: Verdict, pvalue: float, cycles: tuple[Cycle, ...], rivals: tuple[Rival, ...], alpha: float
 ) -> list[str]:
     name, (first, *others) = sample.response.name, cycles
-    origin = "1970-01-01" if sample.axis.kind == "dates" else "zero"
     if verdict == Verdict.INCONCLUSIVE:
         given = first.period.low == first.period.high
         where = f"period {number(first.period.value)} {first.period.unit}" + ("" if given else ", the best candidate")
@@ -270,8 +269,7 @@ def _summary(
     sentences = [
         f"{name} repeats with {_period_text(first, alpha)}; {pvalue_text(pvalue)}.",
         f"The amplitude, half the range, is {estimate_text(first.amplitude)}.",
-        f"It peaks {estimate_text(first.peak)} into each cycle, counting cycles from {origin}"
-        + (" by the local clock." if sample.axis.zone and keeps_step(first.period.value, 1) else "."),
+        _peak_text(sample, first),
     ]
     outside = [own for own in rivals if not first.period.low <= own.period <= first.period.high]
     if outside := [own for own in outside if own.probability >= MENTIONED_RIVAL]:
@@ -280,6 +278,18 @@ def _summary(
     return sentences + [
         f"Another cycle has {_period_text(own)} and an amplitude of {estimate_text(own.amplitude)}." for own in others
     ]
+
+
+def _peak_text(sample: Sample, cycle: Cycle) -> str:
+    """A period that was estimated cannot be counted back to a far origin, so a peak in the record is named."""
+    axis, period, peak = sample.axis, cycle.period, cycle.peak
+    if period.low == period.high:
+        origin = "1970-01-01" if axis.kind == "dates" else "zero"
+        clock = " by the local clock" * bool(axis.zone and keeps_step(period.value, 1))
+        return f"It peaks {estimate_text(peak)} into each cycle, counting cycles from {origin}{clock}."
+    start = period.value * round((sample.x[0] / 2 + sample.x[-1] / 2 - peak.value) / period.value)
+    low, high = axis.point(start + peak.low), axis.point(start + peak.high)
+    return f"In the middle of the record, it peaks at {axis.name} {stretch_text(low, high)}."
 
 
 def _period_text(cycle: Cycle, alpha: float | None = None) -> str:

@@ -10,14 +10,14 @@ from curvetest.data.axis import Axis
 from curvetest.data.options import Periods
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.infer.cycle import ROWS_PER_HARMONIC, for_scores
+from curvetest.infer.cycle import for_scores
 from curvetest.infer.peaks import Peaks, peaks_of
 from curvetest.infer.search import Search
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import Lattice, Spacing
-from curvetest.model.terms import LEVEL, MOST_HARMONICS, Flat, Harmonics, Polynomial
+from curvetest.model.terms import LEVEL, MOST_HARMONICS, ROWS_PER_HARMONIC, Flat, Harmonics, Polynomial
 from curvetest.present.text import number
 from curvetest.questions.batches import settled
 from curvetest.questions.observed import Observed, level_runs

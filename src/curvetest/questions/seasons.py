@@ -44,6 +44,8 @@ class Season:
         """As `ranked` gives them, from a posterior that holds the terms."""
         if not self.periods:
             return np.zeros((len(posterior), 0), dtype=int), {}
+        if len(self.periods) == 1 and observed.sample.origin is None:  # a screen has no column for its amplitude
+            return np.zeros((len(posterior), 1), dtype=int), {"period": self.periods[0]}
         grid = grid.given_present() if posterior.model.terms[-1].name == "cycle" else grid
         pairs = zip(self.terms, self.periods, strict=True)
         return ranked([cycle_estimates(record, observed, posterior, grid, own.name, at, alpha) for own, at in pairs])
@@ -73,7 +75,7 @@ def seasons(
         if (certain := np.flatnonzero(cycles[0].certain | listed)).size:
             doubtful[likely[members[certain]]] = False
             yield likely[members[certain]], season.series(certain)
-    possible = peaks.log_bayes_factor > least
+    possible = (peaks.log_bayes_factor > least) & ~search.unrepeated(peaks.best.frequency)
     if (chosen := everyone[doubtful & possible]).size:
         presence = peaks.log_bayes_factor - peaks.best.height + SEASON_ODDS
         yield chosen, Season((search.term(peaks.best.frequency[chosen], presence[chosen]),))

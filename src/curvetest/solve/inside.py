@@ -6,9 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, side_by_side
 from curvetest.model.rows import Rows, Runs
-from curvetest.model.terms import CHUNK_ROWS, Term
+from curvetest.model.terms import CHUNK_ROWS, Harmonics, Term
+
+RESOLVED = 8  # bins to a wave, at which their means hold 95% of its information
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Inside:
             raw += weighted.mT @ columns
         means = sums / np.maximum(runs.sum(weight), 1e-300)[..., None]
         inside = raw - sums.mT @ means
-        gram, cross = inside[:, :-1, :-1], inside[:, :-1, -1]
+        varying = side_by_side([_varying(term, rows) for term in terms])
+        gram, cross = inside[:, :-1, :-1] * varying[:, None] * varying[..., None], inside[:, :-1, -1] * varying
         ridge = 1e-10 * np.trace(raw[:, :-1, :-1], axis1=1, axis2=2)[:, None] + 1e-300
         gram = gram + ridge[..., None] * np.eye(size)
         inverse = np.linalg.inv(gram)
@@ -54,6 +57,13 @@ class Inside:
         dof = np.round(size - ridge * np.trace(inverse, axis1=1, axis2=2)[:, None])
         by_term = {term.name: means[..., low:high] for term, (low, high) in zip(terms, pairwise(ends), strict=True)}
         return cls(by_term, gram, cross, explained, dof)
+
+
+def _varying(term: Term, rows: Rows) -> Floats:
+    """Not a harmonic that spans many bins. Inside them it is only a slope, which smooth noise has too."""
+    if not isinstance(term, Harmonics):
+        return np.ones((1, term.size))
+    return 1.0 * (RESOLVED * term.rates > len(rows.edges)).repeat(2, axis=1)
 
 
 _NOTHING = Inside({}, np.zeros((1, 0, 0)), np.zeros((1, 0)), np.zeros((1, 1)), np.zeros((1, 1)))

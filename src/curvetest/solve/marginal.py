@@ -15,7 +15,7 @@ from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.products import Products, of_hypotheses
 
 RIDGE = 1e-11  # of a column's information, which settles coefficients that the design cannot tell apart
-ALIASED = 0.03  # a harmonic with this share of its information left counts for half
+ALIASED = 0.06  # a harmonic with this share of its information left counts for half
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Marginal:
         typical = np.maximum(typical, RIDGE * typical[..., :1] + 1e-200)
         root = inverse_root(self.information, 100 * RIDGE * typical)
         left = np.diagonal(root[:, 0], axis1=-2, axis2=-1) ** -2.0 / typical[:, 0] * (self.alone[:, 0] > 0)
-        return root, left / (left + ALIASED) * (1 + ALIASED)
+        return root, left**3 / (left**3 + ALIASED**3) * (1 + ALIASED**3)
 
 
 def _absence(term: Term, learnt: Mapping[str, float]) -> float | None:
