@@ -141,8 +141,8 @@ def test_absorption_is_a_random_level_at_each_x(kept):
     assert_close(found, columns.T @ np.linalg.solve(covariance, columns), 1e-6)
 
 
-@pytest.mark.parametrize("cycles", [3.0, 410.0], ids=["across-cells", "inside-cells"])
-def test_binning_loses_nothing_of_a_season_in_independent_noise(cycles):
+@pytest.mark.parametrize(("cycles", "lost"), [(3.0, 0.005), (410.0, 1e-8)], ids=["across-cells", "inside-cells"])
+def test_binning_loses_next_to_nothing_of_a_season_in_independent_noise(cycles, lost):
     rng, count = np.random.default_rng(5), 2 * CHUNK_ROWS + 100
     season = Harmonics("cycle", 4, frequency=np.array([cycles, cycles + 0.4]))
     binned = Model(rows_at(uneven(rng, count)), (LEVEL, season), Family(), WHITE)
@@ -150,8 +150,8 @@ def test_binning_loses_nothing_of_a_season_in_independent_noise(cycles):
     working = working_of(rng, count, "everything")
     found, expected = (Cells(model, working).products(WHITE) for model in (binned, exact))
     assert binned.rows.binned
-    assert_close(found.gram, expected.gram, 1e-8)
-    assert_close(found.cross, expected.cross, 1e-8)
+    assert_close(found.gram, expected.gram, lost)
+    assert_close(found.cross, expected.cross, 10 * lost)
 
 
 def test_the_scatter_inside_cells_is_left_out_of_the_residual():

@@ -106,13 +106,24 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
             series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, np.ones(len(series))
         ),
     )
-    slow = search.unrepeated(peaks.frequency)
-    alone = np.bincount(peaks.series, ~slow)[peaks.series] == 0
-    peaks = _distinct(search, peaks.take(~slow | (alone & (not further))), PEAK_WIDTH / search.harmonics)
+    idle = search.unrepeated(peaks.frequency) | _half_seen(search, null, peaks.frequency)
+    alone = np.bincount(peaks.series, ~idle)[peaks.series] == 0
+    peaks = _distinct(search, peaks.take(~idle | (alone & (not further))), PEAK_WIDTH / search.harmonics)
     contested = np.bincount(peaks.series)[peaks.series] > 1
     peaks = peaks.take(~contested).joined(_contest(search, null, peaks.take(contested)))
 
     return _with_hills(search, _distinct(search, _with_finer(search, null, peaks), PEAK_WIDTH), *hills)
+
+
+def _half_seen(search: Search, null: Posterior, frequency: Floats) -> Bools:
+    """Harmonics of a calendar period of which the times cover no more than one turn, as office hours do of 12 hours."""
+    same = np.zeros(len(frequency), dtype=bool)
+    for exact in search.calendar:
+        times = np.rint(frequency / exact)
+        if (near := (times > 1) & (times < MOST_HUMPS) & (np.abs(frequency - times * exact) < 0.5)).any():
+            phases = np.sort(search.term(np.array([exact])).phase(null.model.rows.inputs)[0] % 1)
+            same |= near & (times * (1 - np.diff(phases, append=phases[0] + 1).max()) <= 1)
+    return same
 
 
 def _with_finer(search: Search, null: Posterior, peaks: Peaks) -> Peaks:
