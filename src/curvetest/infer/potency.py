@@ -14,6 +14,7 @@ from curvetest.arrays import Floats
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves
 from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vague
+from curvetest.infer.jumps import Jumps
 from curvetest.model.model import Model
 from curvetest.model.noise_model import Noise
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline
@@ -95,6 +96,7 @@ class Assay:
         if alpha not in self._intervals:
             value = float(self.best.shift[0])
             low, high = (self._bound(value, side, alpha) for side in (-1, 1))
+            low, high = self._jumps.widened(value, low, high, self.limits, alpha)
             value = low if value <= self.limits[0] else high if value >= self.limits[1] else value
             self._intervals[alpha] = np.array([value, low, high])
         return self._intervals[alpha]
@@ -135,6 +137,23 @@ class Assay:
                 return inner if excess(inner) > 0 else float(optimize.brentq(excess, inner, outer, xtol=length / 100))
             inner, length = outer, min(abs(outer - value) / 2, self.stride)
         return side * np.inf
+
+    @cached_property
+    def _jumps(self) -> Jumps:
+        """The mean at each dose of each group. What the common curve leaves of them may be an error that rows share."""
+        joined, common = self.joined, self.best.common
+        pilot, weight = common.under(as_independent(common.model)), joined.cells.row_weight[0]
+        seen = weight > 0
+        places = np.vstack([self.dose, joined.model.rows.inputs["by"]])[:, seen]
+        (dose, contrast), which = np.unique(places, axis=1, return_inverse=True)
+        y = joined.working.y[0]
+        information, total, misfit = (
+            np.bincount(which.ravel(), (weight * part)[seen])
+            for part in (1, y - pilot.adjustment[0], y - pilot.model.values(pilot.mean)[0])
+        )
+        scatter = np.sum(misfit**2 / information) / max(len(dose) - pilot.spent_dof[0, 0], 1)
+        variance = max(self.best.scales.variance[0], scatter)
+        return Jumps(dose, contrast, total / information, information / variance, float(self.best.step.dof[0]))
 
     @cached_property
     def _levels(self) -> list[tuple[Floats, Floats]]:
