@@ -39,6 +39,7 @@ scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.power $(ARGS)
 	$(BIN)/python -m benchmarks.designs $(ARGS)
 	$(BIN)/python -m benchmarks.doses $(ARGS)
+	$(BIN)/python -m benchmarks.limits $(ARGS)
 	$(BIN)/python -m benchmarks.hazards $(ARGS)
 	$(BIN)/python -m benchmarks.splits
 	$(BIN)/python -m benchmarks.false_discoveries $(ARGS)

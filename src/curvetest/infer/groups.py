@@ -9,6 +9,7 @@ from scipy.linalg import helmert
 
 from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import vague
+from curvetest.model.censoring import SPREAD_DOUBT
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
 from curvetest.model.working import Weights
@@ -50,7 +51,9 @@ class Groups:
         evidence = np.vecdot(dof, centred**2)[:, None] / 2
         differ = np.clip(1 - (2 * len(self.fits) - 3) / (evidence + 1e-300), 0, 1)
         if model.family.needs_sd:  # a chance difference would move the means, and not only their weights
-            differ = believed(evidence - DEGREE_PRICE * (len(self.fits) - 2))
+            # Short of clear evidence, the prior shrinks it. The log of a group's sd has the variance 1 / (2 dof).
+            shrunk = SPREAD_DOUBT**2 / (SPREAD_DOUBT**2 + np.mean(1 / dof, axis=1, keepdims=True))
+            differ = np.maximum(believed(evidence - DEGREE_PRICE * (len(self.fits) - 2)), shrunk)
         return np.exp(logs - (1 - differ) * centred), dof, differ
 
     @cached_property

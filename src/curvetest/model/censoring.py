@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
+from scipy.linalg import helmert
 
 from curvetest.arrays import Floats, Ints
 from curvetest.model.families import LONGEST_STEP, NEARLY_EMPTY, Family
@@ -17,6 +18,7 @@ FAR = 1e6  # where there is no limit
 LEAST_SHARE = 0.2  # of its observed information, so that a value measured where none was expected has a bounded step
 FEWEST_MEASURED = 3  # values behind an sd. Rows that have fewer borrow the rest from their whole series.
 HALF_INFORMED = 0.93  # a row whose mean lies c sds beyond a limit has very nearly Φ(this - c) of the information
+SPREAD_DOUBT = 0.4  # the prior sd of the log ratio of two sds: at the ends of x, or in two groups
 DIRECTIONS = np.array([[1], [-1]])  # of the lower and the upper limit, in which more is censored
 
 
@@ -26,12 +28,14 @@ class Censored(Family):
 
     `limits`, (series, 2, n), are the lower and the upper limit that held for each row, as far as can be told.
     `rough_sd`, (series, 1), is that of the whole series. The mean has `spent` some of the sd's degrees of freedom.
+    The log of the sd may change unnoticed along the `drifts`, (k, n), each by a standard normal multiple.
     """
 
     side: Floats
     limits: Floats
     rough_sd: Floats
     spent: Floats
+    drifts: Floats
     linear: ClassVar[bool] = False
     needs_sd: ClassVar[bool] = True
 
@@ -43,14 +47,15 @@ class Censored(Family):
         # Rice's estimate, from successive differences. Stated errors are their own.
         steps = [np.diff(values[(sides == 0) & ~np.isnan(values)]) for values, sides in zip(y, side, strict=True)]
         rough_sd = np.sqrt([[np.mean(own**2) / 2 if size is None and own.any() else 1] for own in steps])
-        return cls(size, side=side, limits=limits, rough_sd=rough_sd, spent=np.ones((1, 1)))
+        return cls(size, side=side, limits=limits, rough_sd=rough_sd, spent=np.ones((1, 1)), drifts=_drifts(x, group))
 
     def series(self, chosen: Ints) -> Self:
         own = {name: of_series(getattr(self, name), chosen) for name in ("side", "limits", "rough_sd", "spent")}
         return replace(super().series(chosen), **own)
 
     def rows(self, chosen: Ints | slice) -> Self:
-        return replace(super().rows(chosen), side=self.side[:, chosen], limits=self.limits[..., chosen])
+        own = {name: getattr(self, name)[..., chosen] for name in ("side", "limits", "drifts")}
+        return replace(super().rows(chosen), **own)
 
     def spending(self, dof: Floats) -> Self:
         return replace(self, spent=dof)
@@ -60,17 +65,20 @@ class Censored(Family):
         scores, unit, trust = self.scores(y, predictor, weights), self._unit(predictor, weights), weights.trust
         share, sd, borrowed = scores.of_mean, scores.sd, self._borrowed(trust)
         relevance, step = np.minimum(share / NEARLY_EMPTY, 1), sd * unit * scores.by_mean / share
-        # The sd may be wrong in its level, and in how far it changes: by no more than about the whole of that change.
-        change = np.log(weights.spread) + 0 * y
-        change -= (np.vecdot(change, trust) / trust.sum(axis=1))[:, None]
-        shapes = np.stack([np.ones(y.shape), change], axis=1)
-        prior = np.eye(2) * np.hstack([2 * (borrowed + PSEUDO_VALUES), np.ones(sd.shape)])[:, None]
+        # The sd may be wrong in its level, in how far it changes, by no more than about the whole of that change, and
+        # by a drift too slight to have been noticed. Among bounds, any of them would pass for a change in the mean.
+        changes = np.stack(np.broadcast_arrays(np.log(weights.spread) + 0 * y, *self.drifts), axis=1)
+        # They are made orthogonal to the level, or their scores would hold the degrees of freedom that the mean spent.
+        telling = trust * scores.of_sd
+        changes -= (np.matvec(changes, telling) / (telling.sum(axis=1, keepdims=True) + 1e-300))[..., None]
+        shapes = np.concatenate([np.ones(y.shape)[:, None], changes], axis=1)
+        prior = np.hstack([2 * (borrowed + PSEUDO_VALUES), np.ones(changes.shape[:2])])
         left = scores.of_sd - scores.shared**2 / share
         error = SdError(
             shapes * (unit * scores.shared / share)[:, None],
             step,
-            sd * np.matvec(shapes, trust * scores.by_sd) * [0, 1],
-            (shapes * (trust * scores.of_sd)[:, None]) @ shapes.mT + prior,
+            sd * np.matvec(shapes, trust * scores.by_sd) * (np.arange(shapes.shape[1]) > 0),
+            (shapes * telling[:, None]) @ shapes.mT + prior[:, None] * np.eye(shapes.shape[1]),
             (np.vecdot(trust, left) / np.vecdot(trust, 2 * share))[:, None],
         )
         least = np.maximum(self._stated(predictor, weights), sd**2 * borrowed / FEWEST_MEASURED)
@@ -160,6 +168,13 @@ class Censored(Family):
             if not (moving := np.abs(move) + np.abs(step) / precision > 1e-5).any():
                 break
         return shift / precision, 1 / precision
+
+
+def _drifts(x: Floats, group: Ints | None) -> Floats:
+    """A line along x, and contrasts under which every pair of groups differs alike."""
+    line = (x - x.min()) / (np.ptp(x) or 1)
+    member = np.zeros(len(x), dtype=int) if group is None else np.unique(group, return_inverse=True)[1]
+    return np.asarray(SPREAD_DOUBT * np.vstack([line, helmert(member.max() + 1)[:, member] / np.sqrt(2)]))
 
 
 def _limits(x: Floats, y: Floats, side: Floats) -> Floats:
