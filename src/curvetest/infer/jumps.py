@@ -16,7 +16,7 @@ from curvetest.solve.student import critical_value
 RISE = 2 * special.logit(0.9)  # the logits from 10% to 90% of the way
 # Widths of that rise, in steps between doses. The doses resolve one that is wider than a jump.
 NARROWEST, JUMP, WIDEST = 1 / 64, 1.0, 16.0
-REACH = 2.0  # in steps: how far from the smooth curve's shift a jump's is sought
+REACH = 1.0  # in steps. A smooth curve misplaces each group's jump by up to half of one.
 PARAMETERS = 5  # two plateaus, the place, the width and the shift
 SHIFTS, POINTS, ZOOMS = 17, 7, 4  # of the searches
 
