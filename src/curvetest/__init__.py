@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from curvetest.present.parts import Region as Region
     from curvetest.present.result import Result as Result
     from curvetest.present.result import Verdict as Verdict
+    from curvetest.questions.change import change as change
     from curvetest.questions.convexity import convexity as convexity
     from curvetest.questions.equal_hazards import equal_hazards as equal_hazards
     from curvetest.questions.equality import equality as equality
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `curvetest --help` imports no numerical library.
 _QUESTIONS = (
+    "change",
     "convexity",
     "equal_hazards",
     "equality",

@@ -28,6 +28,10 @@ def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
     settings = {option.name: value for option, value in request.test_options.items() if not option.role}
     if "within" in settings:
         settings["within"] = _stretch(settings["within"], x)
+    if "at" in settings:  # for dates, "1990" is a year
+        settings["at"] = [text if x.dtype.kind == "M" else number_or_text(text) for text in settings["at"]]
+    if isinstance(settings.get("reference"), tuple):
+        settings["reference"] = list(settings["reference"])
     return settings
 
 
@@ -57,7 +61,9 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
         if own.dtype == "category" and is_boolean(own.cat.categories):
             data[str(own.name)] = table.read(table.find(flags), "numbers")
     if isinstance(arguments.get("group"), list) and "reference" in arguments:
-        arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
+        given, cuts = arguments["reference"], len(arguments["group"]) - 1
+        labels = [tuple(text.split("/", cuts)) for text in (given if isinstance(given, list) else [given])]
+        arguments["reference"] = labels if isinstance(given, list) else labels[0]
     return arguments | {"data": data}
 
 

@@ -121,6 +121,18 @@ QUESTIONS = (
         (LOSSES,),
     ),
     Question(
+        "change",
+        "Did the series step or bend, when, and by how much?",
+        "admissions.csv --x month --y cases --family poisson --at 2005-01-01 --plot ban.png",
+        (
+            *CURVE,
+            column("group", "labels", "The treated and the control series.", repeated=True),
+            Option("reference", "A group that is a control. May be repeated.", "LABEL", repeated=True),
+            Option("at", "The date of an intervention. May be repeated. By default dates are sought.", "X", repeated=True),
+            PERIOD,
+        ),
+    ),
+    Question(
         "proportionality",
         "Do the groups' rates keep a constant ratio?",
         "cases.csv --x week --y cases --group region --exposure population",

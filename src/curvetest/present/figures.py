@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
-from curvetest.present.parts import Band, Estimate
-from curvetest.present.text import number, printable, probability_text, pvalue_text
+from curvetest.present.parts import Band, Estimate, Position
+from curvetest.present.text import number, position_text, printable, probability_text, pvalue_text
 
 
 class EstimateRow(NamedTuple):
@@ -21,6 +21,10 @@ def estimate_rows(result: Any) -> list[EstimateRow]:
     rows = []
     for path, estimate in _estimates(result, ()):
         parts = (estimate.value, estimate.low, estimate.high)
+        if isinstance(estimate, Position):
+            value, low, high = map(position_text, parts)
+            rows.append(EstimateRow(": ".join(path), value, f"{low} to {high}" * (low != high), ""))
+            continue
         value, low, high = (number(part, estimate.high - estimate.low) for part in parts)
         interval = "fixed" if estimate.low == estimate.high == estimate.value != 0 else f"{low} to {high}"
         if not math.isnan(estimate.value):
@@ -69,6 +73,9 @@ def _estimates(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
         key_text = getattr(value, "key_text", str)
         for key, item in value.items():
             yield from _estimates(item, (*path[:-1], key_text(key)) if _is_record(item) else (*path, key_text(key)))
+    elif isinstance(value, tuple) and all(map(_is_record, value)):
+        for index, item in enumerate(value, 1):
+            yield from _estimates(item, (*path[:-1], f"{path[-1].removesuffix('s')} {index}"))
     elif _is_record(value):
         for part in fields(value):
             if part.repr:

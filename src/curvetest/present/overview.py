@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,12 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from curvetest.present.result import Verdict
-from curvetest.present.text import level_text, number, printable
+from curvetest.present.text import level_text, number, position_text, printable
 
 _MOST_LISTED, _MOST_LABELS = 10, 3
 # A weaker claim has a smaller q on the same data, so q alone would list the mildest effects first.
 _WEAKNESS = {"net increase": 1, "net decrease": 1, "inconclusive": 2}
-_OF_RHYTHMS = ("amplitude_ratio", "phase_shift")
+_TOGETHER = (("amplitude_ratio", "phase_shift"), ("step", "slope_change", "at"))
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,10 @@ class Overview:
 
     @property
     def measures(self) -> tuple[str, ...]:
-        """How two cycles differ, or the first estimate that was not simply given, or else the evidence."""
-        if all(name in self.units for name in _OF_RHYTHMS):
-            return _OF_RHYTHMS
+        """Those of two cycles or of a change, or the first estimate that was not simply given, or else the evidence."""
+        for names in _TOGETHER:
+            if all(name in self.units for name in names):
+                return names
         estimated = (name for name in self.units if (self.table[f"{name}_low"] < self.table[f"{name}_high"]).any())
         return (next(estimated, next(iter(self.units), "log10_bayes_factor")),)
 
@@ -113,7 +115,8 @@ def _strongest(overview: Overview) -> Table:
         cells = [*names, row["verdict"], q]
         for measure in measures:
             numbers = [row[measure + end] for end in ("", "_low", "_high")[: 1 + 2 * has_interval]]
-            value, *ends = (number(part, max(numbers) - min(numbers)) for part in numbers)
+            text = position_text if measure == "at" else partial(number, resolution=max(numbers) - min(numbers))
+            value, *ends = map(text, numbers)
             cells += [value, *[" to ".join(ends)] * has_interval]
         listed.add_row(*(Text(printable(cell)) for cell in cells))
     return listed

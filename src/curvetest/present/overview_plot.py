@@ -15,7 +15,7 @@ from curvetest.present.text import printable
 
 # Okabe and Ito's colours: warm for up, cool for down, and pale for the weaker claim. Greys mean no claim.
 _COLOURS = {
-    **dict.fromkeys(["increasing", "convex", "different", "periodic", "not proportional"], "#D55E00"),
+    **dict.fromkeys(["increasing", "convex", "different", "periodic", "not proportional", "changed"], "#D55E00"),
     **dict.fromkeys(["decreasing", "concave", "equivalent"], "#0072B2"),
     **dict.fromkeys(["not monotone", "neither"], "#009E73"),
     "net increase": "#F2C06B",
@@ -29,7 +29,7 @@ _COLOURS = {
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "fontweight": "bold", **_LITERAL}
 _SMALLEST_Q = 1e-12
-_SIGNED = ("slope", "net_change", "sag", "contrast")
+_SIGNED = ("slope", "net_change", "sag", "contrast", "step")
 
 
 def overview_figure(overview: Overview) -> Figure:

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from curvetest.arrays import Bools, Floats
-from curvetest.present.text import estimate_text
+from curvetest.present.text import estimate_text, position_text
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,18 @@ class Estimate:
 
     def __str__(self) -> str:
         return estimate_text(self)
+
+
+@dataclass(frozen=True)
+class Position(Estimate):
+    """An estimate of a place on x. For dates, its value and limits are Timestamps."""
+
+    value: Any
+    low: Any
+    high: Any
+
+    def __str__(self) -> str:
+        return f"{position_text(self.value)} ({position_text(self.low)} to {position_text(self.high)})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,7 @@ class Verdict(StrEnum):
     CONVEX = "convex"
     CONCAVE = "concave"
     NEITHER = "neither"
+    CHANGED = "changed"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -139,6 +140,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.generic):
         return plain(value.item())
+    if value is pd.NaT:
+        return None
     if isinstance(value, pd.Timestamp):
         return value.isoformat()
     if isinstance(value, float):

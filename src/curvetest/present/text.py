@@ -88,6 +88,13 @@ def probability_text(probability: float) -> str:
     return "probability > 0.999" if probability > 0.999 else f"probability {probability:.3f}"
 
 
+def position_text(position: Any) -> str:
+    """One value of x, as its column would show it."""
+    if not isinstance(position, pd.Timestamp):
+        return f"{position:.{max(7, len(f'{position:.0f}'))}g}"
+    return position.strftime("%Y-%m-%d" if position == position.normalize() else "%Y-%m-%d %H:%M:%S")
+
+
 def stretch_text(low: Any, high: Any) -> str:
     if isinstance(low, pd.Timestamp):
         span = high - low

@@ -1,13 +1,14 @@
 """The columns of a screen. They follow from the question's result class, so they never depend on the values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curvetest.arrays import Floats, Ints
+from curvetest.data.axis import Axis
 from curvetest.data.sample import Sample
 from curvetest.present.parts import Estimate
 from curvetest.present.result import Result, Verdict
@@ -27,10 +28,11 @@ _VERDICT_TEXTS = np.array([*(verdict.value for verdict in Verdict), ""], dtype=o
 
 @dataclass(frozen=True)
 class Fields:
-    """The names of the evidence, and the unit of each estimate."""
+    """The names of the evidence, and the unit of each estimate. The estimate "at" is a place on the `axis`."""
 
     evidence: tuple[str, ...]
     units: Mapping[str, str]
+    axis: Axis = field(default=Axis(""))
 
     @classmethod
     def of(cls, result: type, design: Sample | None = None) -> "Fields":
@@ -46,7 +48,9 @@ class Fields:
             estimates += [name[:-1] for name in ("amplitude_ratios", "phase_shifts") if name in own]
         if "potencies" in own and design.group is not None and len(design.group.names) == 2:
             estimates.append("potency")
-        return cls(evidence, {name: _unit(name, design) for name in estimates})
+        if "changes" in own:  # their number, and the strongest
+            evidence, estimates = (*evidence, "changes"), ["at", "step", "slope_change", *estimates]
+        return cls(evidence, {name: _unit(name, design) for name in estimates}, design.axis)
 
     def blank(self, count: int) -> Columns:
         """`claims` holds the code of each verdict that a series could get, and `tails` its tail probability."""
@@ -55,7 +59,7 @@ class Fields:
             "claims": np.zeros((count, MOST_CLAIMS), dtype=np.int8),
             "tails": np.full((count, MOST_CLAIMS), np.nan),
             "status": np.empty(count, dtype=object),
-            **{name: np.full(count, np.nan) for name in numbers},
+            **{name: self._shown(name, np.full(count, np.nan)) for name in numbers},
             "n": np.zeros(count, dtype=np.int64),
             "reason": np.empty(count, dtype=object),
         }
@@ -71,8 +75,12 @@ class Fields:
             columns[name][:] = findings.evidence.get(name, np.nan)
         for name in self.units.keys() & findings.estimates.keys():
             for end, values in zip(_ENDS, findings.estimates[name].T, strict=True):
-                columns[name + end][:] = values
+                columns[name + end][:] = self._shown(name, values)
         return columns
+
+    def _shown(self, name: str, values: Floats) -> NDArray[Any]:
+        with np.errstate(invalid="ignore"):  # a missing date
+            return self.axis.restore(values) if name in [f"at{end}" for end in _ENDS] else values
 
 
 def verdicts(claims: Ints, tails: Floats, fdr: float) -> tuple[NDArray[np.object_], Floats]:
@@ -87,8 +95,10 @@ def _unit(estimate: str, design: Sample) -> str:
     units = Units(design.response, np.zeros((1, 1)), np.ones((1, 1)))
     if estimate in ("amplitude_ratio", "potency"):
         return "times"
+    if estimate == "at":
+        return "" if design.axis.kind == "dates" else design.axis.period_unit
     if estimate in ("period", "peak", "phase_shift"):
         return design.axis.period_unit
-    if estimate in ("net_change", "largest_reversal", "sag"):
+    if estimate in ("net_change", "largest_reversal", "sag", "step"):
         return units.change_unit
-    return units.slope_unit(design.axis) if estimate == "slope" else units.gap_unit
+    return units.slope_unit(design.axis) if estimate in ("slope", "slope_change") else units.gap_unit

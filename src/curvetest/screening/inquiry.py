@@ -22,6 +22,7 @@ from curvetest.screening.learnt import attributes, pool_of
 from curvetest.screening.work import Job
 
 TESTS = (
+    "change",
     "convexity",
     "equal_hazards",
     "equality",

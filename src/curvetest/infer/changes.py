@@ -1,0 +1,331 @@
+"""The evidence for changes in a series, and their dates and sizes. Positions are shares of the span."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.infer.dating import RowDates
+from curvetest.infer.likelihoods import Likelihoods
+from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, log_masses, shape_priors
+from curvetest.infer.score import evidence
+from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, improve, open_places, select
+from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Candidates, Scan, Scores, columns_of, step_term
+from curvetest.infer.tails import SMALLEST_PVALUE, combined
+from curvetest.model.steps import CutRows
+from curvetest.model.terms import EFFECT_SIZES, of_series
+from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.loop import fit, under_null
+from curvetest.solve.marginal import Marginal
+from curvetest.solve.posterior import NEARLY_EMPTY, Posterior, excess_kurtosis, linearised
+from curvetest.solve.sandwich import Sandwich
+from curvetest.solve.student import Mixture, log_sum, normalised
+
+CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One change, beside the others. `at`, `step` and `slope` are each a value, low and high."""
+
+    kind: int
+    pvalue: float
+    log_bayes_factor: float
+    at: Floats
+    step: Floats
+    slope: Floats
+
+
+@dataclass(frozen=True)
+class Found:
+    """One series' evidence for any change, and its changes in order: at least the best candidate.
+
+    It is the series `index` of `fitted`, whose weights were learnt beside the changes.
+    """
+
+    pvalue: float
+    changes: tuple[Judged, ...]
+    fitted: Posterior
+    index: int
+
+    @property
+    def strongest(self) -> Judged:
+        return max(self.changes, key=lambda change: change.log_bayes_factor)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """With these changes as the term "change"."""
+        own, edges = self.fitted.series(np.array([self.index])), np.array([change.at[0] for change in self.changes])
+        term = step_term(edges, [tuple(Candidate(place, change.kind) for place, change in enumerate(self.changes))])
+        model = _cut_at(own, edges).model.without("change").plus(term)
+        return own.under(model) if model.family.linear else fit(model, _values(own), own.weights)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A scan for tests. Each series' innovations have a `kurtosis`, and its variance at most `most_dof`: (series, 1)."""
+
+    scan: Scan
+    kurtosis: Floats
+    most_dof: Floats
+
+    def of_one_more(self, series: Ints, sets: Sequence[Candidates], given: Ints | None = None) -> "_OneMore":
+        """Beside each series' set: anywhere, or at its `given` place."""
+        scores, marginal = self.scan.beside(series, sets), self.scan.marginal.series(series)
+        spent = np.array([[len(columns_of(changes))] for changes in sets])
+        squares = np.maximum(marginal.squares - scores.explained, 0)
+        marginal = replace(marginal, squares=squares, optional_dof=marginal.optional_dof + spent)
+        if given is None:
+            allowed = open_places(self.scan, series, sets)
+        else:
+            scores, allowed = scores.at(given[:, None]), np.ones((len(series), 1), dtype=bool)
+        # As in `score_test`, heavy tails cost the more degrees of freedom, the fewer cells make the statistic.
+        concentration = np.minimum(scores.first / scores.precision[:, :, :2], 1)
+        dof = 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)
+        return _OneMore(marginal, scores, allowed, np.minimum(dof, self.most_dof[series, ..., None, None]))
+
+
+@dataclass(frozen=True)
+class _OneMore:
+    """One more change, at any of the `allowed` places. Each place and kind is a shape of the score test."""
+
+    marginal: Marginal
+    scores: Scores
+    allowed: Bools
+    most_dof: Floats
+
+    @cached_property
+    def modes(self) -> list[Modes]:
+        """By kind."""
+        score, sizes = self.scores.standardised, np.full(self.allowed.shape[1], TESTED_SIZE)
+        parts = [(STEP, [0], [STEP]), (BEND, [1], [BEND]), (BOTH, [0, 3], [STEP, BEND])]
+        return [
+            Modes(
+                score[:, :, own].mT,
+                np.full((1, 1, 1, len(own)), 1 / len(own)),
+                KIND_PRIOR[kind] * self.allowed + 1e-300,
+                sizes,
+                most_dof=self.most_dof[:, :, limits].min(axis=2),
+            )
+            for kind, own, limits in parts
+        ]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence(self.marginal, self.modes)
+
+    def weights(self, window: Bools) -> Floats:
+        """The posterior of (series, hypotheses, kinds, places), given a change in the `window` that is large enough to see."""
+        large = np.array([*EFFECT_SIZES]) > TESTED_SIZE
+        masses = np.stack([log_sum(log_masses(self.marginal, own)[..., large]) for own in self.modes], axis=2)
+        masses = np.where(window[:, None, None], masses + np.log(KIND_PRIOR)[:, None], -np.inf)
+        return normalised(masses.reshape(len(masses), -1)).reshape(masses.shape)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Of the noise, beside each kind at each place."""
+        left = (self.marginal.squares[..., None, None] - self.scores.gains) / self.dof[..., None]
+        return np.asarray(np.maximum(left, self.marginal.floor[..., None, None]))
+
+    @property
+    def dof(self) -> Floats:
+        return np.asarray(np.maximum((self.marginal.dof - self.marginal.optional_dof)[..., None] - [1, 1, 2], 1))
+
+    def size(self, part: int, weights: Floats) -> Mixture:
+        """Of the STEP or the BEND, alone or beside the other, at any place. The noise models merge into one component."""
+        kinds, own = [part, BOTH], [part, part + 2]
+        weight, precision = weights[:, :, kinds], self.scores.precision[:, :, own]
+        total = weight.sum(axis=1)
+        weight, centres = weight / total[:, None], self.scores.standardised[:, :, own] / np.sqrt(precision)
+        centre = (weight * centres).sum(axis=1)
+        variance = (weight * (self.variance[:, :, kinds] / precision + (centres - centre[:, None]) ** 2)).sum(axis=1)
+        dof = 1 / (weight / np.minimum(self.dof[:, :, kinds, None], self.most_dof[:, :, [part]])).sum(axis=1)
+        parts = (total / total.sum(axis=(1, 2), keepdims=True), centre, np.sqrt(variance), dof)
+        return Mixture(*(values.reshape(len(weights), -1) for values in parts))
+
+
+def find_changes(null: Posterior, given: Floats | None, alpha: float, most_dof: float = np.inf) -> list[Found]:
+    """In each series of a fit without changes: at the `given` levels, or else wherever they are."""
+    found: dict[int, Found] = {}
+    null = _cut_at(null, given)
+    at_once = 4 * CACHED_VALUES // (len(null.model.rows.cells) * len(null.model.noise))
+    for chunk in pieces(np.arange(len(null)), at_once):
+        part = null.series(chunk)
+        for members, without, sets in _starts(part, given):
+            term = step_term(without.model.rows.edges, sets)
+            fitted = fit(without.model.plus(term), _values(without))
+            own = _judge(without, fitted, sets, given is not None, alpha, most_dof)
+            found.update(zip(chunk[members].tolist(), own, strict=True))
+    return [found[series] for series in range(len(null))]
+
+
+def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
+    """Of one change of each kind, summed over its places, for a screen to learn from."""
+    posterior = _cut_at(posterior, given).with_all_noise()
+    scan, everyone, zeros = Scan(posterior), np.arange(len(posterior)), np.zeros((len(posterior), 1))
+    more = _Trial(scan, zeros, zeros + np.inf).of_one_more(everyone, [()] * len(posterior))
+    if given is not None:
+        places = _places(scan, given)
+        more = _OneMore(more.marginal, more.scores.at(places), places >= 0, np.full((1, 1, 2, 1), np.inf))
+    # The variance is taken beside the first shape, so that is the likeliest step.
+    likeliest = more.weights(more.allowed)[:, :, STEP].sum(axis=1).argmax(axis=1)
+    first = replace(more.modes[STEP], score=more.modes[STEP].score[everyone, :, likeliest, None], size=np.ones(1))
+    table = Likelihoods.of_modes(posterior, more.marginal, [replace(first, prior=np.full((1, 1), 1e-300)), *more.modes])
+    effect = table.effect[:, :, 1:] + np.log(table.shapes[1:])[:, None]
+    effect = log_sum(effect.reshape(*effect.shape[:2], len(KIND_PRIOR), -1, effect.shape[-1]).mT)
+    return replace(table, effect=effect - np.log(KIND_PRIOR)[:, None], shapes=KIND_PRIOR)
+
+
+def _values(posterior: Posterior) -> Floats:
+    return np.where(posterior.weights.present > 0, posterior.y, np.nan)
+
+
+def _cut_at(posterior: Posterior, dates: Floats | None) -> Posterior:
+    rows = posterior.model.rows
+    if dates is None or not rows.binned:
+        return posterior
+    cuts = rows.levels[np.searchsorted(rows.levels, dates)]
+    return posterior.under(replace(posterior.model, rows=CutRows.of(rows, cuts)))
+
+
+def _places(scan: Scan, given: Floats) -> Ints:
+    """Each series' first place from each date on, (series, dates)."""
+    return np.asarray((scan.seen[:, None] & (scan.edges >= given[:, None])).argmax(axis=2))
+
+
+def _starts(null: Posterior, given: Floats | None) -> Iterator[tuple[Ints, Posterior, list[Candidates]]]:
+    """Batches whose first sets of changes can be fitted together. In a long record, each change begins a cell."""
+    scan, rows = Scan(null.bounded()), null.model.rows
+    cut = np.zeros(len(null), dtype=bool)
+    if given is None:
+        choices = select(scan)
+        sets, cut = [own.changes for own in choices], np.array([rows.binned and own.mass > 0 for own in choices])
+    else:
+        sets = [tuple(Candidate(place, BOTH) for place in own) for own in _places(scan, given).tolist()]
+    batch = np.where(cut, -np.arange(len(sets)), [len(columns_of(changes)) for changes in sets])
+    for members in equal_rows(batch):
+        part, own = null.series(members), [sets[series] for series in members]
+        if cut[members[0]]:
+            cuts = RowDates(part, 0, own[0]).likeliest()
+            part = _cut_at(part, cuts)
+            places = np.searchsorted(part.model.rows.edges, cuts).tolist()
+            own = [tuple(Candidate(place, kind) for place, (_, kind) in zip(places, own[0], strict=True))]
+        yield members, part, own
+
+
+def _judge(
+    null: Posterior, fitted: Posterior, sets: list[Candidates], given: bool, alpha: float, most_dof: float
+) -> list[Found]:
+    """Under the weights that were learnt beside the first sets, so that a change is no outlier and no spread."""
+    everyone, (floor, dof) = np.arange(len(null)), _by_subjects(fitted)
+    trial = _Trial(Scan(_short_of_empty(fitted, null), floor), _kurtosis(fitted), np.minimum(dof, most_dof))
+    if not given:
+        sets = [choice.changes for choice in improve(trial.scan, sets, MOST_CHANGES)]
+    judged = _each(trial, everyone, sets, given, alpha)
+    while not given and (cut := {i: kept for i in everyone if (kept := _credible(sets[i], judged[i])) != sets[i]}):
+        series = np.array([*cut])
+        redated = improve(Scan(trial.scan.posterior.series(series), of_series(floor, series)), [*cut.values()])
+        for index, choice in zip(cut, redated, strict=True):
+            sets[index] = choice.changes
+        for index, own in zip(cut, _each(trial, series, [sets[index] for index in cut], given, alpha), strict=True):
+            judged[index] = own
+
+    # The test of one change is a score test, at the fit with none. A spread that is learnt beside a change is small
+    # where that happens to fit, so the change must also show under the weights that are learnt without it.
+    several = np.array([len(changes) > 1 for changes in sets])
+    pvalue, places = np.array([own[0].pvalue for own in judged]), np.array([own[0].place for own in sets])
+    tested = under_null(fitted, "change")
+
+    def alone(posterior: Posterior, chosen: Bools) -> Floats:
+        series = np.flatnonzero(chosen & ~(several & given))
+        again = replace(trial, scan=Scan(posterior, floor))
+        tails = np.zeros(len(null))
+        if len(series):
+            tails[series] = again.of_one_more(series, [()] * len(series), places[series] if given else None).evidence.pvalue
+        return tails
+
+    again = several | (not null.model.family.linear)
+    pvalue = np.where(again, alone(tested.under(null.model), again), pvalue)
+    pvalue = np.maximum(pvalue, alone(null.bounded(), (fitted.weights.spread != 1).any(axis=1)))
+    for series in np.flatnonzero(several):
+        tails = np.array([change.pvalue for change in judged[series]])
+        if given:
+            pvalue[series] = combined(tails, np.ones(len(tails)))
+        else:  # by Markov's inequality, one over the posterior odds of a set is a p-value
+            odds = bayes_factors(trial.scan, np.array([series]), [sets[series]])[0]
+            together = max(np.exp(-max(odds, 0)), tails.min(), SMALLEST_PVALUE)
+            pvalue[series] = min(pvalue[series], together)
+    fitted = replace(fitted, converged=fitted.converged & tested.converged)
+    return [
+        Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
+        for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))
+    ]
+
+
+def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
+    """Neighbours may stand in for each other, so a weak change stays while one beside it is weaker."""
+    tails = np.array([0, *(change.pvalue for change in judged), 0])
+    weakest = (tails[1:-1] > CREDIBLE) & (tails[1:-1] >= tails[:-2]) & (tails[1:-1] > tails[2:])
+    return tuple(change for change, gone in zip(changes, weakest, strict=True) if not gone) or changes
+
+
+def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, alpha: float) -> list[list[Judged]]:
+    """Each change beside the others of its set. One that was searched for may lie anywhere between its neighbours."""
+    judged: list[list[Judged]] = [[] for _ in sets]
+    edges = trial.scan.edges
+    row_dates = [RowDates(trial.scan.posterior, *pair) for pair in zip(series.tolist(), sets, strict=True)]
+    for turn in range(max(map(len, sets))):
+        members = [index for index, changes in enumerate(sets) if len(changes) > turn]
+        others = [sets[index][:turn] + sets[index][turn + 1 :] for index in members]
+        bounds = np.array([[-1, *(own.place for own in sets[index]), len(edges)][turn : turn + 3] for index in members])
+        more = trial.of_one_more(series[members], others, bounds[:, 1] if given else None)
+        places = bounds[:, 1:2] if given else np.arange(len(edges))[None]
+        weights = more.weights(more.allowed & (places > bounds[:, :1]) & (places < bounds[:, 2:]))
+        step, slope = (more.size(part, weights).interval(alpha) for part in (STEP, BEND))
+        kinds, reached = weights.sum(axis=(1, 3)).argmax(axis=1), weights.sum(axis=(1, 2)).cumsum(axis=1)
+        variances = (weights * more.variance).sum(axis=(1, 2, 3))
+        for row, index in enumerate(members):
+            change = sets[index][turn]
+            kind, at = int(kinds[row]), edges[[change.place] * 3]
+            if not given:
+                low, high = np.searchsorted(reached[row], [alpha / 2, 1 - alpha / 2]).tolist()
+                ends = min(low, change.place), max(high, change.place)
+                kind, at = change.kind, edges[[change.place, *ends]]
+                if trial.scan.posterior.model.rows.binned:
+                    at = row_dates[index].interval(change, *ends, variances[row], alpha)
+            found = more.evidence
+            judged[index].append(Judged(kind, found.pvalue[row], found.log_bayes_factor[row], at, step[row], slope[row]))
+    return judged
+
+
+def _kurtosis(fitted: Posterior) -> Floats:
+    """Of the innovations under each series' likeliest noise model, since a jump of a wandering level is a step."""
+    noise, grid = fitted.noise, fitted.grid
+    likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
+    columns, y = fitted.cells.whitened(likeliest)
+    return excess_kurtosis(y - np.matvec(columns, fitted.mean), fitted.cells.presence)
+
+
+def _by_subjects(fitted: Posterior) -> tuple[Floats, Floats]:
+    """The noise variance that would give the changes the variance that the subjects show, and its dof: (series, 1)."""
+    if (sandwich := Sandwich.of(fitted)) is None:
+        return np.zeros((1, 1)), np.full((len(fitted), 1), np.inf)
+    functional, grid = fitted.functional("change", np.eye(fitted.model["change"].size)), fitted.grid
+    robust = sandwich.about(grid).mapped(functional)
+    ratio = (robust.scale / grid.joint().mapped(functional).scale).max(axis=1, keepdims=True) ** 2
+    return ratio * grid.by_hypothesis(grid.variance), robust.dof[:, None]
+
+
+def _short_of_empty(fitted: Posterior, null: Posterior) -> Posterior:
+    """The null's terms, linearised at the fit with changes, but not so far out that a stretch of zeros has no weight."""
+    family = null.model.family
+    if not family.counts:
+        return fitted.under(null.model)
+    there, here = family.known(fitted.predictor), family.known(null.predictor)
+    assert there is not None and here is not None
+    reach = np.maximum(np.log(NEARLY_EMPTY * there / np.maximum(here, 1)), 0)
+    predictor = fitted.predictor + np.clip(null.predictor - fitted.predictor, -reach, reach)
+    working = linearised(null.model, fitted.y, predictor, fitted.weights)
+    return replace(fitted, model=null.model, predictor=predictor, working=working)

@@ -1,0 +1,375 @@
+"""Did the series step or bend, when, and by how much?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats, Ints, equal_rows
+from curvetest.data.columns import Labels
+from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
+from curvetest.data.sample import Family, Response, Sample, Scale, prepare
+from curvetest.errors import InputError
+from curvetest.infer.changes import CREDIBLE, Found, Judged, find_changes, likelihoods
+from curvetest.infer.controls import Gap
+from curvetest.infer.likelihoods import Likelihoods
+from curvetest.infer.selection import SHORTEST_STRETCH
+from curvetest.model.basis import Warp
+from curvetest.model.noise import WHITE
+from curvetest.model.noise_prior import with_curves
+from curvetest.model.steps import ROUNDING
+from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Covariates, Flat, Term
+from curvetest.present.parts import Panels, Position
+from curvetest.present.result import Result, Verdict
+from curvetest.present.text import count_text, position_text
+from curvetest.questions.batches import Batches, answered, over_series, settled
+from curvetest.questions.change_report import CONTROLS, KINDS, Change, Contrast, Detail, assumptions, panels, summary
+from curvetest.questions.findings import Claim, Findings
+from curvetest.questions.notes import common_fields
+from curvetest.questions.observed import Observed, level_runs
+from curvetest.questions.record import RECORD_HORIZON, Periods, Record, Seasons
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior
+
+FEWEST_ROWS, FEWEST_LEVELS = 8, 2 * SHORTEST_STRETCH
+FEWEST_BESIDE_DATE = 2  # positions on either side of a date that is given, which a line needs
+FEWEST_SEASONS = 3.5  # cycles. Six changes, up and down in turn, make that many.
+GAP_STEPS = 3  # of Fisher scoring for the gap to the controls. The first is the test, and the rest size a large change.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ChangeResult(Result):
+    """Whether the series steps or bends.
+
+    Attributes
+    ----------
+    pvalue
+        Against no change, allowing for any search.
+    changes
+        In order of x: one for each date that was given, or else those that were found.
+    """
+
+    pvalue: float = field(metadata={"meaning": "against no change"})
+    changes: tuple[Change, ...]
+
+
+def change(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    at: Any = None,
+    period: Any = "auto",
+    group: Any = None,
+    reference: Any = None,
+    subject: Any = None,
+    cluster: Any = None,
+    adjust: Any = None,
+    categorical: Any = None,
+    censored: Any = None,
+    family: Family = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
+    scale: Scale = "linear",
+    error: Any = None,
+    within: Any = None,
+    independent: bool = False,
+    robust: bool = True,
+    alpha: float = 0.05,
+    rng: Seed = DEFAULT_SEED,
+) -> ChangeResult:
+    """Test whether a series steps or bends, allowing for a trend, a season and noise with a memory.
+
+    Parameters
+    ----------
+    x, y
+        Arrays, or the names of columns of `data`. x may hold dates.
+    at
+        The date of an intervention, or a list of them. Rows from that x on are after it. By default dates are sought.
+    period
+        Of the season: "auto" searches, (low, high) searches a range, a value fixes it, and None means no season.
+    group, reference
+        The series that each row belongs to, and the label, or a list of labels, of those that are controls. The change
+        is then that of the other groups' mean, relative to the controls.
+    data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
+        The data and their design; see `fit`.
+    within, independent, robust, alpha, rng
+        The other options that all the tests share; see `fit`.
+
+    Returns
+    -------
+    ChangeResult
+        The verdict is "changed" or "inconclusive".
+    """
+    alpha = error_rate(alpha)
+    sample = prepare(
+        x,
+        y,
+        data=data,
+        group=group,
+        subject=subject,
+        cluster=cluster,
+        adjust=adjust,
+        categorical=categorical,
+        censored=censored,
+        family=family,
+        exposure=exposure,
+        trials=trials,
+        scale=scale,
+        error=error,
+        within=within,
+        independent=independent,
+        robust=robust,
+    )
+    findings = assess(sample, alpha=alpha, at=at, period=period, reference=reference, rng=rng)
+    return describe(sample, answered(findings), alpha)
+
+
+def assess(
+    sample: Sample, *, alpha: float, at: Any = None, period: Any = "auto", reference: Any = None, rng: Seed = DEFAULT_SEED
+) -> Findings:
+    seed_of(rng)
+    dates, periods = _dates(sample, at), period_range(period, sample.axis)
+    _treated(sample.group, reference)
+    batch = partial(_assess_batch, dates=dates, periods=periods, alpha=alpha)
+    if sample.group is not None:
+        batch = partial(_against_controls, reference=reference, dates=dates, periods=periods, alpha=alpha)
+    return over_series(sample, batch, FEWEST_ROWS, FEWEST_LEVELS, Record.layout)
+
+
+def describe(sample: Sample, findings: Findings, alpha: float) -> ChangeResult:
+    detail: Detail = findings.detail
+    observed, found, verdict = detail.observed, detail.found, findings.verdict(alpha)
+    changes, strongest = tuple(_change(observed, own) for own in found.changes), _change(observed, found.strongest)
+    changes = changes if detail.given or verdict == Verdict.CHANGED else ()
+    shared = common_fields(sample, alpha, observed, settled(found.posterior), *assumptions(detail))
+    if detail.contrast is not None and observed.rows.subject is None:
+        shared["outliers"] = detail.contrast.treated_rows(found.posterior.outliers[0])
+    return ChangeResult(
+        question="change",
+        verdict=verdict,
+        pvalue=found.pvalue,
+        changes=changes,
+        summary=summary(detail, verdict, changes, strongest, alpha),
+        panels=Panels(partial(panels, detail, changes, alpha)),
+        **shared,
+    )
+
+
+def _dates(sample: Sample, at: Any) -> Floats | None:
+    if at is None:
+        return None
+    if not np.size(at):
+        raise InputError("at holds no date; leave it out to search for one")
+    dates, x = np.unique(sample.axis.positions(at, "at")), sample.x[~np.isnan(sample.x)]
+    if len(x) and (outside := dates[(dates < x.min()) | (dates > x.max())]).size:
+        date, first, last = (position_text(sample.axis.point(own)) for own in (outside[0], x.min(), x.max()))
+        raise InputError(f"at={date} lies outside {sample.axis.name!r}, which runs from {first} to {last}")
+    return dates
+
+
+def _treated(group: Labels | None, reference: Any) -> Bools:
+    """For each of the group's labels."""
+    if group is None:
+        if reference is not None:
+            raise InputError("reference names the control series, so it needs group")
+        return np.zeros(0, dtype=bool)
+    several = isinstance(reference, set | frozenset | list) or np.ndim(reference) > bool(group.factors)
+    if not (controls := [] if reference is None else [*reference] if several else [reference]):
+        raise InputError(f"group needs reference: which labels of {group.name!r} are the controls?")
+    treated = np.ones(len(group.names), dtype=bool)
+    treated[[group.position(label) for label in controls]] = False
+    if not treated.any():
+        raise InputError(f"reference holds every label of {group.name!r}, so no series is left to have changed")
+    return treated
+
+
+def _assess_batch(sample: Sample, dates: Floats | None, periods: Periods | None, alpha: float) -> Batches:
+    for chosen, observed, null in _nulls(sample, Record.observing(sample)[1], dates, periods, alpha):
+        if sample.studied:
+            yield chosen, _lesson(observed, null, dates)
+            continue
+        found = find_changes(null, _shares(sample, dates), alpha)
+        yield chosen, _findings(Detail(observed, found[0], dates is not None), found, alpha)
+
+
+def _against_controls(
+    sample: Sample, reference: Any, dates: Floats | None, periods: Periods | None, alpha: float
+) -> Batches:
+    """Each series has controls of its own, and so a design of its own."""
+    for series in range(len(sample.y)):
+        both, chosen, pvalue = _shared_positions(sample.alone(series), reference), np.array([series]), None
+        expected = np.zeros(len(both.rows.levels))
+        for _ in range(GAP_STEPS):
+            contrast, own, observed, most_dof = _contrast(both, reference, expected)
+            ((_, observed, null),) = _nulls(own, observed, dates, periods, alpha)
+            if sample.studied:
+                yield chosen, _lesson(observed, null, dates)
+                break
+            (found,) = find_changes(null, _shares(own, dates), alpha, most_dof)
+            pvalue = found.pvalue if pvalue is None else pvalue
+            if pvalue > CREDIBLE or contrast.exact:
+                break
+            levels = dict.fromkeys("xu", observed.rows.levels)
+            expected = found.posterior.model.values(found.posterior.mean, "slope", "change", inputs=levels)[0]
+            expected *= observed.units.size[0] / both.units.size[0]
+        if pvalue is not None:
+            found = replace(found, pvalue=pvalue)
+            yield chosen, _findings(Detail(observed, found, dates is not None, contrast), [found], alpha)
+
+
+def _shared_positions(sample: Sample, reference: Any) -> Observed:
+    """One series' rows at the positions that both sides have."""
+    assert sample.group is not None
+    treated, levels = 1.0 * _treated(sample.group, reference)[sample.group.codes], level_runs(sample.x)
+    shared = (levels.sum(treated) > 0) & (levels.sum(1 - treated) > 0)
+    if shared.sum() < FEWEST_LEVELS:
+        raise InputError(
+            f"the reference and the other groups of {sample.group.name!r} share "
+            f"{count_text(int(shared.sum()), 'value')} of {sample.axis.name!r}, and at least {FEWEST_LEVELS} are needed"
+        )
+    sample = sample.rows(levels.repeat(shared))
+    return Observed.of(sample, Warp(sample.x[0], sample.x[-1]))
+
+
+def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contrast, Sample, Observed, float]:
+    """The gap as a series of measurements, and the most degrees of freedom that its variance can have.
+
+    Where each side has several subjects, every row stands for the gap, so that their scatter can judge it.
+    """
+    sample, rows, size = both.sample, both.rows, both.units.size[0]
+    assert sample.group is not None
+    treated = _treated(sample.group, reference)[sample.group.codes]
+    position = np.searchsorted(rows.levels, rows.u)
+    gap = Gap.of(both.model(WHITE, LEVEL), both.y, position, treated, expected)
+    units = 1 if rows.sampled is None else min(len(np.unique(rows.sampled[side])) for side in (treated, ~treated))
+    own = replace(sample, response=Response(sample.response.name), group=None, error=None, size=None, side=None, adjust=())
+    if units > 1:
+        kept, contrasted = np.argsort(position, kind="stable"), gap.pseudo_values
+        own = own.rows(kept)
+    else:
+        kept, contrasted = np.arange(len(rows.levels)), gap.between
+        own = replace(own, subject=None, cluster=None).rows(np.unique(position, return_index=True)[1])
+        if both.family.size is not None:
+            own = replace(own, error=size * np.sqrt((1 / gap.information).sum(axis=0))[None])
+    y = size * (contrasted(gap.values)[kept] + gap.between(gap.levels).mean())[None]
+    if np.ptp(y) <= ROUNDING**0.5 * size:
+        raise InputError(f"the gap in {sample.response.name!r} between the groups of {sample.group.name!r} is constant")
+    # The engine sorts the rows by subject, and `origin` tells how.
+    observed = Record.observing(own := replace(own, y=y, origin=np.arange(len(kept))))[1]
+    order, inputs = kept[observed.sample.origin], {}
+    if both.bases:
+        columns = np.array([contrasted(column)[order] for column in rows.inputs[ADJUST]])
+        inputs[ADJUST] = columns - columns.mean(axis=1, keepdims=True)
+    if units == 1 and len(factors := gap.factors()):
+        inputs[CONTROLS] = factors
+    observed = replace(
+        observed,
+        sample=replace(observed.sample, origin=None if units == 1 or sample.origin is None else sample.origin[order]),
+        rows=observed.rows.with_inputs(**inputs),
+        units=replace(observed.units, response=sample.response),
+        bases=both.bases,
+    )
+    return Contrast(both, gap), own, observed, units - 1 if units > 1 else np.inf
+
+
+def _seasons(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, tuple[Term, ...]]]:
+    """Batches of the series, and the terms of their season, which have a fixed prior.
+
+    A few changes pass for a slow cycle, so a season that is searched for must be certain, and must recur.
+    """
+    record, observed = Record.observing(sample)
+    if periods is not None and periods[0] == 0:
+        periods = (record.span / record.fastest, record.span / FEWEST_SEASONS) if record.fastest > FEWEST_SEASONS else None
+    seasons, frequencies = Seasons.of(record, observed, periods, alpha), np.zeros(len(sample.y))
+    frequencies[seasons.series] = np.where(np.isnan(seasons.period[seasons.series, 0]), 0, seasons.frequency)
+    for chosen in equal_rows(frequencies > 0):
+        own, search = frequencies[chosen], seasons.search
+        if own[0] and search:
+            yield chosen, (replace(search.term(own[:1] if search.low == search.high else own), prior=Flat()),)
+        else:
+            yield chosen, ()
+
+
+def _nulls(
+    sample: Sample, everyone: Observed, dates: Floats | None, periods: Periods | None, alpha: float
+) -> Iterator[tuple[Ints, Observed, Posterior]]:
+    """Batches of the series, fitted without a change."""
+    if dates is not None:
+        _check_stretches(sample, dates)
+    noise, terms = everyone.noise(RECORD_HORIZON), list[Term]([LEVEL, SLOPE])
+    if everyone.rows.subject is None:
+        noise = with_curves(noise)
+    if CONTROLS in everyone.rows.inputs:
+        terms.append(replace(Covariates.of(len(everyone.rows.inputs[CONTROLS])), name=CONTROLS, source=CONTROLS))
+    model = everyone.model(noise, *terms)
+    for chosen, season in _seasons(sample, periods, alpha):
+        null = settled(fit(model.series(chosen).plus(*season), everyone.y[chosen]))
+        for members, batch in null.alike(len(chosen)):
+            yield chosen[members], everyone.series(chosen[members]), batch
+
+
+def _check_stretches(sample: Sample, dates: Floats) -> None:
+    levels = level_runs(sample.x)
+    seen = np.pad((levels.sum(1.0 * sample.usable) > 0).cumsum(axis=1), [(0, 0), (1, 0)])
+    places = np.searchsorted(sample.x[levels.starts], dates - ROUNDING * (sample.x[-1] - sample.x[0]))
+    counts = np.diff(seen[:, [0, *places, -1]]).min(axis=0)
+    if counts[short := int(counts.argmin())] < FEWEST_BESIDE_DATE:
+        ends = [f"at={position_text(sample.axis.point(date))}" for date in dates[max(short - 1, 0) : short + 1]]
+        where = f"between {' and '.join(ends)}" if len(ends) > 1 else f"from {ends[0]} on" if short else f"before {ends[0]}"
+        raise InputError(
+            f"{sample.axis.name!r} has {count_text(int(counts[short]), 'distinct value')} {where}, "
+            f"and at least {FEWEST_BESIDE_DATE} are needed"
+        )
+
+
+def _shares(sample: Sample, dates: Floats | None) -> Floats | None:
+    """Of the span, at or just before each date."""
+    return None if dates is None else (dates - sample.x.min()) / np.ptp(sample.x) - ROUNDING
+
+
+def _lesson(observed: Observed, null: Posterior, dates: Floats | None) -> Findings:
+    return observed.lesson(null.bounded(), partial(_likelihoods, _shares(observed.sample, dates)), RECORD_HORIZON)
+
+
+def _likelihoods(given: Floats | None, posterior: Posterior, *_: object) -> Likelihoods:
+    return likelihoods(posterior, given)
+
+
+def _findings(detail: Detail, found: list[Found], alpha: float) -> Findings:
+    for fitted in {id(own.fitted): own.fitted for own in found}.values():
+        settled(fitted)
+    pvalue = np.array([own.pvalue for own in found])
+    tail = pvalue * found[0].fitted.model.noise.null_share
+    counts = [sum(own.pvalue <= alpha for own in one.changes) if detail.given else len(one.changes) for one in found]
+    return Findings.ok(
+        [Claim.of(Verdict.CHANGED, tail)],
+        {"pvalue": pvalue, "changes": np.where(tail <= alpha, np.maximum(counts, 1.0), 0)},
+        _estimates(detail.observed, [own.strongest for own in found]),
+        detail,
+    )
+
+
+def _estimates(observed: Observed, changes: list[Judged]) -> dict[str, Floats]:
+    """Of one change in each series, in the user's units."""
+    rows, x, units = observed.rows, observed.sample.x, observed.units
+    at = np.array([own.at for own in changes])
+    order = np.argsort(rows.u, kind="stable") if len(rows.tracks) > 1 else slice(None)
+    return {
+        "at": x[order][np.searchsorted(rows.u[order], at)],
+        "step": units.change(np.array([own.step for own in changes])),
+        "slope_change": units.change(np.array([own.slope for own in changes]), observed.axis.slope_step / np.ptp(x)),
+    }
+
+
+def _change(observed: Observed, judged: Judged) -> Change:
+    own, axis, units = Findings.ok([], {}, _estimates(observed, [judged])), observed.axis, observed.units
+    return Change(
+        KINDS[judged.kind],
+        Position(*map(axis.point, own.estimates["at"][0])),
+        own.estimate("step", units.change_unit),
+        own.estimate("slope_change", units.slope_unit(axis)),
+        float(judged.pvalue),
+    )

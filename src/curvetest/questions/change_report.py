@@ -1,0 +1,205 @@
+"""The words and the panels of `change`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats
+from curvetest.data.columns import label_text
+from curvetest.infer.bands import Curves, band
+from curvetest.infer.changes import Found
+from curvetest.infer.controls import Gap
+from curvetest.infer.selection import MOST_CHANGES
+from curvetest.model.steps import Step
+from curvetest.model.terms import Harmonics
+from curvetest.present.parts import Band, Estimate, Panel, Points, Position, Region
+from curvetest.present.result import Verdict
+from curvetest.present.text import amount_text, count_text, estimate_text, level_text, listing, position_text, pvalue_text
+from curvetest.questions.observed import Observed
+
+KINDS = ("step", "bend", "step and bend")
+CONTROLS = "controls"  # the name of the term for the shocks that the controls share unequally, and of its input
+MOST_NAMED = 5  # changes or groups, in a sentence
+DRAWN_POINTS = 200
+_WITHOUT = "without the change"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One change.
+
+    Attributes
+    ----------
+    kind
+        "step", "bend" or "step and bend", whichever is likeliest.
+    at
+        The first x after the change. For dates, its value and limits are Timestamps.
+    step
+        The jump in the level. It is in percent for counts and logs.
+    slope_change
+        The slope after, less the slope before: per unit of x, or per year for dates.
+    pvalue
+        Against no change here, beside the other changes.
+    """
+
+    kind: str
+    at: Position
+    step: Estimate
+    slope_change: Estimate
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The rows of `both` sides, and the gap between them."""
+
+    both: Observed
+    gap: Gap
+
+    @property
+    def exact(self) -> bool:
+        """Whether the gap is the same whatever change is expected, as for measurements with none missing."""
+        rows = self.both.rows
+        return self.both.family.linear and bool((rows.visits == len(rows.levels)).all())
+
+    def names(self, treated: bool) -> str:
+        group = self.both.sample.group
+        assert group is not None
+        names = [label_text(group.names[code]) for code in np.unique(group.codes[self.gap.treated == treated])]
+        return f"{group.name} {listing(names)}" if len(names) <= MOST_NAMED else f"{len(names)} groups of {group.name}"
+
+    def treated_rows(self, positions: Bools) -> tuple[int, ...]:
+        """Their places in the input."""
+        origin = self.both.sample.origin
+        return () if origin is None else tuple(np.sort(origin[self.gap.treated & positions[self.gap.position]]).tolist())
+
+
+@dataclass(frozen=True)
+class Detail:
+    """With controls, `observed` is the gap to them."""
+
+    observed: Observed
+    found: Found
+    given: bool
+    contrast: Contrast | None = None
+
+
+def summary(
+    detail: Detail, verdict: Verdict, changes: tuple[Change, ...], strongest: Change, alpha: float
+) -> tuple[str, ...]:
+    name, evidence = detail.observed.units.response.name, pvalue_text(detail.found.pvalue)
+    if detail.contrast is not None:
+        name = f"{name} in {detail.contrast.names(True)}, relative to {detail.contrast.names(False)},"
+    if verdict == Verdict.CHANGED:
+        times = "" if detail.given else " once" if len(changes) == 1 else f" {len(changes)} times"
+        opening = f"{name} changed{times} ({evidence})."
+    else:
+        opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
+        opening += "; they rule out only the sizes outside the intervals." if changes else "."
+    if not changes:
+        return opening, f"The best candidate is {_sizes(strongest, alpha)} at {_date(detail, strongest.at.value)}."
+    named = sorted(sorted(changes, key=lambda own: own.pvalue)[:MOST_NAMED], key=lambda own: own.at.value)
+    sentences = [opening]
+    for own in named:
+        at = own.at
+        where = _date(detail, at.value)
+        if at.low < at.high:
+            where += f" ({level_text(alpha)} interval {position_text(at.low)} to {position_text(at.high)})"
+        own_evidence = f"; {pvalue_text(own.pvalue)}" if len(changes) > 1 else ""
+        if detail.given:
+            sentences.append(f"At {where}, the estimates are {_sizes(replace(own, kind=KINDS[-1]), alpha)}{own_evidence}.")
+        else:
+            sentences.append(f"At {where}, there is {_sizes(own, alpha)}{own_evidence}.")
+    if len(changes) > len(named):
+        sentences.append(f"That leaves out {count_text(len(changes) - len(named), 'weaker change')}.")
+    return tuple(sentences)
+
+
+def assumptions(detail: Detail) -> list[str]:
+    observed, model = detail.observed, detail.found.fitted.model
+    sentences = []
+    for term in model.terms:
+        if isinstance(term, Harmonics):
+            period = amount_text(np.ptp(observed.sample.x) / term.frequency[0], observed.axis.period_unit)
+            sentences.append(f"A season of period {period} was allowed for.")
+    if detail.contrast is not None:
+        weighted = ", weighted to follow the shocks that they share" if CONTROLS in model.slices else ""
+        sentences.append(f"Without a change, the gap to the controls{weighted}{',' * bool(weighted)} would have kept its course.")
+    if not detail.given:
+        sentences.append("The dates were searched for, which the p-values and the intervals allow for.")
+    if len(detail.found.changes) >= MOST_CHANGES:
+        sentences.append(f"The search stops at {MOST_CHANGES} changes, so there may be more.")
+    course = "a straight line" if model.rows.subject is not None else "a straight line, or else a smooth curve"
+    return [*sentences, f"Apart from any change, the course is taken to be {course}."]
+
+
+def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Panel]:
+    observed, posterior = detail.observed, detail.found.posterior
+    if not changes:
+        posterior = posterior.under(posterior.model.without("change"))
+    model, units, axis, x = posterior.model, observed.units, observed.axis, observed.sample.x
+    course = [name for name in model.slices if name in ("level", "slope", "change")]
+    removed = [name for name in model.slices if name not in course]
+    less = model.values(posterior.mean, *removed)[0] if removed else None
+    starts = [own.at[0] for own in detail.found.changes] if changes else []
+    curves = Curves(posterior)
+
+    def shown(values: Floats) -> Floats:
+        if detail.contrast is None:
+            return units.level(values)
+        return units.gap(values + units.centre[0] / units.size[0])
+
+    def drawn(u: Floats, functional: Floats, label: str) -> Band:
+        value, low, high = shown(band(curves.of(functional), alpha)[0].T)
+        return Band(axis.restore(x.min() + np.ptp(x) * u), value, low, high, unit, label)
+
+    unit = units.level_unit if detail.contrast is None else f"gap ({units.gap_unit})"
+    u = np.union1d(np.linspace(0, 1, DRAWN_POINTS), np.add.outer(starts, [-1e-9, 0]))
+    functional = model.functional({"x": u, "u": u}, *course)
+    bands = [drawn(u, functional, "fitted")]
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
+        term, after = model["change"], (u >= start) & (u < end)
+        assert isinstance(term, Step)
+        bands.append(drawn(u[after], functional[after] * (1 - posterior.functional("change", 1.0 * (term.at[0] == start))), _WITHOUT))
+    points = observed.points(posterior, less=less)
+    if detail.contrast is not None:
+        points = replace(points, y=shown(observed.y[0] - (0 if less is None else less)))
+    seasonal = any(isinstance(term, Harmonics) for term in model.terms) and not (
+        detail.contrast is None and units.response.family == "binomial"
+    )
+    title = ("Data and fitted course" if detail.contrast is None else "Gap to the controls") + ", with the season removed" * seasonal
+    regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
+    whole = Panel(title, axis.name, unit, (points,), tuple(bands), regions, log_y=units.response.scale == "log")
+    return [whole] if detail.contrast is None else [_sides(detail, detail.contrast, regions), whole]
+
+
+def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> Panel:
+    """Each side's mean, and the treated one's as the controls and its own course before any change predict it."""
+    both, gap, observed, posterior = contrast.both, contrast.gap, detail.observed, detail.found.posterior
+    units, position = both.units, np.searchsorted(observed.rows.levels, observed.rows.u)
+    x = both.axis.restore(both.sample.x[np.unique(gap.position, return_index=True)[1]])
+    size = np.broadcast_to(1.0 if both.family.size is None else both.family.size[0], gap.position.shape)
+    sums = [[np.bincount(gap.position, size * own * (gap.treated == side)) for own in (both.y[0], 1)] for side in (1, 0)]
+    treated, controls = (total / count for total, count in sums)
+    if both.family.counts:
+        rate = np.exp(units.centre[0])
+        treated, controls = treated * rate, controls * rate
+    else:
+        treated, controls = units.level(treated), units.level(controls)
+    course = posterior.model.values(posterior.mean, *(name for name in posterior.model.slices if name != "change"))[0]
+    course = observed.units.centre[0] + observed.units.size[0] * np.bincount(position, course) / np.bincount(position)
+    without = units.level(gap.side(gap.values, False) + gap.side(gap.levels, False).mean() + course / units.size[0])
+    lines = (Band(x, without, without, without, units.level_unit, _WITHOUT), Band(x, *[controls] * 3, label="controls"))
+    points = Points(x, treated, contrast.names(True))
+    log_y = units.response.scale == "log"
+    return Panel("Treated and controls", both.axis.name, units.level_unit, (points,), lines, regions, log_y=log_y)
+
+
+def _date(detail: Detail, at: object) -> str:
+    axis = detail.observed.axis
+    return position_text(at) if axis.kind == "dates" else f"{axis.name} {position_text(at)}"
+
+
+def _sizes(change: Change, alpha: float) -> str:
+    parts = {"step": ("a step", change.step), "bend": ("a change in slope", change.slope_change)}
+    return listing([f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind])
