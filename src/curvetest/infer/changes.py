@@ -1,7 +1,7 @@
 """The evidence for changes in a series, and their dates and sizes. Positions are shares of the span."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +17,17 @@ from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.steps import CutRows
 from curvetest.model.terms import EFFECT_SIZES, of_series
 from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.grid import NEGLIGIBLE
 from curvetest.solve.loop import fit, under_null
-from curvetest.solve.marginal import Marginal
+from curvetest.solve.marginal import RIDGE, Marginal
 from curvetest.solve.posterior import NEARLY_EMPTY, Posterior, excess_kurtosis, linearised
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import Mixture, log_sum, normalised
 
+# Somewhere in slow noise there is a change beside which it looks fast. So in a search the noise is weighed with these
+# odds against a change, and not as if there were one.
+SEARCH_DOUBT = 0.5
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
 
 
@@ -81,9 +86,10 @@ class _Trial:
             allowed = open_places(self.scan, series, sets)
         else:
             scores, allowed = scores.at(given[:, None]), np.ones((len(series), 1), dtype=bool)
+        marginal, scores = _likely_noise(marginal, scores, allowed)
         # As in `score_test`, heavy tails cost the more degrees of freedom, the fewer cells make the statistic.
-        concentration = np.minimum(scores.first / scores.precision[:, :, :2], 1)
-        dof = 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)
+        concentration = np.minimum(scores.fleeting / scores.precision[:, :, :2], 1)
+        dof = 4 + 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)
         return _OneMore(marginal, scores, allowed, np.minimum(dof, self.most_dof[series, ..., None, None]))
 
 
@@ -114,7 +120,7 @@ class _OneMore:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return evidence(self.marginal, self.modes)
+        return evidence(self.marginal, self.modes, doubt=SEARCH_DOUBT * (self.allowed.shape[1] > 1))
 
     def weights(self, window: Bools) -> Floats:
         """The posterior of (series, hypotheses, kinds, places), given a change in the `window` that is large enough to see."""
@@ -146,6 +152,22 @@ class _OneMore:
         return Mixture(*(values.reshape(len(weights), -1) for values in parts))
 
 
+def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[Marginal, Scores]:
+    """Each series' own hypotheses that matter with or without one more change. A shorter list is padded with no mass."""
+    most = (scores.gains[:, :, BOTH] * allowed[:, None]).max(axis=2)
+    masses = marginal.weigh(np.stack([0 * most, most], axis=2))[1]
+    behind = (masses.max(axis=1, keepdims=True) - masses).min(axis=2)
+    likely = behind < -np.log(NEGLIGIBLE)
+    order = np.argsort(~likely, axis=1, kind="stable")[:, : likely.sum(axis=1).max()]
+
+    def own(values: Floats) -> Floats:
+        return np.broadcast_to(values, likely.shape + values.shape[2:])[np.arange(len(order))[:, None], order]
+
+    parts = {name: own(getattr(marginal, name)) for name in ("squares", "dof", "floor", "optional_dof")}
+    marginal = replace(marginal, **parts, constant=own(np.where(likely, marginal.constant, -1e12)))
+    return marginal, Scores(*(own(getattr(scores, part.name)) for part in fields(scores)))
+
+
 def find_changes(null: Posterior, given: Floats | None, alpha: float, most_dof: float = np.inf) -> list[Found]:
     """In each series of a fit without changes: at the `given` levels, or else wherever they are."""
     found: dict[int, Found] = {}
@@ -164,11 +186,11 @@ def find_changes(null: Posterior, given: Floats | None, alpha: float, most_dof: 
 def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
     """Of one change of each kind, summed over its places, for a screen to learn from."""
     posterior = _cut_at(posterior, given).with_all_noise()
-    scan, everyone, zeros = Scan(posterior), np.arange(len(posterior)), np.zeros((len(posterior), 1))
-    more = _Trial(scan, zeros, zeros + np.inf).of_one_more(everyone, [()] * len(posterior))
+    scan, everyone, none = Scan(posterior), np.arange(len(posterior)), [()] * len(posterior)
+    scores, allowed = scan.beside(everyone, none), open_places(scan, everyone, none)
     if given is not None:
-        places = _places(scan, given)
-        more = _OneMore(more.marginal, more.scores.at(places), places >= 0, np.full((1, 1, 2, 1), np.inf))
+        scores, allowed = scores.at(_places(scan, given)), np.ones((len(posterior), len(given)), dtype=bool)
+    more = _OneMore(scan.marginal, scores, allowed, np.full((1, 1, 2, 1), np.inf))
     # The variance is taken beside the first shape, so that is the likeliest step.
     likeliest = more.weights(more.allowed)[:, :, STEP].sum(axis=1).argmax(axis=1)
     first = replace(more.modes[STEP], score=more.modes[STEP].score[everyone, :, likeliest, None], size=np.ones(1))
@@ -301,11 +323,16 @@ def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, 
 
 
 def _kurtosis(fitted: Posterior) -> Floats:
-    """Of the innovations under each series' likeliest noise model, since a jump of a wandering level is a step."""
+    """Of the innovations under each series' likeliest noise model: with the changes, or without, since they may have
+    taken up the very shocks that show it."""
     noise, grid = fitted.noise, fitted.grid
     likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
     columns, y = fitted.cells.whitened(likeliest)
-    return excess_kurtosis(y - np.matvec(columns, fitted.mean), fitted.cells.presence)
+    fixed = columns[..., : fitted.model.slices["change"].start]
+    gram = fixed.mT @ fixed
+    root = inverse_root(gram, RIDGE * np.diagonal(gram, axis1=1, axis2=2) + 1e-200)
+    fits = np.matvec(columns, fitted.mean), np.matvec(fixed, np.vecmat(np.matvec(root, np.vecmat(y, fixed)), root))
+    return np.asarray(np.max([excess_kurtosis(y - own, fitted.cells.presence) for own in fits], axis=0))
 
 
 def _by_subjects(fitted: Posterior) -> tuple[Floats, Floats]:

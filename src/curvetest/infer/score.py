@@ -68,7 +68,10 @@ def known_variance_test(score: Floats, information: Floats, shapes: Sequence[Sha
     return evidence(marginal, modes_of(marginal, shapes))
 
 
-def evidence(marginal: Marginal, modes: Sequence[Modes], effects: Effects | None = None) -> Evidence:
+def evidence(
+    marginal: Marginal, modes: Sequence[Modes], effects: Effects | None = None, doubt: float = 0.0
+) -> Evidence:
+    """`doubt` is the prior odds against the effect with which the noise is weighed."""
     prior = shape_priors(modes)
     masses = np.concatenate([log_masses(marginal, part) for part in modes], axis=2)
     top = masses.max(axis=(1, 2, 3))
@@ -79,10 +82,13 @@ def evidence(marginal: Marginal, modes: Sequence[Modes], effects: Effects | None
     # A small effect looks like noise, and a wiggly one hides it. So the noise is weighed beside a large, simple one.
     simple = np.concatenate([np.broadcast_to(part.simple, part.size.shape) for part in modes])
     weight = ((prior * simple)[:, None, None] @ masses)[:, :, 0] @ (np.array([*EFFECT_SIZES]) > TESTED_SIZE) + 1e-300
+    none = marginal.weigh(np.zeros(marginal.dof.shape))[1]
+    if doubt:
+        weight += doubt * np.exp(none - top[:, None])
     weight /= weight.sum(axis=1, keepdims=True)
     tails = np.concatenate([_tails(marginal, part) for part in modes], axis=-1)
     pvalue = np.vecdot(weight, combined(tails, prior[:, None]))
-    factor = top + np.log(by_size.sum(axis=(1, 2))) - log_sum(marginal.weigh(np.zeros(marginal.dof.shape))[1])
+    factor = top + np.log(by_size.sum(axis=(1, 2))) - log_sum(none)
     return Evidence(np.minimum(pvalue, 1), factor, np.vecmat(weight, tails), weight)
 
 

@@ -54,7 +54,8 @@ class Scores:
 
     The set's columns have the `gram` and the `cross` products with y, and account for the sum of squares `explained`.
     Beyond them, `information` holds the products of step with step, of bend with bend and of the two, and `score`
-    those of the step and the bend with y. `first` is the information in the first cell that each of the two reaches.
+    those of the step and the bend with y. `fleeting` is the information in the first cell that each of the two reaches,
+    so far as the noise forgets a shock there. One that it keeps is a change.
     """
 
     gram: Floats
@@ -62,7 +63,7 @@ class Scores:
     explained: Floats
     information: Floats
     score: Floats
-    first: Floats
+    fleeting: Floats
 
     @cached_property
     def precision(self) -> Floats:
@@ -84,7 +85,7 @@ class Scores:
 
     def at(self, places: Ints) -> "Scores":
         """Each series' own places, (series, k), alone."""
-        parts = (np.take_along_axis(part, places[:, None, None], 3) for part in (self.information, self.score, self.first))
+        parts = (np.take_along_axis(part, places[:, None, None], 3) for part in (self.information, self.score, self.fleeting))
         return Scores(self.gram, self.cross, self.explained, *parts)
 
 
@@ -147,15 +148,18 @@ class Scan:
 
     @cached_property
     def _beside_fixed(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """The diagonal of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `Scores.first`."""
+        """The diagonal of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `fleeting`."""
         cells, marginal, everyone = self.posterior.cells, self.marginal, np.arange(len(self.posterior))
         fixed, gram, first = self._products(cells.design(), everyone)
         overlap = fixed @ marginal.root.mT[:, :, None]
         score = self._products(cells.mean[..., None], everyone)[0] - overlap @ marginal.fixed_score[:, :, None, :, None]
-        return gram[:, :, :2], gram - _pairs(overlap), score[..., 0], overlap, first
+        jump = first[:, :, STEP]
+        lasting = jump.sum(axis=2) / np.vecdot(gram[:, :, STEP], 1.0 * (jump > 0))
+        fleeting = first * np.maximum(1 - lasting, 0)[..., None, None]
+        return gram[:, :, :2], gram - _pairs(overlap), score[..., 0], overlap, fleeting
 
     def _products(self, columns: Floats, series: Ints) -> tuple[Floats, Floats, Floats]:
-        """Z'P columns, (batch, hypotheses, 2, places, p), then Z'PZ and `Scores.first`, scaled as `Products` are."""
+        """Z'P columns, (batch, hypotheses, 2, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""
         cells, rows, noise = self.posterior.cells, self.posterior.model.rows, self.posterior.noise
         own = (cells.scale, cells.relative_size, 1 - cells.presence, cells.steps, noise.numbers[:, self.marginal.noise])
         batch = max(len(columns), *(len(of_series(part, series)) for part in own))
@@ -273,6 +277,7 @@ def _scan(
                     for b in range(3):
                         matrix[a, b] = decay[step, a] * decay[step, b] * (matrix[a, b] - pull[a] - pull[b] + diagonal)
 
+            reached = len(edges) - 1
             for k in range(len(edges) - 2, -1, -1):
                 gap = edges[k + 1] - edges[k]
                 for j in range(size):
@@ -281,4 +286,5 @@ def _scan(
                 squares[1, k] += squares[1, k + 1] + gap * (2 * squares[2, k + 1] + gap * squares[0, k + 1])
                 squares[2, k] += squares[2, k + 1] + gap * squares[0, k + 1]
                 squares[0, k] += squares[0, k + 1]
-                first[series, hypothesis, 1, k] = gap * gap * first[series, hypothesis, 0, k + 1]
+                first[series, hypothesis, 1, k] = (edges[reached] - edges[k]) ** 2 * first[series, hypothesis, 0, reached]
+                reached = k if first[series, hypothesis, 0, k] else reached

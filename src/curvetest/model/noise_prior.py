@@ -38,7 +38,7 @@ ROUNDING = 0.05  # of one step's innovation, by which readings differ however cl
 # learns memories up to the share of the record that its length is of this.
 TELLING_STEPS = 22.0
 SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
-CURVED = 0.05  # the prior that a record which has no change follows a smooth curve rather than a line
+CURVED = 0.03  # the odds that a record with no change follows a smooth curve under white noise, and not a line
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
 
@@ -92,9 +92,9 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
     sizes = np.geomspace(100 / steps, 10 * steps**3, 2 + int(1.5 * np.log(steps))).tolist()
     memories = () if grid.independent else (SHORTEST_HORIZON, steps)
     noises = [(1.0, ()), *((ROUNDING, ((-1 / float(np.expm1(-2 / memory)), memory),)) for memory in memories)]
-    prior = CURVED * sum(model.prior for model in grid.models) / len(sizes) / len(noises)
+    unit = sum(model.prior for model in grid.models) / len(sizes)
     curves = [
-        Noise("curve", prior, nugget, ((size, steps), (-size / 2, steps / 2), *parts))
+        Noise("curve", unit * (KINDS["fast and slow"] / len(memories) if parts else CURVED), nugget, ((size, steps), (-size / 2, steps / 2), *parts))
         for size, (nugget, parts) in product(sizes, noises)
     ]
     return replace(grid, models=(*grid.models, *curves))

@@ -91,7 +91,7 @@ class Mixture:
             density = np.add.reduceat(peak * np.exp(-(dof + 1) / 2 * np.log1p(t * t / dof)), starts) + 1e-300
             low, high = np.where(below < tail, value, low), np.where(below < tail, high, value)
             newton = value - np.log(below / tail) * below / density
-            inside = (newton >= low) & (newton <= high)
+            inside = (newton > low) & (newton < high)  # strictly, or several modes can trap it between two points
             moved = np.where(moving, np.where(inside, newton, (low + high) / 2), value)
             moving &= (np.abs(np.log(below / tail)) > np.where(inside, 1e-2, 1e-6)) & (moved != value)
             value = moved
