@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import signal
 
 import curvetest as ct
 from benchmarks.draws import (
@@ -300,6 +301,96 @@ def equality_declared_independent(rng: Rng, m: int) -> bool:
 def periodicity_declared_independent(rng: Rng, m: int) -> bool:
     hours = np.arange(m) * 24 / m
     return ct.periodicity(hours, rhythm(rng, hours, size=0), period=24, independent=True).pvalue < 0.05
+
+
+def changed(rng: Rng, noise: np.ndarray, **options: Any) -> bool:
+    """Of a line in this noise."""
+    return claimed(
+        ct.change, np.arange(len(noise)), rng.normal(0, 2) * np.linspace(0, 1, len(noise)) + noise, **options
+    )
+
+
+@null("change/independent-noise", ceiling=5, sizes=(15, 2000))
+def change_independent_noise(rng: Rng, m: int) -> bool:
+    return changed(rng, rng.standard_normal(m))
+
+
+@null("change/correlated-noise", ceiling=10, sizes=(30, 2000))
+def change_correlated_noise(rng: Rng, m: int) -> bool:
+    return changed(rng, ar(rng, m, rng.uniform(0.3, 0.8)))
+
+
+@null("change/long-memory", ceiling=10, sizes=(50, 2000))
+def change_long_memory(rng: Rng, m: int) -> bool:
+    return changed(rng, long_memory(rng, m))
+
+
+@null("change/random-walk", ceiling=10, sizes=(30, 1000))
+def change_random_walk(rng: Rng, m: int) -> bool:
+    return changed(rng, rng.standard_normal(m).cumsum())
+
+
+@null("change/smooth-curve", ceiling=10, sizes=(30, 1000))
+def change_smooth_curve(rng: Rng, m: int) -> bool:
+    """A claim that is said to be possibly gradual is still counted."""
+    return changed(rng, between(rng, 0.3, 100) * smooth(rng, np.linspace(0, 1, m)) + rng.standard_normal(m))
+
+
+@null("change/heavy-tailed-shocks", ceiling=10, sizes=(30, 1000))
+def change_heavy_tailed_shocks(rng: Rng, m: int) -> bool:
+    return changed(rng, signal.lfilter([1], [1, -rng.uniform(0, 0.8)], rng.standard_t(3, m)))
+
+
+@null("change/one-outlier", ceiling=7.5, sizes=(15, 1000))
+def change_one_outlier(rng: Rng, m: int) -> bool:
+    place = rng.choice([0, m - 1, rng.integers(m)])
+    return changed(rng, rng.standard_normal(m) + between(rng, 4, 100) * (np.arange(m) == place))
+
+
+@null("change/spread-jumps", ceiling=7.5, sizes=(30, 1000))
+def change_spread_jumps(rng: Rng, m: int) -> bool:
+    return changed(rng, rng.standard_normal(m) * np.where(np.arange(m) < m * rng.random(), 1, between(rng, 1 / 3, 3)))
+
+
+@null("change/season-not-given", ceiling=7.5, sizes=(24, 600))
+def change_season_not_given(rng: Rng, m: int) -> bool:
+    season = between(rng, 0.3, 10) * np.cos(2 * np.pi * (np.arange(m) / 12 + rng.random()))
+    return changed(rng, season + rng.standard_normal(m))
+
+
+@null("change/sparse-counts", ceiling=7.5, sizes=(30, 600))
+def change_sparse_counts(rng: Rng, m: int) -> bool:
+    y = counts(rng, np.full(m, between(rng, 0.05, 5)), between(rng, 0.5, 100))
+    return claimed(ct.change, np.arange(m), y, family="poisson")
+
+
+@null("change/date-given-seasonal-counts", ceiling=7.5, sizes=(48, 300))
+def change_date_given_seasonal_counts(rng: Rng, m: int) -> bool:
+    y = counts(rng, 50 * np.exp(0.3 * np.sin(np.arange(m) * np.pi / 6) + 0.1 * ar(rng, m, 0.4)), between(rng, 0.5, 100))
+    return claimed(ct.change, np.arange(m), y, at=0.6 * m, period=12, family="poisson")
+
+
+@null("change/subjects", ceiling=7.5, sizes=(6, 60))
+def change_subjects(rng: Rng, m: int) -> bool:
+    x, y, subject = long_form(np.arange(m), rng.standard_normal((whole_between(rng, 4, 40), m)).cumsum(axis=1))
+    return claimed(ct.change, x, y, subject=subject)
+
+
+def shock_claimed(rng: Rng, m: int, loadings: np.ndarray) -> bool:
+    """The first series is the treated one, and a shock hits them all at the date that is asked about."""
+    shared = 5 * (np.arange(m) >= m // 2) + 2 * ar(rng, m, 0.95)
+    x, y, unit = long_form(np.arange(m), np.array([own * shared + ar(rng, m, 0.3) for own in loadings]))
+    return claimed(ct.change, x, y, at=m // 2, group=unit, reference=list(range(1, len(loadings))))
+
+
+@null("change/shock-hits-the-control", ceiling=10, sizes=(30, 300))
+def change_shock_hits_the_control(rng: Rng, m: int) -> bool:
+    return shock_claimed(rng, m, np.ones(2))
+
+
+@null("change/shock-hits-controls-unequally", ceiling=10, sizes=(30, 300))
+def change_shock_hits_controls_unequally(rng: Rng, m: int) -> bool:
+    return shock_claimed(rng, m, rng.uniform(0.5, 1.5, 1 + whole_between(rng, 3, 30)))
 
 
 SIZES = (8, 1000)

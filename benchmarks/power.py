@@ -17,7 +17,7 @@ from scipy import stats
 import curvetest as ct
 from benchmarks.draws import FALLING, RISING, Rng, long_form, rhythm, smooth, whole_between, widening_gap
 from benchmarks.rows import Cells, run, yes_or_no
-from benchmarks.textbook import cosinor, f_test, largest_t, polynomial_gap
+from benchmarks.textbook import cosinor, f_test, largest_break, largest_t, polynomial_gap
 
 Found = tuple[bool, bool]
 Draw = Callable[[Rng, int], Found]
@@ -200,6 +200,35 @@ def trend_tail(x: np.ndarray, noise: np.ndarray) -> float:
 
 def periodicity_tail(x: np.ndarray, noise: np.ndarray) -> float:
     return ct.periodicity(x, noise[0] + 10 / np.sqrt(len(x)) * np.sin(x)).pvalue
+
+
+@effect("change/step-at-a-given-date", behind=15, sizes=(40, 400))
+def change_step_at_a_given_date(rng: Rng, m: int) -> Found:
+    x = np.arange(m)
+    y = rng.normal(0, 2) * x / m + 12.5 / np.sqrt(m) * (x >= m // 2) + rng.standard_normal(m)
+    return claims(ct.change(x, y, at=m // 2, period=None)), f_test(y, x >= m // 2, x) < 0.05
+
+
+def searched(rng: Rng, y: np.ndarray) -> Found:
+    x = np.arange(len(y))
+    return claims(ct.change(x, y, period=None)), largest_break(rng, y) < 0.05
+
+
+@effect("change/step-at-an-unknown-date", behind=20, sizes=(40, 400))
+def change_step_at_an_unknown_date(rng: Rng, m: int) -> Found:
+    return searched(rng, 18 / np.sqrt(m) * (np.arange(m) > m * rng.uniform(0.2, 0.8)) + rng.standard_normal(m))
+
+
+@effect("change/bend-at-an-unknown-date", behind=20, sizes=(40, 400))
+def change_bend_at_an_unknown_date(rng: Rng, m: int) -> Found:
+    bend = np.maximum(np.linspace(0, 1, m) - rng.uniform(0.3, 0.7), 0)
+    return searched(rng, 70 / np.sqrt(m) * bend + rng.standard_normal(m))
+
+
+@effect("change/five-steps", behind=10, sizes=(60, 600))
+def change_five_steps(rng: Rng, m: int) -> Found:
+    dates = m * (np.arange(1, 6) + rng.uniform(-0.3, 0.3, 5)) / 6
+    return searched(rng, (np.arange(m)[:, None] >= dates) @ rng.choice([-5, 5], 5) + rng.standard_normal(m))
 
 
 # Each effect shrinks as its record grows, so that the evidence should stay about the same.

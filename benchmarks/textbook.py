@@ -28,3 +28,14 @@ def largest_t(rng: np.random.Generator, differences: np.ndarray, draws: int = 49
     signs = np.vstack([np.ones(len(differences)), rng.choice([-1, 1], (draws, len(differences)))])
     largest = (np.abs(signs @ differences) / np.linalg.norm(differences, axis=0)).max(axis=1)
     return float(np.mean(largest >= largest[0] - 1e-12))
+
+
+def largest_break(rng: np.random.Generator, y: np.ndarray, draws: int = 199) -> float:
+    """The simulated p-value of the largest Chow statistic for a break in a line, with 15% trimmed (Andrews 1993)."""
+    x = np.linspace(0, 1, len(y))
+    series, line = np.c_[y, rng.standard_normal((len(y), draws))], np.linalg.qr(np.c_[x**0, x])[0]
+    series -= line @ (line.T @ series)
+    breaks = (x >= x[(x > 0.15) & (x < 0.85), None])[..., None] * line
+    bases = np.linalg.qr(breaks - line @ (line.T @ breaks))[0]
+    largest = ((bases.mT @ series) ** 2).sum(axis=1).max(axis=0) / (series**2).sum(axis=0)
+    return float(np.mean(largest >= largest[0]))

@@ -21,11 +21,12 @@ QUESTIONS = [
     "convexity",
     "trend",
     "periodicity",
+    "change",
     "proportionality",
     "proportional_hazards",
     "equal_hazards",
 ]
-MEASURED = QUESTIONS[:5]
+MEASURED = QUESTIONS[:6]
 EVIDENCE = ("pvalue", "probability", "net_probability", "drift_probability", "log10_bayes_factor")
 MIRRORED = {"increasing": "decreasing", "net increase": "net decrease", "convex": "concave"}
 MIRRORED |= {second: first for first, second in MIRRORED.items()}

@@ -128,7 +128,9 @@ QUESTIONS = (
             *CURVE,
             column("group", "labels", "The treated and the control series.", repeated=True),
             Option("reference", "A group that is a control. May be repeated.", "LABEL", repeated=True),
-            Option("at", "The date of an intervention. May be repeated. By default dates are sought.", "X", repeated=True),
+            Option(
+                "at", "The date of an intervention. May be repeated. By default dates are sought.", "X", repeated=True
+            ),
             PERIOD,
         ),
     ),

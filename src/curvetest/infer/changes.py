@@ -1,25 +1,27 @@
 """The evidence for changes in a series, and their dates and sizes. Positions are shares of the span."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.infer.controls import Controls
+from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.dating import RowDates
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, log_masses, shape_priors
+from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, log_masses
 from curvetest.infer.score import evidence
 from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, improve, open_places, select
 from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Candidates, Scan, Scores, columns_of, step_term
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.steps import CutRows
-from curvetest.model.terms import EFFECT_SIZES, of_series
+from curvetest.model.terms import EFFECT_SIZES
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.grid import NEGLIGIBLE
-from curvetest.solve.loop import fit, under_null
+from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.marginal import RIDGE, Marginal
 from curvetest.solve.posterior import NEARLY_EMPTY, Posterior, excess_kurtosis, linearised
 from curvetest.solve.sandwich import Sandwich
@@ -28,6 +30,7 @@ from curvetest.solve.student import Mixture, log_sum, normalised
 # Somewhere in slow noise there is a change beside which it looks fast. So in a search the noise is weighed with these
 # odds against a change, and not as if there were one.
 SEARCH_DOUBT = 0.5
+MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
 
 
@@ -66,6 +69,40 @@ class Found:
         term = step_term(edges, [tuple(Candidate(place, change.kind) for place, change in enumerate(self.changes))])
         model = _cut_at(own, edges).model.without("change").plus(term)
         return own.under(model) if model.family.linear else fit(model, _values(own), own.weights)
+
+    @property
+    def may_be_gradual(self) -> bool:
+        """Whether one of the smooth curves in the noise fits better than a lone change does."""
+        null = self.posterior.under(self.posterior.model.without("change"))
+        noise, grid = null.noise, null.grid
+        curved = np.array([model.kind == "curve" for model in noise.models])[grid.marginal.noise]
+        ratios = grid.hypothesis_weight[0] / normalised(noise.log_prior)[0, grid.marginal.noise]
+        return len(self.changes) == 1 and bool((np.log(ratios[curved]) > self.strongest.log_bayes_factor).any())
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What the design says of a change's variance beside the noise model: its `most_dof`, and any `controls`."""
+
+    most_dof: float = np.inf
+    controls: Controls | None = None
+
+    def about(self, fitted: Posterior) -> tuple[tuple[Floats, Floats] | None, Floats]:
+        """`Scan.variances`, from the subjects' scatter or else the controls', and the most dof, (series, 1)."""
+        dof, grid = np.full((len(fitted), 1), self.most_dof), fitted.grid
+        if (sandwich := Sandwich.of(fitted)) is not None:
+            functional = fitted.functional("change", np.eye(fitted.model["change"].size))
+            robust = sandwich.about(grid).mapped(functional)
+            ratio, dof = (
+                (robust.scale / grid.joint().mapped(functional).scale) ** 2,
+                np.minimum(dof, robust.dof[:, None]),
+            )
+        elif self.controls is None or (ratio := self.controls.placebo_ratio(fitted)).max() <= 1:
+            return None, dof
+        else:  # only the part beyond the model's is an estimate (Satterthwaite)
+            dof = np.minimum(dof, (len(self.controls.apart) - 1) / (1 - 1 / ratio.max()) ** 2)
+        modelled = (grid.weight * grid.variance).sum(axis=(1, 2, 3))[:, None]
+        return (ratio.max(axis=1, keepdims=True) * modelled, modelled), dof
 
 
 @dataclass(frozen=True)
@@ -168,19 +205,21 @@ def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[M
     return marginal, Scores(*(own(getattr(scores, part.name)) for part in fields(scores)))
 
 
-def find_changes(null: Posterior, given: Floats | None, alpha: float, most_dof: float = np.inf) -> list[Found]:
-    """In each series of a fit without changes: at the `given` levels, or else wherever they are."""
-    found: dict[int, Found] = {}
-    null = _cut_at(null, given)
+def find_changes(null: Posterior, given: Floats | None, alpha: float, doubts: Doubts | None = None) -> list[Found]:
+    """In each series of a fit without changes: from the `given` positions on, or else wherever they are."""
+    found: list[Found] = []
+    null, inquiry = _cut_at(null, given), _Inquiry(given is not None, alpha, doubts or Doubts())
     at_once = 4 * CACHED_VALUES // (len(null.model.rows.cells) * len(null.model.noise))
     for chunk in pieces(np.arange(len(null)), at_once):
         part = null.series(chunk)
-        for members, without, sets in _starts(part, given):
-            term = step_term(without.model.rows.edges, sets)
-            fitted = fit(without.model.plus(term), _values(without))
-            own = _judge(without, fitted, sets, given is not None, alpha, most_dof)
-            found.update(zip(chunk[members].tolist(), own, strict=True))
-    return [found[series] for series in range(len(null))]
+        scan = Scan(part.bounded())
+        if given is None:
+            choices = select(scan)
+            found += inquiry.of(part, [own.changes for own in choices], [own.mass > 0 for own in choices], MOST_ROUNDS)
+        else:
+            sets = [tuple(Candidate(place, BOTH) for place in own) for own in _places(scan, given).tolist()]
+            found += inquiry.of(part, sets, [False] * len(sets), 1)
+    return found
 
 
 def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
@@ -217,73 +256,85 @@ def _places(scan: Scan, given: Floats) -> Ints:
     return np.asarray((scan.seen[:, None] & (scan.edges >= given[:, None])).argmax(axis=2))
 
 
-def _starts(null: Posterior, given: Floats | None) -> Iterator[tuple[Ints, Posterior, list[Candidates]]]:
-    """Batches whose first sets of changes can be fitted together. In a long record, each change begins a cell."""
-    scan, rows = Scan(null.bounded()), null.model.rows
-    cut = np.zeros(len(null), dtype=bool)
-    if given is None:
-        choices = select(scan)
-        sets, cut = [own.changes for own in choices], np.array([rows.binned and own.mass > 0 for own in choices])
-    else:
-        sets = [tuple(Candidate(place, BOTH) for place in own) for own in _places(scan, given).tolist()]
-    batch = np.where(cut, -np.arange(len(sets)), [len(columns_of(changes)) for changes in sets])
-    for members in equal_rows(batch):
-        part, own = null.series(members), [sets[series] for series in members]
-        if cut[members[0]]:
-            cuts = RowDates(part, 0, own[0]).likeliest()
-            part = _cut_at(part, cuts)
-            places = np.searchsorted(part.model.rows.edges, cuts).tolist()
-            own = [tuple(Candidate(place, kind) for place, (_, kind) in zip(places, own[0], strict=True))]
-        yield members, part, own
+@dataclass(frozen=True)
+class _Inquiry:
+    given: bool
+    alpha: float
+    doubts: Doubts
 
+    def of(self, null: Posterior, starts: list[Candidates], likely: list[bool], rounds: int) -> list[Found]:
+        """The rows' weights are learnt beside each start, so that a change is no outlier and no spread. Where the
+        changes then move, that is done again. In a long record, each change that is `likely` is made to begin a cell."""
+        found, cut = {}, np.array(likely) & null.model.rows.binned
+        for members in equal_rows(np.where(cut, -np.arange(len(cut)), [len(columns_of(own)) for own in starts])):
+            part, begun = null.series(members), [starts[series] for series in members]
+            if cut[members[0]]:
+                part = _cut_at(part, dates := RowDates(part, 0, begun[0]).likeliest())
+                places = np.searchsorted(part.model.rows.edges, dates).tolist()
+                begun = [tuple(Candidate(place, kind) for place, (_, kind) in zip(places, begun[0], strict=True))]
+            fitted = fit(part.model.plus(step_term(part.model.rows.edges, begun)), _values(part))
+            sets, judged = self._judge(part, fitted, begun)
+            own = dict(enumerate(judged))
+            again = [i for i in own if rounds > 1 and sets[i] != begun[i] and own[i].pvalue < WORTH_CHECKING]
+            if again:
+                redone = self.of(
+                    part.series(np.array(again)), [sets[i] for i in again], [True] * len(again), rounds - 1
+                )
+                own.update(zip(again, redone, strict=True))
+            found.update(zip(members.tolist(), own.values(), strict=True))
+        return [found[series] for series in range(len(null))]
 
-def _judge(
-    null: Posterior, fitted: Posterior, sets: list[Candidates], given: bool, alpha: float, most_dof: float
-) -> list[Found]:
-    """Under the weights that were learnt beside the first sets, so that a change is no outlier and no spread."""
-    everyone, (floor, dof) = np.arange(len(null)), _by_subjects(fitted)
-    trial = _Trial(Scan(_short_of_empty(fitted, null), floor), _kurtosis(fitted), np.minimum(dof, most_dof))
-    if not given:
-        sets = [choice.changes for choice in improve(trial.scan, sets, MOST_CHANGES)]
-    judged = _each(trial, everyone, sets, given, alpha)
-    while not given and (cut := {i: kept for i in everyone if (kept := _credible(sets[i], judged[i])) != sets[i]}):
-        series = np.array([*cut])
-        redated = improve(Scan(trial.scan.posterior.series(series), of_series(floor, series)), [*cut.values()])
-        for index, choice in zip(cut, redated, strict=True):
-            sets[index] = choice.changes
-        for index, own in zip(cut, _each(trial, series, [sets[index] for index in cut], given, alpha), strict=True):
-            judged[index] = own
+    def _judge(
+        self, null: Posterior, fitted: Posterior, sets: list[Candidates]
+    ) -> tuple[list[Candidates], list[Found]]:
+        variances, dof = self.doubts.about(fitted)
+        trial = _Trial(Scan(_short_of_empty(fitted, null), variances), _kurtosis(fitted), dof)
+        sets, judged = self._pruned(trial, sets)
+        several = np.array([len(changes) > 1 for changes in sets])
+        places = np.array([changes[0].place for changes in sets])
 
-    # The test of one change is a score test, at the fit with none. A spread that is learnt beside a change is small
-    # where that happens to fit, so the change must also show under the weights that are learnt without it.
-    several = np.array([len(changes) > 1 for changes in sets])
-    pvalue, places = np.array([own[0].pvalue for own in judged]), np.array([own[0].place for own in sets])
-    tested = under_null(fitted, "change")
+        def of_one(posterior: Posterior, chosen: Bools) -> Floats:
+            tails, series = np.zeros(len(null)), np.flatnonzero(chosen & ~(several & self.given))
+            if len(series):
+                own = replace(trial, scan=Scan(posterior, variances))
+                more = own.of_one_more(series, [()] * len(series), places[series] if self.given else None)
+                tails[series] = more.evidence.pvalue
+            return tails
 
-    def alone(posterior: Posterior, chosen: Bools) -> Floats:
-        series = np.flatnonzero(chosen & ~(several & given))
-        again = replace(trial, scan=Scan(posterior, floor))
-        tails = np.zeros(len(null))
-        if len(series):
-            tails[series] = again.of_one_more(series, [()] * len(series), places[series] if given else None).evidence.pvalue
-        return tails
+        pvalue = np.where(several, of_one(trial.scan.posterior, several), [own[0].pvalue for own in judged])
+        # A spread that is learnt beside a change is small where that happens to fit, and a few huge counts bend a fit to
+        # themselves. So the change must also show under the weights, and in the score, of the fit without it.
+        worth = pvalue < WORTH_CHECKING
+        pvalue = np.maximum(pvalue, of_one(null.bounded(), worth & (fitted.weights.spread != 1).any(axis=1)))
+        if not null.model.family.linear and worth.any():
+            scored = null.bounded()
+            scored = scored if null.model.rows.subject is not None else scored.under(as_independent(null.model))
+            pvalue = np.maximum(pvalue, of_one(scored, worth))
+        for series in np.flatnonzero(several):
+            tails = np.array([change.pvalue for change in judged[series]])
+            if self.given:
+                pvalue[series] = combined(tails, np.ones(len(tails)))
+            else:  # by Markov's inequality, one over the posterior odds of a set is a p-value
+                odds = bayes_factors(trial.scan, np.array([series]), [sets[series]])[0]
+                pvalue[series] = min(pvalue[series], max(np.exp(-max(odds, 0)), tails.min(), SMALLEST_PVALUE))
+        return sets, [
+            Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
+            for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))
+        ]
 
-    again = several | (not null.model.family.linear)
-    pvalue = np.where(again, alone(tested.under(null.model), again), pvalue)
-    pvalue = np.maximum(pvalue, alone(null.bounded(), (fitted.weights.spread != 1).any(axis=1)))
-    for series in np.flatnonzero(several):
-        tails = np.array([change.pvalue for change in judged[series]])
-        if given:
-            pvalue[series] = combined(tails, np.ones(len(tails)))
-        else:  # by Markov's inequality, one over the posterior odds of a set is a p-value
-            odds = bayes_factors(trial.scan, np.array([series]), [sets[series]])[0]
-            together = max(np.exp(-max(odds, 0)), tails.min(), SMALLEST_PVALUE)
-            pvalue[series] = min(pvalue[series], together)
-    fitted = replace(fitted, converged=fitted.converged & tested.converged)
-    return [
-        Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
-        for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))
-    ]
+    def _pruned(self, trial: _Trial, sets: list[Candidates]) -> tuple[list[Candidates], list[list[Judged]]]:
+        """The best sets near these, without the changes that are not credible beside the others."""
+        series = np.arange(len(sets))
+        if self.given:
+            return sets, _each(trial, series, sets, True, self.alpha)
+        sets = [choice.changes for choice in improve(trial.scan, series, sets, MOST_CHANGES)]
+        judged = _each(trial, series, sets, False, self.alpha)
+        while cut := {i: kept for i, own in enumerate(sets) if (kept := _credible(own, judged[i])) != own}:
+            series = np.array([*cut])
+            redated = [choice.changes for choice in improve(trial.scan, series, [*cut.values()])]
+            for index, changes, own in zip(cut, redated, _each(trial, series, redated, False, self.alpha), strict=True):
+                sets[index], judged[index] = changes, own
+        return sets, judged
 
 
 def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
@@ -318,7 +369,9 @@ def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, 
                 if trial.scan.posterior.model.rows.binned:
                     at = row_dates[index].interval(change, *ends, variances[row], alpha)
             found = more.evidence
-            judged[index].append(Judged(kind, found.pvalue[row], found.log_bayes_factor[row], at, step[row], slope[row]))
+            judged[index].append(
+                Judged(kind, found.pvalue[row], found.log_bayes_factor[row], at, step[row], slope[row])
+            )
     return judged
 
 
@@ -333,16 +386,6 @@ def _kurtosis(fitted: Posterior) -> Floats:
     root = inverse_root(gram, RIDGE * np.diagonal(gram, axis1=1, axis2=2) + 1e-200)
     fits = np.matvec(columns, fitted.mean), np.matvec(fixed, np.vecmat(np.matvec(root, np.vecmat(y, fixed)), root))
     return np.asarray(np.max([excess_kurtosis(y - own, fitted.cells.presence) for own in fits], axis=0))
-
-
-def _by_subjects(fitted: Posterior) -> tuple[Floats, Floats]:
-    """The noise variance that would give the changes the variance that the subjects show, and its dof: (series, 1)."""
-    if (sandwich := Sandwich.of(fitted)) is None:
-        return np.zeros((1, 1)), np.full((len(fitted), 1), np.inf)
-    functional, grid = fitted.functional("change", np.eye(fitted.model["change"].size)), fitted.grid
-    robust = sandwich.about(grid).mapped(functional)
-    ratio = (robust.scale / grid.joint().mapped(functional).scale).max(axis=1, keepdims=True) ** 2
-    return ratio * grid.by_hypothesis(grid.variance), robust.dof[:, None]
 
 
 def _short_of_empty(fitted: Posterior, null: Posterior) -> Posterior:

@@ -1,14 +1,18 @@
 """The gap between treated and control series at each position, from which the shocks that they share are gone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.families import Family
 from curvetest.model.model import Model
-from curvetest.solve.posterior import Weights, linearised
+from curvetest.model.terms import Covariates, Term
+from curvetest.solve.loop import fit
+from curvetest.solve.posterior import Posterior, Weights, linearised
 
+CONTROLS = "controls"  # the name of the term for the shocks that the controls share unequally, and of its input
 MOST_SWEEPS, SETTLED = 50, 1e-4  # of backfitting, and the move of the linear predictor at which it ends
 
 
@@ -62,22 +66,55 @@ class Gap:
         rows = np.bincount(self.position)[self.position]
         return np.asarray(self.between(values)[self.position] + (2 * self.treated - 1) * share * rows * (values - own))
 
-    def factors(self) -> Floats:
-        """The principal components, (k, positions), of how the control tracks differ from their mean.
-
-        A regression on them is a synthetic control whose weights sum to one. Their number grows as the cube root of
-        the positions, so that they cannot mimic a change.
-        """
+    def controls(self) -> "Controls | None":
+        """None for a single control."""
         control, count = ~self.treated, self.information.shape[1]
         tracks, which = np.unique(self.track[control], return_inverse=True)
         apart = (self.values - self.side(self.values, False)[self.position])[control]
-        cell, weight = which * count + self.position[control], self.weight[control]
-        sums, totals = (np.bincount(cell, part, len(tracks) * count).reshape(-1, count) for part in (apart * weight, weight))
-        table = sums / (totals + 1e-300) * np.sqrt(totals.mean(axis=1, keepdims=True))
-        _, sizes, vectors = np.linalg.svd(table - table.mean(axis=1, keepdims=True), full_matrices=False)
-        kept = min(len(tracks) - 1, round(count ** (1 / 3)), int((sizes > SETTLED**2 * np.sqrt(weight.sum())).sum()))
-        return np.asarray(vectors[:kept] * np.sqrt(count))
+        table = _means(which * count + self.position[control], apart, self.weight[control], len(tracks) * count)
+        return Controls(table.reshape(-1, count)) if len(tracks) > 1 else None
 
 
-def _means(labels: Ints, values: Floats, weight: Floats) -> Floats:
-    return np.asarray(np.bincount(labels, values * weight) / (np.bincount(labels, weight) + 1e-300))
+@dataclass(frozen=True)
+class Controls:
+    """How far each control lies from their mean, (controls, positions). That is zero where it has no row."""
+
+    apart: Floats
+
+    def factors(self) -> Floats:
+        """Their principal components, (k, positions), of unit variance.
+
+        A regression on these is a synthetic control whose weights sum to one. Their number grows as the cube root of
+        the positions, so that they cannot mimic a change.
+        """
+        table = self.apart - self.apart.mean(axis=0)
+        table -= table.mean(axis=1, keepdims=True)
+        values, vectors = np.linalg.eigh(table @ table.T / table.shape[1])
+        kept = np.flatnonzero(values > SETTLED**2 * values[-1] + SETTLED**4)[-round(table.shape[1] ** (1 / 3)) :]
+        return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ table)
+
+    def placebo_ratio(self, fitted: Posterior) -> Floats:
+        """The variance of the changes' coefficients over the modelled one, when each control in turn is the treated.
+
+        Noisy controls never cancel a shock in full, and this shows how much is left (Abadie et al. 2010). The model
+        counts as one more control.
+        """
+        plain, squares = replace(fitted.model.without(CONTROLS), family=Family()), []
+        for index, own in enumerate(self.apart):
+            rest = np.delete(self.apart, index, axis=0)
+            gap = own - rest.mean(axis=0)
+            y = gap[None] * np.std(fitted.y) / (np.std(gap) + SETTLED**2)
+            model = replace(plain, rows=plain.rows.with_inputs(**{CONTROLS: (factors := Controls(rest).factors())}))
+            model = replace(model, terms=(*shocks_term(len(factors)), *model.terms))
+            sizes = fit(model, y).grid.joint(model.slices["change"].start)
+            squares.append((sizes.centre / sizes.scale) ** 2)
+        return np.asarray(((len(squares) - 1) * np.mean(squares, axis=0) + 1) / len(squares))
+
+
+def shocks_term(size: int) -> tuple[Term, ...]:
+    """For so many factors, if there are any."""
+    return (replace(Covariates.of(size), name=CONTROLS, source=CONTROLS),) if size else ()
+
+
+def _means(labels: Ints, values: Floats, weight: Floats, count: int = 0) -> Floats:
+    return np.asarray(np.bincount(labels, values * weight, count) / (np.bincount(labels, weight, count) + 1e-300))

@@ -46,7 +46,9 @@ class RowDates:
             return np.array([edges[change.place], levels[0], levels[-1]])
         reached = normalised(gains / variance).cumsum()
         value, ends = levels[gains.argmax()], levels[np.searchsorted(reached, [alpha / 2, 1 - alpha / 2])]
-        return np.array([value, min(value, ends[0], edges[min(low + 1, high)]), max(value, ends[1], edges[max(high - 1, low)])])
+        return np.array(
+            [value, min(value, ends[0], edges[min(low + 1, high)]), max(value, ends[1], edges[max(high - 1, low)])]
+        )
 
     @cached_property
     def _fitted(self) -> Posterior:
@@ -65,7 +67,9 @@ class RowDates:
         inputs = {name: values[..., near] for name, values in rows.inputs.items()}
         since = inputs["u"] - edges[change.place]
         effect = step + slope * since
-        residual = fitted.working.y[0, near] - fitted.model.values(fitted.mean, inputs=inputs)[0] + effect * (since >= 0)
+        residual = (
+            fitted.working.y[0, near] - fitted.model.values(fitted.mean, inputs=inputs)[0] + effect * (since >= 0)
+        )
         levels, which = np.unique(inputs["u"], return_inverse=True)
         gains = np.bincount(which, fitted.cells.row_weight[0, near] * effect * (residual - effect / 2))
         return levels, np.asarray(gains[::-1].cumsum()[::-1], dtype=float)

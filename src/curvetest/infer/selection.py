@@ -4,7 +4,7 @@ Each series' search is a generator, which yields the set that it wants scanned. 
 """
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,14 +51,14 @@ def select(scan: Scan) -> list[Choice]:
     independent noise would choose, cut back under all the noise models.
     """
     posterior, everyone = scan.posterior, range(len(scan.posterior))
-    plain = Scan(posterior.under(as_independent(posterior.model)), scan.floor)
-    crowded = _run(plain, [_climb(()) for _ in everyone])
-    return _run(scan, [_best_of(scan, series, crowded[series].changes) for series in everyone])
+    plain = Scan(posterior.under(as_independent(posterior.model)))
+    crowded = _run(plain, {series: _climb(()) for series in everyone})
+    return _run(scan, {series: _best_of(scan, series, crowded[series].changes) for series in everyone})
 
 
-def improve(scan: Scan, sets: Sequence[Candidates], most: int = 0) -> list[Choice]:
+def improve(scan: Scan, series: Ints, sets: Sequence[Candidates], most: int = 0) -> list[Choice]:
     """From these starts. Changes are added only up to the `most`."""
-    return _run(scan, [_climb(changes, most) for changes in sets])
+    return _run(scan, {index: _climb(changes, most) for index, changes in zip(series.tolist(), sets, strict=True)})
 
 
 def bayes_factors(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> Floats:
@@ -146,9 +146,9 @@ def _joined(columns: Candidates) -> Candidates:
     return tuple(Candidate(*pair) for pair in kinds.items())
 
 
-def _run(scan: Scan, searches: list[Search]) -> list[Choice]:
-    known: list[dict[Candidates, _Answer]] = [{} for _ in searches]
-    wanted, chosen = {series: next(search) for series, search in enumerate(searches)}, {}
+def _run(scan: Scan, searches: Mapping[int, Search]) -> list[Choice]:
+    known: dict[int, dict[Candidates, _Answer]] = {series: {} for series in searches}
+    wanted, chosen = {series: next(search) for series, search in searches.items()}, {}
     while wanted:
         for series, answer in zip(list(wanted), _answers(scan, np.array([*wanted]), [*wanted.values()]), strict=True):
             known[series][wanted[series]] = answer
@@ -158,7 +158,7 @@ def _run(scan: Scan, searches: list[Search]) -> list[Choice]:
             except StopIteration as end:
                 chosen[series] = end.value
                 del wanted[series]
-    return [chosen[series] for series in range(len(searches))]
+    return [chosen[series] for series in searches]
 
 
 def _answers(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> list[_Answer]:

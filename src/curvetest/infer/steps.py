@@ -85,7 +85,9 @@ class Scores:
 
     def at(self, places: Ints) -> "Scores":
         """Each series' own places, (series, k), alone."""
-        parts = (np.take_along_axis(part, places[:, None, None], 3) for part in (self.information, self.score, self.fleeting))
+        parts = (
+            np.take_along_axis(part, places[:, None, None], 3) for part in (self.information, self.score, self.fleeting)
+        )
         return Scores(self.gram, self.cross, self.explained, *parts)
 
 
@@ -93,16 +95,20 @@ class Scores:
 class Scan:
     """For a `posterior` without changes, whose terms have fixed priors and whose rows have no groups.
 
-    The noise variance is at least `floor`, (series or 1, 1).
+    Where the design shows another noise variance than the model does, `variances` are the two: (series, 1) each.
     """
 
     posterior: Posterior
-    floor: Floats | float = 0.0
+    variances: tuple[Floats, Floats] | None = None
 
     @cached_property
     def marginal(self) -> Marginal:
         own = Marginal.of(self.posterior.products, self.posterior.model.terms, self.posterior.noise.empirical)
-        return replace(own, floor=np.maximum(own.floor, self.floor))
+        if self.variances is None:
+            return own
+        shown, modelled = self.variances
+        squares = own.squares + np.minimum(shown - modelled, 0) * own.dof
+        return replace(own, squares=squares, floor=np.maximum(own.floor, shown))
 
     @property
     def edges(self) -> Floats:
@@ -286,5 +292,7 @@ def _scan(
                 squares[1, k] += squares[1, k + 1] + gap * (2 * squares[2, k + 1] + gap * squares[0, k + 1])
                 squares[2, k] += squares[2, k + 1] + gap * squares[0, k + 1]
                 squares[0, k] += squares[0, k + 1]
-                first[series, hypothesis, 1, k] = (edges[reached] - edges[k]) ** 2 * first[series, hypothesis, 0, reached]
+                first[series, hypothesis, 1, k] = (edges[reached] - edges[k]) ** 2 * first[
+                    series, hypothesis, 0, reached
+                ]
                 reached = k if first[series, hypothesis, 0, k] else reached

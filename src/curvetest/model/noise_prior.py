@@ -94,7 +94,12 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
     noises = [(1.0, ()), *((ROUNDING, ((-1 / float(np.expm1(-2 / memory)), memory),)) for memory in memories)]
     unit = sum(model.prior for model in grid.models) / len(sizes)
     curves = [
-        Noise("curve", unit * (KINDS["fast and slow"] / len(memories) if parts else CURVED), nugget, ((size, steps), (-size / 2, steps / 2), *parts))
+        Noise(
+            "curve",
+            unit * (KINDS["fast and slow"] / len(memories) if parts else CURVED),
+            nugget,
+            ((size, steps), (-size / 2, steps / 2), *parts),
+        )
         for size, (nugget, parts) in product(sizes, noises)
     ]
     return replace(grid, models=(*grid.models, *curves))

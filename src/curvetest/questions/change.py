@@ -12,20 +12,20 @@ from curvetest.data.columns import Labels
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, period_range, seed_of
 from curvetest.data.sample import Family, Response, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.changes import CREDIBLE, Found, Judged, find_changes, likelihoods
-from curvetest.infer.controls import Gap
+from curvetest.infer.changes import CREDIBLE, Doubts, Found, Judged, find_changes, likelihoods
+from curvetest.infer.controls import CONTROLS, Gap, shocks_term
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.selection import SHORTEST_STRETCH
 from curvetest.model.basis import Warp
 from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import with_curves
 from curvetest.model.steps import ROUNDING
-from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Covariates, Flat, Term
+from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Flat, Term
 from curvetest.present.parts import Panels, Position
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import count_text, position_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
-from curvetest.questions.change_report import CONTROLS, KINDS, Change, Contrast, Detail, assumptions, panels, summary
+from curvetest.questions.change_report import KINDS, Change, Contrast, Detail, assumptions, panels, summary
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed, level_runs
@@ -128,7 +128,13 @@ def change(
 
 
 def assess(
-    sample: Sample, *, alpha: float, at: Any = None, period: Any = "auto", reference: Any = None, rng: Seed = DEFAULT_SEED
+    sample: Sample,
+    *,
+    alpha: float,
+    at: Any = None,
+    period: Any = "auto",
+    reference: Any = None,
+    rng: Seed = DEFAULT_SEED,
 ) -> Findings:
     seed_of(rng)
     dates, periods = _dates(sample, at), period_range(period, sample.axis)
@@ -203,12 +209,12 @@ def _against_controls(
         both, chosen, pvalue = _shared_positions(sample.alone(series), reference), np.array([series]), None
         expected = np.zeros(len(both.rows.levels))
         for _ in range(GAP_STEPS):
-            contrast, own, observed, most_dof = _contrast(both, reference, expected)
+            contrast, own, observed, doubts = _contrast(both, reference, expected)
             ((_, observed, null),) = _nulls(own, observed, dates, periods, alpha)
             if sample.studied:
                 yield chosen, _lesson(observed, null, dates)
                 break
-            (found,) = find_changes(null, _shares(own, dates), alpha, most_dof)
+            (found,) = find_changes(null, _shares(own, dates), alpha, doubts)
             pvalue = found.pvalue if pvalue is None else pvalue
             if pvalue > CREDIBLE or contrast.exact:
                 break
@@ -234,8 +240,8 @@ def _shared_positions(sample: Sample, reference: Any) -> Observed:
     return Observed.of(sample, Warp(sample.x[0], sample.x[-1]))
 
 
-def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contrast, Sample, Observed, float]:
-    """The gap as a series of measurements, and the most degrees of freedom that its variance can have.
+def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contrast, Sample, Observed, Doubts]:
+    """The gap as a series of measurements, and what the design says of its variance.
 
     Where each side has several subjects, every row stands for the gap, so that their scatter can judge it.
     """
@@ -245,7 +251,9 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
     position = np.searchsorted(rows.levels, rows.u)
     gap = Gap.of(both.model(WHITE, LEVEL), both.y, position, treated, expected)
     units = 1 if rows.sampled is None else min(len(np.unique(rows.sampled[side])) for side in (treated, ~treated))
-    own = replace(sample, response=Response(sample.response.name), group=None, error=None, size=None, side=None, adjust=())
+    own = replace(
+        sample, response=Response(sample.response.name), group=None, error=None, size=None, side=None, adjust=()
+    )
     if units > 1:
         kept, contrasted = np.argsort(position, kind="stable"), gap.pseudo_values
         own = own.rows(kept)
@@ -263,8 +271,9 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
     if both.bases:
         columns = np.array([contrasted(column)[order] for column in rows.inputs[ADJUST]])
         inputs[ADJUST] = columns - columns.mean(axis=1, keepdims=True)
-    if units == 1 and len(factors := gap.factors()):
-        inputs[CONTROLS] = factors
+    controls = gap.controls() if units == 1 else None
+    if controls:
+        inputs[CONTROLS] = controls.factors()
     observed = replace(
         observed,
         sample=replace(observed.sample, origin=None if units == 1 or sample.origin is None else sample.origin[order]),
@@ -272,7 +281,7 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
         units=replace(observed.units, response=sample.response),
         bases=both.bases,
     )
-    return Contrast(both, gap), own, observed, units - 1 if units > 1 else np.inf
+    return Contrast(both, gap), own, observed, Doubts(units - 1 if units > 1 else np.inf, controls)
 
 
 def _seasons(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[tuple[Ints, tuple[Term, ...]]]:
@@ -282,7 +291,9 @@ def _seasons(sample: Sample, periods: Periods | None, alpha: float) -> Iterator[
     """
     record, observed = Record.observing(sample)
     if periods is not None and periods[0] == 0:
-        periods = (record.span / record.fastest, record.span / FEWEST_SEASONS) if record.fastest > FEWEST_SEASONS else None
+        periods = (
+            (record.span / record.fastest, record.span / FEWEST_SEASONS) if record.fastest > FEWEST_SEASONS else None
+        )
     seasons, frequencies = Seasons.of(record, observed, periods, alpha), np.zeros(len(sample.y))
     frequencies[seasons.series] = np.where(np.isnan(seasons.period[seasons.series, 0]), 0, seasons.frequency)
     for chosen in equal_rows(frequencies > 0):
@@ -299,12 +310,9 @@ def _nulls(
     """Batches of the series, fitted without a change."""
     if dates is not None:
         _check_stretches(sample, dates)
-    noise, terms = everyone.noise(RECORD_HORIZON), list[Term]([LEVEL, SLOPE])
-    if everyone.rows.subject is None:
-        noise = with_curves(noise)
-    if CONTROLS in everyone.rows.inputs:
-        terms.append(replace(Covariates.of(len(everyone.rows.inputs[CONTROLS])), name=CONTROLS, source=CONTROLS))
-    model = everyone.model(noise, *terms)
+    noise = everyone.noise(RECORD_HORIZON)
+    noise = with_curves(noise) if everyone.rows.subject is None else noise
+    model = everyone.model(noise, LEVEL, SLOPE, *shocks_term(len(everyone.rows.inputs.get(CONTROLS, ()))))
     for chosen, season in _seasons(sample, periods, alpha):
         null = settled(fit(model.series(chosen).plus(*season), everyone.y[chosen]))
         for members, batch in null.alike(len(chosen)):
@@ -318,7 +326,9 @@ def _check_stretches(sample: Sample, dates: Floats) -> None:
     counts = np.diff(seen[:, [0, *places, -1]]).min(axis=0)
     if counts[short := int(counts.argmin())] < FEWEST_BESIDE_DATE:
         ends = [f"at={position_text(sample.axis.point(date))}" for date in dates[max(short - 1, 0) : short + 1]]
-        where = f"between {' and '.join(ends)}" if len(ends) > 1 else f"from {ends[0]} on" if short else f"before {ends[0]}"
+        where = (
+            f"between {' and '.join(ends)}" if len(ends) > 1 else f"from {ends[0]} on" if short else f"before {ends[0]}"
+        )
         raise InputError(
             f"{sample.axis.name!r} has {count_text(int(counts[short]), 'distinct value')} {where}, "
             f"and at least {FEWEST_BESIDE_DATE} are needed"

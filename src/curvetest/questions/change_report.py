@@ -8,17 +8,24 @@ from curvetest.arrays import Bools, Floats
 from curvetest.data.columns import label_text
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.changes import Found
-from curvetest.infer.controls import Gap
+from curvetest.infer.controls import CONTROLS, Gap
 from curvetest.infer.selection import MOST_CHANGES
 from curvetest.model.steps import Step
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Points, Position, Region
 from curvetest.present.result import Verdict
-from curvetest.present.text import amount_text, count_text, estimate_text, level_text, listing, position_text, pvalue_text
+from curvetest.present.text import (
+    amount_text,
+    count_text,
+    estimate_text,
+    level_text,
+    listing,
+    position_text,
+    pvalue_text,
+)
 from curvetest.questions.observed import Observed
 
 KINDS = ("step", "bend", "step and bend")
-CONTROLS = "controls"  # the name of the term for the shocks that the controls share unequally, and of its input
 MOST_NAMED = 5  # changes or groups, in a sentence
 DRAWN_POINTS = 200
 _WITHOUT = "without the change"
@@ -71,7 +78,9 @@ class Contrast:
     def treated_rows(self, positions: Bools) -> tuple[int, ...]:
         """Their places in the input."""
         origin = self.both.sample.origin
-        return () if origin is None else tuple(np.sort(origin[self.gap.treated & positions[self.gap.position]]).tolist())
+        return (
+            () if origin is None else tuple(np.sort(origin[self.gap.treated & positions[self.gap.position]]).tolist())
+        )
 
 
 @dataclass(frozen=True)
@@ -107,9 +116,13 @@ def summary(
             where += f" ({level_text(alpha)} interval {position_text(at.low)} to {position_text(at.high)})"
         own_evidence = f"; {pvalue_text(own.pvalue)}" if len(changes) > 1 else ""
         if detail.given:
-            sentences.append(f"At {where}, the estimates are {_sizes(replace(own, kind=KINDS[-1]), alpha)}{own_evidence}.")
+            sentences.append(
+                f"At {where}, the estimates are {_sizes(replace(own, kind=KINDS[-1]), alpha)}{own_evidence}."
+            )
         else:
             sentences.append(f"At {where}, there is {_sizes(own, alpha)}{own_evidence}.")
+    if verdict == Verdict.CHANGED and detail.found.may_be_gradual:
+        sentences.append("A smooth curve fits as well, so the change may have been gradual.")
     if len(changes) > len(named):
         sentences.append(f"That leaves out {count_text(len(changes) - len(named), 'weaker change')}.")
     return tuple(sentences)
@@ -124,7 +137,9 @@ def assumptions(detail: Detail) -> list[str]:
             sentences.append(f"A season of period {period} was allowed for.")
     if detail.contrast is not None:
         weighted = ", weighted to follow the shocks that they share" if CONTROLS in model.slices else ""
-        sentences.append(f"Without a change, the gap to the controls{weighted}{',' * bool(weighted)} would have kept its course.")
+        sentences.append(
+            f"Without a change, the gap to the controls{weighted}{',' * bool(weighted)} would have kept its course."
+        )
     if not detail.given:
         sentences.append("The dates were searched for, which the p-values and the intervals allow for.")
     if len(detail.found.changes) >= MOST_CHANGES:
@@ -160,14 +175,22 @@ def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Pa
     for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
         term, after = model["change"], (u >= start) & (u < end)
         assert isinstance(term, Step)
-        bands.append(drawn(u[after], functional[after] * (1 - posterior.functional("change", 1.0 * (term.at[0] == start))), _WITHOUT))
+        bands.append(
+            drawn(
+                u[after],
+                functional[after] * (1 - posterior.functional("change", 1.0 * (term.at[0] == start))),
+                _WITHOUT,
+            )
+        )
     points = observed.points(posterior, less=less)
     if detail.contrast is not None:
         points = replace(points, y=shown(observed.y[0] - (0 if less is None else less)))
     seasonal = any(isinstance(term, Harmonics) for term in model.terms) and not (
         detail.contrast is None and units.response.family == "binomial"
     )
-    title = ("Data and fitted course" if detail.contrast is None else "Gap to the controls") + ", with the season removed" * seasonal
+    title = (
+        "Data and fitted course" if detail.contrast is None else "Gap to the controls"
+    ) + ", with the season removed" * seasonal
     regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
     whole = Panel(title, axis.name, unit, (points,), tuple(bands), regions, log_y=units.response.scale == "log")
     return [whole] if detail.contrast is None else [_sides(detail, detail.contrast, regions), whole]
@@ -179,7 +202,9 @@ def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> P
     units, position = both.units, np.searchsorted(observed.rows.levels, observed.rows.u)
     x = both.axis.restore(both.sample.x[np.unique(gap.position, return_index=True)[1]])
     size = np.broadcast_to(1.0 if both.family.size is None else both.family.size[0], gap.position.shape)
-    sums = [[np.bincount(gap.position, size * own * (gap.treated == side)) for own in (both.y[0], 1)] for side in (1, 0)]
+    sums = [
+        [np.bincount(gap.position, size * own * (gap.treated == side)) for own in (both.y[0], 1)] for side in (1, 0)
+    ]
     treated, controls = (total / count for total, count in sums)
     if both.family.counts:
         rate = np.exp(units.centre[0])
@@ -202,4 +227,6 @@ def _date(detail: Detail, at: object) -> str:
 
 def _sizes(change: Change, alpha: float) -> str:
     parts = {"step": ("a step", change.step), "bend": ("a change in slope", change.slope_change)}
-    return listing([f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind])
+    return listing(
+        [f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind]
+    )

@@ -1,0 +1,194 @@
+"""Steps and bends: found, dated and sized, and not faked."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import xarray as xr
+
+import curvetest as ct
+from tests.questions.rates import at_least, at_most, singly
+
+X = np.arange(100)
+MONTHS = pd.date_range("2000", periods=100, freq="MS")
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape or 100)
+
+
+def dates(result):
+    return [change.at.value for change in result.changes]
+
+
+def covers(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+def panel(curves):
+    return (
+        np.tile(np.arange(curves.shape[1]), len(curves)),
+        curves.ravel(),
+        np.arange(len(curves)).repeat(curves.shape[1]),
+    )
+
+
+def test_a_given_step_is_that_of_least_squares():
+    y = noise() + 0.02 * X + 2 * (X >= 50) + 0.3 * np.maximum(X - 50, 0)
+    (found,) = ct.change(X, y, at=49.5, period=None, robust=False, independent=True).changes
+    textbook = sm.OLS(y, np.c_[X**0, X, X >= 50, np.maximum(X - 50, 0)]).fit()
+    assert (found.kind, found.at.value) == ("step and bend", 50)
+    for estimate, value, limits in zip(
+        [found.step, found.slope_change], textbook.params[2:], textbook.conf_int()[2:], strict=True
+    ):
+        np.testing.assert_allclose(
+            [estimate.value, estimate.low, estimate.high], [value, *limits], atol=np.ptp(limits) / 8
+        )
+
+
+def test_a_step_in_counts_is_in_percent():
+    season = np.c_[np.sin(X * np.pi / 6), np.cos(X * np.pi / 6)]
+    y = np.random.default_rng(0).poisson(200 * np.exp(0.3 * season[:, 0] - 0.4 * (X >= 60)))
+    (found,) = ct.change(X, y, family="poisson").changes
+    textbook = sm.GLM(y, np.c_[X >= 60, X**0, X, season], sm.families.Poisson()).fit()
+    assert (found.at.value, found.step.unit) == (60, "%")
+    assert found.step.value == pytest.approx(100 * np.expm1(textbook.params[0]), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("curve", "kind"),
+    [
+        (np.array([0, 6, 1, 8, 2, 9])[np.searchsorted([12, 35, 48, 70, 85], X, "right")], "step"),
+        (np.interp(X, [0, 12, 35, 48, 70, 85, 99], [0, 30, 6, 42, 36, 75, 30]), "bend"),
+    ],
+)
+def test_five_changes_are_not_taken_for_a_random_walk(curve, kind):
+    result = ct.change(X, curve + noise())
+    np.testing.assert_allclose(dates(result), [12, 35, 48, 70, 85], atol=1)
+    assert {change.kind for change in result.changes} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        (1.0 * (X >= 60), {}),
+        (noise() + 5 * (X >= 60) + 40 * np.isin(X, [20, 99]), {}),
+        (np.random.default_rng(0).poisson(6 * (X < 60)), {"family": "poisson"}),
+        (np.random.default_rng(0).binomial(50, 0.2 + 0.4 * (X >= 60)), {"family": "binomial", "trials": 50}),
+        (np.maximum(noise() + 5 * (X >= 60), 0), {"censored": noise() + 5 * (X >= 60) < 0}),
+        (noise() + 5 * (X >= 60) + 9 * noise(seed=1), {"adjust": noise(seed=1)}),
+    ],
+    ids=["exact", "outliers", "zeros", "proportions", "censored", "adjusted"],
+)
+def test_a_clear_step_is_found(y, options):
+    assert dates(ct.change(X, y, **options)) == [60]
+
+
+@pytest.mark.parametrize("y", [noise() + 30 * (X == 99), np.exp(X / 20) + 0.01 * noise(), 0.3 * X])
+def test_an_outlier_a_smooth_curve_or_a_line_is_no_change(y):
+    result = ct.change(X, y)
+    assert (result.verdict, result.changes) == ("inconclusive", ())
+
+
+def test_a_curve_that_is_taken_for_a_bend_is_said_to_be_possibly_gradual():
+    assert "gradual" in str(ct.change(X, 0.0015 * X**2 + noise(), alpha=0.3))
+    assert "gradual" not in str(ct.change(X, 5 * (X >= 60) + noise()))
+
+
+def test_a_long_record_is_dated_to_the_row():
+    x = np.arange(50_000)
+    result = ct.change(x, noise(len(x)) + 8 * (x >= 12_345) - 8 * (x >= 40_001), period=None)
+    assert dates(result) == [12_345, 40_001]
+    assert all(change.at.high - change.at.low <= 2 for change in result.changes)
+
+
+def test_false_claims_are_rare_and_intervals_cover():
+    x, y = X[:30], noise(200, 30)
+    assert (singly("change", x, y + 0.1 * x, period=None)["pvalue"] < 0.05).sum() <= at_most(0.05)
+    found = singly("change", x, y + 4 * (x >= 12), period=None)
+    for name, truth in [("at", 12), ("step", 4)]:
+        assert ((found[f"{name}_low"] <= truth) & (truth <= found[f"{name}_high"])).sum() >= at_least(0.95)
+
+
+def test_controls_take_out_shocks_that_they_share_unequally():
+    shocks = 30 * (X >= 30) + 3 * noise(seed=1).cumsum()
+    curves = np.linspace(1.6, 0.5, 8)[:, None] * shocks + noise(8, 100)
+    curves[:2] += 6 * (X >= 60)
+    x, y, unit = panel(curves)
+    result = ct.change(x, y, group=unit, reference=list(range(2, 8)))
+    assert dates(result) == [60]
+    assert result.changes[0].step.value == pytest.approx(6, abs=1.5)
+    assert [own.title for own in result.panels] == ["Treated and controls", "Gap to the controls"]
+
+
+def test_a_large_change_in_counts_against_a_control_is_sized_in_full():
+    mean = 300 * np.exp(0.5 * noise()) * [np.where(X >= 60, 0.1, 1), 2 + 0 * X]
+    x, y, unit = panel(np.random.default_rng(0).poisson(mean))
+    (found,) = ct.change(x, y, at=60, group=unit, reference=1, family="poisson").changes
+    assert found.step.value == pytest.approx(-90, abs=1.5)
+
+
+def test_subjects_in_two_arms_are_judged_by_their_scatter():
+    curves = noise(40, 10) + 3 * noise(40, 1, seed=1) + 5 * noise(10, seed=2)
+    curves[:20, 5:] += 2
+    x, y, subject = panel(curves)
+    result = ct.change(x, y, at=5, subject=subject, group=subject < 20, reference=False)
+    assert result.verdict == "changed" and covers(result.changes[0].step, 2)
+
+
+def test_dates_stay_dates(tmp_path):
+    y = noise() + 6 * (X >= 60)
+    result = ct.change(MONTHS, y)
+    assert dates(result) == [pd.Timestamp("2005-01-01")]
+    assert "At 2005-01-01" in str(result)
+    assert json.loads(json.dumps(result.to_dict()))["changes"][0]["at"]["value"] == "2005-01-01T00:00:00"
+    assert "without the change" in [band.label for band in result.panels[0].bands]
+    result.save_report(tmp_path / "report.html")
+    assert "change 1: at" in (tmp_path / "report.html").read_text("utf-8")
+    cube = xr.DataArray([y, 0 * y], {"time": MONTHS}, ("site", "time")).chunk(site=1)
+    found = ct.screen("change", "time", cube, pool=False)["at"].values
+    assert found[0] == np.datetime64("2005-01-01") and np.isnat(found[1])
+
+
+@pytest.mark.parametrize("options", [{}, {"at": [15, 30]}, {"family": "poisson"}])
+def test_a_row_of_a_screen_equals_the_single_call(options):
+    x = X[:48]
+    y = np.round(np.abs(20 + 2 * noise(6, 48) + np.arange(6)[:, None] * (4 * (x >= 15) - 3 * (x >= 30))))
+    y[1::2, [3, 15, 40]], y[2, 7] = np.nan, 90
+    for values, row in zip(y, singly("change", x, y, **options).to_dict("records"), strict=True):
+        result = ct.change(x, values, **options)
+        assert row["pvalue"] == pytest.approx(result.pvalue, rel=1e-5)
+        if result.verdict == "changed":
+            (strongest,) = (change for change in result.changes if change.at.value == row["at"])
+            assert row["step_low"] == pytest.approx(strongest.step.low, rel=1e-4)
+            assert options.get("at") or row["changes"] == len(result.changes)
+
+
+def test_pooling_finds_more_at_the_same_rate():
+    y = noise(300, 24)
+    y[:60] += 4 * (X[:24] >= np.random.default_rng(0).integers(6, 18, (60, 1)))
+    pooled, alone = (ct.screen("change", X[:24], y, period=None, pool=pool)["q"] <= 0.05 for pool in (True, False))
+    assert pooled[:60].sum() > alone[:60].sum() and pooled[60:].sum() <= at_most(0.05, pooled.sum())
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"at": 150}, "at=150 lies outside 'x', which runs from 0 to 99"),
+        ({"at": 99}, "1 distinct value from at=99 on"),
+        ({"at": 0}, "0 distinct values before at=0"),
+        ({"at": [50, 50.5]}, "between at=50 and at=50.5"),
+        ({"at": []}, "at holds no date"),
+        ({"at": "2005-01-01"}, "at holds dates, but 'x' holds numbers"),
+        ({"reference": 0}, "needs group"),
+        ({"group": X % 2}, "group needs reference"),
+        ({"group": X % 2, "reference": "c"}, "'c' is not a value of 'group'"),
+        ({"group": X % 2, "reference": [0, 1]}, "every label"),
+        ({"group": X % 2, "reference": 0}, "share 0 values of 'x'"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, complaint):
+    with pytest.raises(ct.InputError, match=complaint):
+        ct.change(X, noise(), **options)
