@@ -28,6 +28,7 @@ nav:
       - convexity.md
       - trend.md
       - periodicity.md
+      - change.md
       - proportionality.md
       - proportional-hazards.md
       - equal-hazards.md

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from PIL import Image
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = ("equality", "monotonicity", "convexity", "trend", "periodicity", "proportionality", "fit")
+PAGES = ("equality", "monotonicity", "convexity", "trend", "periodicity", "change", "proportionality", "fit")
 
 
 def draw(page: Path, picture: Path) -> None:

@@ -28,7 +28,7 @@ def test_dates_and_controls_repeat(command, towns, folder):
 
 def test_a_screen_lists_dates(command, towns, folder):
     assert "2003-01-01" in command(f"{towns} --by town --out found.csv --plot found.png").out
-    assert pd.read_csv("found.csv").loc[0, ["verdict", "changes", "at"]].tolist() == ["changed", 1, "2003-01-01"]
+    assert pd.read_csv("found.csv", parse_dates=["at"]).loc[0, ["changes", "at"]].tolist() == [1, pd.Timestamp("2003")]
     assert json.loads(command(f"{towns} --by town --json").out)[0]["at"] == "2003-01-01T00:00:00"
 
 

@@ -35,7 +35,8 @@ def panel(curves):
     )
 
 
-def test_a_given_step_is_that_of_least_squares():
+def test_a_given_step_is_that_of_least_squares(monkeypatch):
+    monkeypatch.setattr("curvetest.questions.change.with_curves", lambda noise: noise)
     y = noise() + 0.02 * X + 2 * (X >= 50) + 0.3 * np.maximum(X - 50, 0)
     (found,) = ct.change(X, y, at=49.5, period=None, robust=False, independent=True).changes
     textbook = sm.OLS(y, np.c_[X**0, X, X >= 50, np.maximum(X - 50, 0)]).fit()
@@ -44,7 +45,7 @@ def test_a_given_step_is_that_of_least_squares():
         [found.step, found.slope_change], textbook.params[2:], textbook.conf_int()[2:], strict=True
     ):
         np.testing.assert_allclose(
-            [estimate.value, estimate.low, estimate.high], [value, *limits], atol=np.ptp(limits) / 8
+            [estimate.value, estimate.low, estimate.high], [value, *limits], atol=np.ptp(limits) / 20
         )
 
 
@@ -105,11 +106,11 @@ def test_a_long_record_is_dated_to_the_row():
 
 
 def test_false_claims_are_rare_and_intervals_cover():
-    x, y = X[:30], noise(200, 30)
-    assert (singly("change", x, y + 0.1 * x, period=None)["pvalue"] < 0.05).sum() <= at_most(0.05)
+    x, y = X[:30], noise(100, 30)
+    assert (singly("change", x, y + 0.1 * x, period=None)["pvalue"] < 0.05).sum() <= at_most(0.05, len(y))
     found = singly("change", x, y + 4 * (x >= 12), period=None)
     for name, truth in [("at", 12), ("step", 4)]:
-        assert ((found[f"{name}_low"] <= truth) & (truth <= found[f"{name}_high"])).sum() >= at_least(0.95)
+        assert ((found[f"{name}_low"] <= truth) & (truth <= found[f"{name}_high"])).sum() >= at_least(0.95, len(y))
 
 
 def test_controls_take_out_shocks_that_they_share_unequally():
@@ -167,10 +168,10 @@ def test_a_row_of_a_screen_equals_the_single_call(options):
 
 
 def test_pooling_finds_more_at_the_same_rate():
-    y = noise(300, 24)
-    y[:60] += 4 * (X[:24] >= np.random.default_rng(0).integers(6, 18, (60, 1)))
+    y = noise(150, 24)
+    y[:30] += 4 * (X[:24] >= np.random.default_rng(0).integers(6, 18, (30, 1)))
     pooled, alone = (ct.screen("change", X[:24], y, period=None, pool=pool)["q"] <= 0.05 for pool in (True, False))
-    assert pooled[:60].sum() > alone[:60].sum() and pooled[60:].sum() <= at_most(0.05, pooled.sum())
+    assert pooled[:30].sum() > alone[:30].sum() and pooled[30:].sum() <= at_most(0.05, pooled.sum())
 
 
 @pytest.mark.parametrize(

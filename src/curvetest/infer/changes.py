@@ -93,10 +93,8 @@ class Doubts:
         if (sandwich := Sandwich.of(fitted)) is not None:
             functional = fitted.functional("change", np.eye(fitted.model["change"].size))
             robust = sandwich.about(grid).mapped(functional)
-            ratio, dof = (
-                (robust.scale / grid.joint().mapped(functional).scale) ** 2,
-                np.minimum(dof, robust.dof[:, None]),
-            )
+            ratio = (robust.scale / grid.joint().mapped(functional).scale) ** 2
+            dof = np.minimum(dof, robust.dof[:, None])
         elif self.controls is None or (ratio := self.controls.placebo_ratio(fitted)).max() <= 1:
             return None, dof
         else:  # only the part beyond the model's is an estimate (Satterthwaite)
@@ -107,7 +105,7 @@ class Doubts:
 
 @dataclass(frozen=True)
 class _Trial:
-    """A scan for tests. Each series' innovations have a `kurtosis`, and its variance at most `most_dof`: (series, 1)."""
+    """A scan for tests, with the `kurtosis` of the innovations and the `most_dof` of the variance: (series, 1)."""
 
     scan: Scan
     kurtosis: Floats
@@ -159,11 +157,16 @@ class _OneMore:
     def evidence(self) -> Evidence:
         return evidence(self.marginal, self.modes, doubt=SEARCH_DOUBT * (self.allowed.shape[1] > 1))
 
+    def alike(self, places: Ints) -> Bools:
+        """Where a change would go the same way as at each series' own place, (series, hypotheses, places)."""
+        scores = self.scores.standardised[:, :, :2]
+        return np.asarray((scores * np.take_along_axis(scores, places[:, None, None, None], 3)).sum(axis=2) >= 0)
+
     def weights(self, window: Bools) -> Floats:
-        """The posterior of (series, hypotheses, kinds, places), given a change in the `window` that is large enough to see."""
+        """The posterior of (series, hypotheses, kinds, places), given a sizeable change in the `window`."""
         large = np.array([*EFFECT_SIZES]) > TESTED_SIZE
         masses = np.stack([log_sum(log_masses(self.marginal, own)[..., large]) for own in self.modes], axis=2)
-        masses = np.where(window[:, None, None], masses + np.log(KIND_PRIOR)[:, None], -np.inf)
+        masses = np.where(window[:, :, None], masses + np.log(KIND_PRIOR)[:, None], -np.inf)
         return normalised(masses.reshape(len(masses), -1)).reshape(masses.shape)
 
     @cached_property
@@ -177,7 +180,7 @@ class _OneMore:
         return np.asarray(np.maximum((self.marginal.dof - self.marginal.optional_dof)[..., None] - [1, 1, 2], 1))
 
     def size(self, part: int, weights: Floats) -> Mixture:
-        """Of the STEP or the BEND, alone or beside the other, at any place. The noise models merge into one component."""
+        """Of the STEP or the BEND, alone or beside the other. The noise models merge into one component."""
         kinds, own = [part, BOTH], [part, part + 2]
         weight, precision = weights[:, :, kinds], self.scores.precision[:, :, own]
         total = weight.sum(axis=1)
@@ -190,7 +193,7 @@ class _OneMore:
 
 
 def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[Marginal, Scores]:
-    """Each series' own hypotheses that matter with or without one more change. A shorter list is padded with no mass."""
+    """Each series' own hypotheses that matter with or without one more change. Padding has no mass."""
     most = (scores.gains[:, :, BOTH] * allowed[:, None]).max(axis=2)
     masses = marginal.weigh(np.stack([0 * most, most], axis=2))[1]
     behind = (masses.max(axis=1, keepdims=True) - masses).min(axis=2)
@@ -231,7 +234,7 @@ def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
         scores, allowed = scores.at(_places(scan, given)), np.ones((len(posterior), len(given)), dtype=bool)
     more = _OneMore(scan.marginal, scores, allowed, np.full((1, 1, 2, 1), np.inf))
     # The variance is taken beside the first shape, so that is the likeliest step.
-    likeliest = more.weights(more.allowed)[:, :, STEP].sum(axis=1).argmax(axis=1)
+    likeliest = more.weights(more.allowed[:, None])[:, :, STEP].sum(axis=1).argmax(axis=1)
     first = replace(more.modes[STEP], score=more.modes[STEP].score[everyone, :, likeliest, None], size=np.ones(1))
     table = Likelihoods.of_modes(posterior, more.marginal, [replace(first, prior=np.full((1, 1), 1e-300)), *more.modes])
     effect = table.effect[:, :, 1:] + np.log(table.shapes[1:])[:, None]
@@ -258,13 +261,17 @@ def _places(scan: Scan, given: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class _Inquiry:
+    """What is asked of every series: about dates that were `given`, or about any."""
+
     given: bool
     alpha: float
     doubts: Doubts
 
     def of(self, null: Posterior, starts: list[Candidates], likely: list[bool], rounds: int) -> list[Found]:
-        """The rows' weights are learnt beside each start, so that a change is no outlier and no spread. Where the
-        changes then move, that is done again. In a long record, each change that is `likely` is made to begin a cell."""
+        """The rows' weights are learnt beside each start, so that a change is no outlier and no spread.
+
+        Where the changes then move, that is done again. In a long record, each `likely` one is made to begin a cell.
+        """
         found, cut = {}, np.array(likely) & null.model.rows.binned
         for members in equal_rows(np.where(cut, -np.arange(len(cut)), [len(columns_of(own)) for own in starts])):
             part, begun = null.series(members), [starts[series] for series in members]
@@ -302,14 +309,13 @@ class _Inquiry:
             return tails
 
         pvalue = np.where(several, of_one(trial.scan.posterior, several), [own[0].pvalue for own in judged])
-        # A spread that is learnt beside a change is small where that happens to fit, and a few huge counts bend a fit to
-        # themselves. So the change must also show under the weights, and in the score, of the fit without it.
+        # A spread that is learnt beside a change is small where that happens to fit, and a few huge counts bend a fit
+        # to themselves. So the change must also show under the weights, and in the score, of the fit without it.
         worth = pvalue < WORTH_CHECKING
         pvalue = np.maximum(pvalue, of_one(null.bounded(), worth & (fitted.weights.spread != 1).any(axis=1)))
         if not null.model.family.linear and worth.any():
-            scored = null.bounded()
-            scored = scored if null.model.rows.subject is not None else scored.under(as_independent(null.model))
-            pvalue = np.maximum(pvalue, of_one(scored, worth))
+            plain = as_independent(null.model) if null.model.rows.subject is None else null.model
+            pvalue = np.maximum(pvalue, of_one(null.bounded().under(plain), worth))
         for series in np.flatnonzero(several):
             tails = np.array([change.pvalue for change in judged[series]])
             if self.given:
@@ -345,7 +351,7 @@ def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
 
 
 def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, alpha: float) -> list[list[Judged]]:
-    """Each change beside the others of its set. One that was searched for may lie anywhere between its neighbours."""
+    """Each change beside the others of its set. One that was sought may lie anywhere between its neighbours."""
     judged: list[list[Judged]] = [[] for _ in sets]
     edges = trial.scan.edges
     row_dates = [RowDates(trial.scan.posterior, *pair) for pair in zip(series.tolist(), sets, strict=True)]
@@ -354,8 +360,11 @@ def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, 
         others = [sets[index][:turn] + sets[index][turn + 1 :] for index in members]
         bounds = np.array([[-1, *(own.place for own in sets[index]), len(edges)][turn : turn + 3] for index in members])
         more = trial.of_one_more(series[members], others, bounds[:, 1] if given else None)
-        places = bounds[:, 1:2] if given else np.arange(len(edges))[None]
-        weights = more.weights(more.allowed & (places > bounds[:, :1]) & (places < bounds[:, 2:]))
+        window = more.allowed[:, None]
+        if not given:
+            places = np.arange(len(edges))
+            window = window & ((places > bounds[:, :1]) & (places < bounds[:, 2:]))[:, None] & more.alike(bounds[:, 1])
+        weights = more.weights(window)
         step, slope = (more.size(part, weights).interval(alpha) for part in (STEP, BEND))
         kinds, reached = weights.sum(axis=(1, 3)).argmax(axis=1), weights.sum(axis=(1, 2)).cumsum(axis=1)
         variances = (weights * more.variance).sum(axis=(1, 2, 3))
@@ -376,8 +385,10 @@ def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, 
 
 
 def _kurtosis(fitted: Posterior) -> Floats:
-    """Of the innovations under each series' likeliest noise model: with the changes, or without, since they may have
-    taken up the very shocks that show it."""
+    """Of the innovations under each series' likeliest noise model.
+
+    It is the larger of that with the changes and that without, since they may have taken up the shocks that show it.
+    """
     noise, grid = fitted.noise, fitted.grid
     likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
     columns, y = fitted.cells.whitened(likeliest)
@@ -389,7 +400,7 @@ def _kurtosis(fitted: Posterior) -> Floats:
 
 
 def _short_of_empty(fitted: Posterior, null: Posterior) -> Posterior:
-    """The null's terms, linearised at the fit with changes, but not so far out that a stretch of zeros has no weight."""
+    """The null's terms, linearised at the fit with changes, but not so far that a stretch of zeros has no weight."""
     family = null.model.family
     if not family.counts:
         return fitted.under(null.model)

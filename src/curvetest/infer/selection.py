@@ -1,6 +1,6 @@
 """The set of changes with the most posterior mass: forward selection, backward pruning and re-dating.
 
-Each series' search is a generator, which yields the set that it wants scanned. So the scans of a batch are made together.
+Each series' search is a generator, which yields the set that it wants scanned, so that a batch shares its scans.
 """
 
 import math

@@ -84,9 +84,10 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
 
 @lru_cache(256)
 def with_curves(grid: NoiseGrid) -> NoiseGrid:
-    """Also smooth curves, nearly integrated random walks, from barely visible to bending by more than the noise in a step.
+    """Also smooth curves, nearly integrated random walks, from barely visible to far above the noise.
 
-    Unless the grid is independent, the noise on them may have a short memory or a long one.
+    Unless the grid is independent, the noise on them may have a short memory or a long one, and there are as many odds
+    on a random walk, plain or smoothed as averaging into bins smooths it.
     """
     steps = grid.steps
     sizes = np.geomspace(100 / steps, 10 * steps**3, 2 + int(1.5 * np.log(steps))).tolist()
@@ -102,6 +103,9 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
         )
         for size, (nugget, parts) in product(sizes, noises)
     ]
+    if not grid.independent:
+        walks = [_autoregressive(10 * steps), _twice_filtered(10 * steps), _twice_filtered(10 * steps, SHORTEST_MEMORY)]
+        curves += [Noise("wandering", unit * len(sizes) * CURVED / len(walks), *walk) for walk in walks]
     return replace(grid, models=(*grid.models, *curves))
 
 
@@ -217,9 +221,9 @@ def _fractional(exponent: float, longest: float) -> Covariance:
     return nugget, tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
 
 
-def _twice_filtered(memory: float) -> Covariance:
+def _twice_filtered(memory: float, shorter: float = SHORTEST_HORIZON) -> Covariance:
     """Noise that has passed through two first-order filters, and so is smoother than AR(1)."""
-    second = min(memory, SHORTEST_HORIZON) * 0.9
+    second = min(memory, shorter) * 0.9
     innovation = -np.expm1(-1 / memory) * -np.expm1(-1 / second) * (1 - second / memory)
     return ROUNDING * innovation, ((1.0, memory), (-second / memory, second))
 

@@ -38,7 +38,7 @@ class Step(Term):
 
 @dataclass(frozen=True, kw_only=True)
 class CutRows(Rows):
-    """Rows with a bin that begins at each of the levels `cuts`. The nearest edge gives way, so that none is a sliver."""
+    """Rows with a bin that begins at each of the levels `cuts`. The nearest edge gives way to it."""
 
     cuts: Floats
 

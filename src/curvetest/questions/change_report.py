@@ -1,6 +1,8 @@
 """The words and the panels of `change`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from curvetest.infer.bands import Curves, band
 from curvetest.infer.changes import Found
 from curvetest.infer.controls import CONTROLS, Gap
 from curvetest.infer.selection import MOST_CHANGES
+from curvetest.model.families import Binomial
 from curvetest.model.steps import Step
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Points, Position, Region
@@ -24,10 +27,12 @@ from curvetest.present.text import (
     pvalue_text,
 )
 from curvetest.questions.observed import Observed
+from curvetest.solve.posterior import Posterior
 
 KINDS = ("step", "bend", "step and bend")
 MOST_NAMED = 5  # changes or groups, in a sentence
 DRAWN_POINTS = 200
+_COURSE = ("level", "slope", "change")
 _WITHOUT = "without the change"
 
 
@@ -149,75 +154,71 @@ def assumptions(detail: Detail) -> list[str]:
 
 
 def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Panel]:
-    observed, posterior = detail.observed, detail.found.posterior
-    if not changes:
-        posterior = posterior.under(posterior.model.without("change"))
-    model, units, axis, x = posterior.model, observed.units, observed.axis, observed.sample.x
-    course = [name for name in model.slices if name in ("level", "slope", "change")]
-    removed = [name for name in model.slices if name not in course]
+    observed, contrast, posterior = detail.observed, detail.contrast, detail.found.posterior
+    posterior = posterior if changes else posterior.under(posterior.model.without("change"))
+    model, units = posterior.model, observed.units
+    removed = [name for name in model.slices if name not in _COURSE]
     less = model.values(posterior.mean, *removed)[0] if removed else None
-    starts = [own.at[0] for own in detail.found.changes] if changes else []
-    curves = Curves(posterior)
+    points = observed.points(posterior, less=less)
+    if contrast is not None:
+        points = replace(points, y=_shown(detail, observed.y[0] - (0 if less is None else less)))
+    title = "Data and fitted course" if contrast is None else "Gap to the controls"
+    if any(isinstance(term, Harmonics) for term in model.terms) and not isinstance(model.family, Binomial):
+        title += ", with the season removed"
+    unit = units.level_unit if contrast is None else f"gap ({units.gap_unit})"
+    regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
+    courses, log_y = tuple(_courses(detail, posterior, unit, alpha)), units.response.scale == "log"
+    whole = Panel(title, observed.axis.name, unit, (points,), courses, regions, log_y=log_y)
+    return [whole] if contrast is None else [_sides(detail, contrast, regions), whole]
 
-    def shown(values: Floats) -> Floats:
-        if detail.contrast is None:
-            return units.level(values)
-        return units.gap(values + units.centre[0] / units.size[0])
 
-    def drawn(u: Floats, functional: Floats, label: str) -> Band:
-        value, low, high = shown(band(curves.of(functional), alpha)[0].T)
-        return Band(axis.restore(x.min() + np.ptp(x) * u), value, low, high, unit, label)
-
-    unit = units.level_unit if detail.contrast is None else f"gap ({units.gap_unit})"
+def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> Iterator[Band]:
+    """The fitted one, and from each change to the next, that without it. The band is that of the change's effect."""
+    model, x = posterior.model, detail.observed.sample.x
+    starts = [own.at[0] for own in detail.found.changes] if "change" in model.slices else []
     u = np.union1d(np.linspace(0, 1, DRAWN_POINTS), np.add.outer(starts, [-1e-9, 0]))
-    functional = model.functional({"x": u, "u": u}, *course)
-    bands = [drawn(u, functional, "fitted")]
-    for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
+    inputs, positions = {"x": u, "u": u}, detail.observed.axis.restore(x.min() + np.ptp(x) * u)
+    fitted = model.values(posterior.mean, *(name for name in _COURSE if name in model.slices), inputs=inputs)[0]
+    fitted += _offset(posterior)
+    line, curves = _shown(detail, fitted), Curves(posterior)
+    yield Band(positions, line, line, line, unit, "fitted")
+    for start, end in pairwise([*starts, np.inf]):
         term, after = model["change"], (u >= start) & (u < end)
         assert isinstance(term, Step)
-        bands.append(
-            drawn(
-                u[after],
-                functional[after] * (1 - posterior.functional("change", 1.0 * (term.at[0] == start))),
-                _WITHOUT,
-            )
-        )
-    points = observed.points(posterior, less=less)
-    if detail.contrast is not None:
-        points = replace(points, y=shown(observed.y[0] - (0 if less is None else less)))
-    seasonal = any(isinstance(term, Harmonics) for term in model.terms) and not (
-        detail.contrast is None and units.response.family == "binomial"
-    )
-    title = (
-        "Data and fitted course" if detail.contrast is None else "Gap to the controls"
-    ) + ", with the season removed" * seasonal
-    regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
-    whole = Panel(title, axis.name, unit, (points,), tuple(bands), regions, log_y=units.response.scale == "log")
-    return [whole] if detail.contrast is None else [_sides(detail, detail.contrast, regions), whole]
+        effect = curves.of(posterior.functional("change", term.columns(inputs)[after] * (term.at[0] == start)))
+        value, high, low = _shown(detail, fitted[after] - band(effect, alpha)[0].T)
+        yield Band(positions[after], value, low, high, unit, _WITHOUT)
+
+
+def _offset(posterior: Posterior) -> float:
+    """What centres the fit on the points. Slow noise hardly fixes a level, and may leave it far from them."""
+    residuals = posterior.working.y - posterior.model.values(posterior.mean)
+    return float(np.average(residuals[0], weights=posterior.cells.row_weight[0]))
+
+
+def _shown(detail: Detail, values: Floats) -> Floats:
+    units = detail.observed.units
+    return units.level(values) if detail.contrast is None else units.gap(values + units.centre[0] / units.size[0])
 
 
 def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> Panel:
-    """Each side's mean, and the treated one's as the controls and its own course before any change predict it."""
+    """Each side's mean, and what the controls predict of the treated one without any change."""
     both, gap, observed, posterior = contrast.both, contrast.gap, detail.observed, detail.found.posterior
-    units, position = both.units, np.searchsorted(observed.rows.levels, observed.rows.u)
+    units, model = both.units, posterior.model
     x = both.axis.restore(both.sample.x[np.unique(gap.position, return_index=True)[1]])
-    size = np.broadcast_to(1.0 if both.family.size is None else both.family.size[0], gap.position.shape)
-    sums = [
-        [np.bincount(gap.position, size * own * (gap.treated == side)) for own in (both.y[0], 1)] for side in (1, 0)
-    ]
-    treated, controls = (total / count for total, count in sums)
-    if both.family.counts:
-        rate = np.exp(units.centre[0])
-        treated, controls = treated * rate, controls * rate
-    else:
-        treated, controls = units.level(treated), units.level(controls)
-    course = posterior.model.values(posterior.mean, *(name for name in posterior.model.slices if name != "change"))[0]
+    by_size = replace(gap, weight=np.ones(len(gap.weight)) if both.family.size is None else both.family.size[0])
+    treated, controls = (
+        mean * np.exp(units.centre[0]) if both.family.counts else units.level(mean)
+        for mean in (by_size.side(both.y[0], True), by_size.side(both.y[0], False))
+    )
+    course = model.values(posterior.mean, *(name for name in model.slices if name != "change"))[0] + _offset(posterior)
+    position = np.searchsorted(observed.rows.levels, observed.rows.u)
     course = observed.units.centre[0] + observed.units.size[0] * np.bincount(position, course) / np.bincount(position)
     without = units.level(gap.side(gap.values, False) + gap.side(gap.levels, False).mean() + course / units.size[0])
-    lines = (Band(x, without, without, without, units.level_unit, _WITHOUT), Band(x, *[controls] * 3, label="controls"))
-    points = Points(x, treated, contrast.names(True))
+    unit, points = units.level_unit, Points(x, treated, contrast.names(True))
+    lines = tuple(Band(x, own, own, own, unit, label) for own, label in [(without, _WITHOUT), (controls, "controls")])
     log_y = units.response.scale == "log"
-    return Panel("Treated and controls", both.axis.name, units.level_unit, (points,), lines, regions, log_y=log_y)
+    return Panel("Treated and controls", both.axis.name, unit, (points,), lines, regions, log_y=log_y)
 
 
 def _date(detail: Detail, at: object) -> str:
