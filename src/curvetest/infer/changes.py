@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,11 +37,15 @@ CREDIBLE = 0.05  # the p-value that each of several changes needs beside the oth
 
 @dataclass(frozen=True)
 class Judged:
-    """One change, beside the others. `at`, `step` and `slope` are each a value, low and high."""
+    """One change, beside the others. `at`, `step` and `slope` are each a value, low and high.
+
+    `share` is the posterior probability of this very place and kind.
+    """
 
     kind: int
     pvalue: float
     log_bayes_factor: float
+    share: float
     at: Floats
     step: Floats
     slope: Floats
@@ -89,6 +94,7 @@ class Doubts:
 
     def about(self, fitted: Posterior) -> tuple[tuple[Floats, Floats] | None, Floats]:
         """`Scan.variances`, from the subjects' scatter or else the controls', and the most dof, (series, 1)."""
+        ratio: Floats
         dof, grid = np.full((len(fitted), 1), self.most_dof), fitted.grid
         if (sandwich := Sandwich.of(fitted)) is not None:
             functional = fitted.functional("change", np.eye(fitted.model["change"].size))
@@ -203,7 +209,7 @@ def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[M
     def own(values: Floats) -> Floats:
         return np.broadcast_to(values, likely.shape + values.shape[2:])[np.arange(len(order))[:, None], order]
 
-    parts = {name: own(getattr(marginal, name)) for name in ("squares", "dof", "floor", "optional_dof")}
+    parts: dict[str, Any] = {name: own(getattr(marginal, name)) for name in ("squares", "dof", "floor", "optional_dof")}
     marginal = replace(marginal, **parts, constant=own(np.where(likely, marginal.constant, -1e12)))
     return marginal, Scores(*(own(getattr(scores, part.name)) for part in fields(scores)))
 
@@ -272,7 +278,8 @@ class _Inquiry:
 
         Where the changes then move, that is done again. In a long record, each `likely` one is made to begin a cell.
         """
-        found, cut = {}, np.array(likely) & null.model.rows.binned
+        found: dict[int, Found] = {}
+        cut = np.array(likely) & null.model.rows.binned
         for members in equal_rows(np.where(cut, -np.arange(len(cut)), [len(columns_of(own)) for own in starts])):
             part, begun = null.series(members), [starts[series] for series in members]
             if cut[members[0]]:
@@ -320,8 +327,9 @@ class _Inquiry:
             tails = np.array([change.pvalue for change in judged[series]])
             if self.given:
                 pvalue[series] = combined(tails, np.ones(len(tails)))
-            else:  # by Markov's inequality, one over the posterior odds of a set is a p-value
+            else:  # by Markov's inequality, one over the posterior odds of a set and those like it is a p-value
                 odds = bayes_factors(trial.scan, np.array([series]), [sets[series]])[0]
+                odds -= np.log([change.share for change in judged[series]]).sum()
                 pvalue[series] = min(pvalue[series], max(np.exp(-max(odds, 0)), tails.min(), SMALLEST_PVALUE))
         return sets, [
             Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
@@ -377,10 +385,9 @@ def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, 
                 kind, at = change.kind, edges[[change.place, *ends]]
                 if trial.scan.posterior.model.rows.binned:
                     at = row_dates[index].interval(change, *ends, variances[row], alpha)
-            found = more.evidence
-            judged[index].append(
-                Judged(kind, found.pvalue[row], found.log_bayes_factor[row], at, step[row], slope[row])
-            )
+            found, share = more.evidence, weights[row, :, kind, 0 if given else change.place].sum()
+            pvalue, log_bayes_factor = found.pvalue[row], found.log_bayes_factor[row]
+            judged[index].append(Judged(kind, pvalue, log_bayes_factor, share, at, step[row], slope[row]))
     return judged
 
 

@@ -36,7 +36,7 @@ class Gap:
         """For y, (1, n), where the gap is `expected` to be this at each position."""
         family, track, ones = model.family, model.rows.tracks.index, np.ones(y.shape)
         weights, offset = Weights(ones, 0 * ones, ones, ones, np.zeros((1, 1))), treated * expected[position]
-        predictor, shocks = ones * family.start(y, ones).mean(), np.zeros(len(expected))
+        predictor, shocks = ones * family.start(y, ones).mean(), 0 * expected
         for _ in range(MOST_SWEEPS):
             working = linearised(model, y, predictor, weights)
             response, weight = working.y[0] - offset, (working.precision * working.weight)[0]

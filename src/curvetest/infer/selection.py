@@ -63,8 +63,8 @@ def improve(scan: Scan, series: Ints, sets: Sequence[Candidates], most: int = 0)
 
 def bayes_factors(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> Floats:
     """The log mass of each set over that of none."""
-    masses = [[answer.without.mass for answer in _answers(scan, series, own)] for own in (sets, [()] * len(sets))]
-    return np.asarray(np.subtract(*masses))
+    pairs = zip(_answers(scan, series, sets), _answers(scan, series, [()] * len(sets)), strict=True)
+    return np.array([some.without.mass - none.without.mass for some, none in pairs])
 
 
 def open_places(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> Bools:

@@ -129,7 +129,8 @@ class Scan:
         alone, information, score, overlap, first = (of_series(part, series) for part in self._beside_fixed)
         place, kind, used = _padded(sets)
         count, hypotheses, size = len(series), score.shape[1], place.shape[1]
-        gram, cross = np.zeros((count, hypotheses, size, size)), np.zeros((count, hypotheses, size))
+        gram: Floats = np.zeros((count, hypotheses, size, size))
+        cross: Floats = np.zeros((count, hypotheses, size))
         own = cross
         if size:
 
@@ -169,13 +170,19 @@ class Scan:
         cells, rows, noise = self.posterior.cells, self.posterior.model.rows, self.posterior.noise
         own = (cells.scale, cells.relative_size, 1 - cells.presence, cells.steps, noise.numbers[:, self.marginal.noise])
         batch = max(len(columns), *(len(of_series(part, series)) for part in own))
-        arrays = [np.array(np.broadcast_to(of_series(part, series), (batch, part.shape[1])), order="C") for part in own]
+        scale, weight, absence, steps, numbers = (
+            np.array(np.broadcast_to(of_series(part, series), (batch, part.shape[1])), order="C") for part in own
+        )
         shape = (batch, len(self.marginal.noise))
         cross = np.zeros((*shape, 2, len(self.edges), columns.shape[2]))
         gram, first = np.zeros((*shape, 3, len(self.edges))), np.zeros((*shape, 2, len(self.edges)))
         _scan(
             np.array(np.broadcast_to(columns, (batch, *columns.shape[1:])), order="C"),
-            *arrays,
+            scale,
+            weight,
+            absence,
+            steps,
+            numbers,
             np.ascontiguousarray(rows.cell_inputs["x"]),
             rows.cell_bin,
             np.ascontiguousarray(self.edges),

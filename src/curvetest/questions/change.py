@@ -370,7 +370,9 @@ def _estimates(observed: Observed, changes: list[Judged]) -> dict[str, Floats]:
     return {
         "at": x[order][np.searchsorted(rows.u[order], at)],
         "step": units.change(np.array([own.step for own in changes])),
-        "slope_change": units.change(np.array([own.slope for own in changes]), observed.axis.slope_step / np.ptp(x)),
+        "slope_change": units.change(
+            np.array([own.slope for own in changes]), observed.axis.slope_step / float(np.ptp(x))
+        ),
     }
 
 
