@@ -31,6 +31,9 @@ from curvetest.solve.student import Mixture, log_sum, normalised
 # Somewhere in slow noise there is a change beside which it looks fast. So in a search the noise is weighed with these
 # odds against a change, and not as if there were one.
 SEARCH_DOUBT = 0.5
+# Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of that,
+# so for several it is taken as this share.
+MARKOV_SHARE = 0.1
 MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
 
@@ -327,10 +330,11 @@ class _Inquiry:
             tails = np.array([change.pvalue for change in judged[series]])
             if self.given:
                 pvalue[series] = combined(tails, np.ones(len(tails)))
-            else:  # by Markov's inequality, one over the posterior odds of a set and those like it is a p-value
+            else:  # the posterior odds of this set and of those like it
                 odds = bayes_factors(trial.scan, np.array([series]), [sets[series]])[0]
                 odds -= np.log([change.share for change in judged[series]]).sum()
-                pvalue[series] = min(pvalue[series], max(np.exp(-max(odds, 0)), tails.min(), SMALLEST_PVALUE))
+                together = max(MARKOV_SHARE * np.exp(-odds) if odds > 0 else 1, tails.min(), SMALLEST_PVALUE)
+                pvalue[series] = min(pvalue[series], together)
         return sets, [
             Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
             for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))

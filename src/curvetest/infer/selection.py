@@ -18,7 +18,7 @@ from curvetest.solve.marginal import Marginal
 from curvetest.solve.student import log_sum
 
 KIND_PRIOR = np.array([0.5, 0.25, 0.25])  # of a step, a bend and both
-ONE_MORE = 0.5  # the prior of each number of changes over that of one fewer
+DETOUR = 4.0  # the log mass that added changes may lose on the way to a better set
 SHORTEST_STRETCH = 3  # positions between changes that are searched for. Fewer are outliers.
 MOST_CHANGES = 30
 TIE = 1e-6  # in log mass: what a move must gain, so that rounding decides nothing
@@ -62,9 +62,10 @@ def improve(scan: Scan, series: Ints, sets: Sequence[Candidates], most: int = 0)
 
 
 def bayes_factors(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> Floats:
-    """The log mass of each set over that of none."""
+    """The log mass of each set over that of none, where k changes have the prior 1 / k(k + 1)."""
     pairs = zip(_answers(scan, series, sets), _answers(scan, series, [()] * len(sets)), strict=True)
-    return np.array([some.without.mass - none.without.mass for some, none in pairs])
+    masses = [some.without.mass - none.without.mass for some, none in pairs]
+    return np.asarray(masses - np.log([len(own) * (len(own) + 1) for own in sets]))
 
 
 def open_places(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> Bools:
@@ -92,7 +93,7 @@ def _over_none(search: Search) -> Search:
 
 
 def _climb(start: Candidates, most: int = MOST_CHANGES) -> Search:
-    """Until no move gains. Changes are also added two at a time, as the first end of an excursion explains little."""
+    """Until no move gains. Changes are added at a loss too, as the first end of an excursion explains little."""
     answer = yield start
     best = answer.without if start else answer.further
     while True:
@@ -101,13 +102,12 @@ def _climb(start: Candidates, most: int = MOST_CHANGES) -> Search:
             if change in best.changes:
                 answer = yield tuple(other for other in best.changes if other != change)
                 best = _better(_better(best, answer.without), answer.further)
-        while len(best.changes) < most:
-            further = (yield best.changes).further
-            if _better(best, further) is best:
-                further = (yield further.changes).further
-            if _better(best, further) is best:
+        further = best
+        while len(further.changes) < most and further.mass > best.mass - DETOUR:
+            reached, further = further, (yield further.changes).further
+            if further.changes == reached.changes:
                 break
-            best = further
+            best = _better(best, further)
         if best is before:
             return best
 
@@ -200,6 +200,12 @@ def _masses(marginal: Marginal, explained: Floats, columns: Ints) -> Floats:
 
 
 def _log_prior(changes: Candidates, places: int) -> float:
-    """Over that of none. Every choice of so many places is as likely as another."""
-    each = sum(math.log(KIND_PRIOR[kind] * ONE_MORE / places) for _, kind in changes)
-    return each + math.lgamma(len(changes) + 1)
+    """Given their number. Any places are as likely as others, and the kinds tend to agree, as in Pólya's urn.
+
+    So the k! orders of the places cancel the urn's denominator.
+    """
+    urn, total = KIND_PRIOR.tolist(), 0.0
+    for _, kind in changes:
+        total += math.log(urn[kind] / places)
+        urn[kind] += 1
+    return total
