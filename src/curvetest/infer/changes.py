@@ -31,8 +31,8 @@ from curvetest.solve.student import Mixture, log_sum, normalised
 # Somewhere in slow noise there is a change beside which it looks fast. So in a search the noise is weighed with these
 # odds against a change, and not as if there were one.
 SEARCH_DOUBT = 0.5
-# Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of that,
-# so for several it is taken as this share.
+# Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of
+# that, so for several it is taken as this share.
 MARKOV_SHARE = 0.1
 MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
