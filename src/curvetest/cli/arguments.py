@@ -30,6 +30,10 @@ def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
         settings["period"] = list(periods) if len(periods) > 1 else periods[0]
     if "within" in settings:
         settings["within"] = _stretch(settings["within"], x)
+    if "at" in settings:  # for dates, "1990" is a year
+        settings["at"] = [text if _holds_dates(x) else number_or_text(text) for text in settings["at"]]
+    if isinstance(settings.get("reference"), tuple):
+        settings["reference"] = list(settings["reference"])
     return settings
 
 
@@ -59,7 +63,9 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
         if own.dtype == "category" and is_boolean(own.cat.categories):
             data[str(own.name)] = table.read(table.find(flags), "numbers")
     if isinstance(arguments.get("group"), list) and "reference" in arguments:
-        arguments["reference"] = tuple(arguments["reference"].split("/", len(arguments["group"]) - 1))
+        given, cuts = arguments["reference"], len(arguments["group"]) - 1
+        labels = [tuple(text.split("/", cuts)) for text in (given if isinstance(given, list) else [given])]
+        arguments["reference"] = labels if isinstance(given, list) else labels[0]
     return arguments | {"data": data}
 
 
@@ -84,9 +90,14 @@ def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None)
     raise InputError(f"column {name!r} cannot be both {earlier[1].flag} and {option.flag}")
 
 
+def _holds_dates(x: "pd.Series[Any]") -> bool:
+    """They are objects if their offsets differ, or if they are a climate model's."""
+    return hasattr(x.iloc[0], "year")
+
+
 def _stretch(ends: tuple[str, str], x: "pd.Series[Any]") -> tuple[Any, ...]:
     """For dates, a year, month or day counts whole: 1990:1999 runs to the end of 1999."""
-    if not hasattr(x.iloc[0], "year"):
+    if not _holds_dates(x):
         return tuple(map(number_or_text, ends))
     try:
         low, high = (pd.Timestamp(pd.to_datetime(end, format="ISO8601", utc=True)).tz_localize(None) for end in ends)

@@ -18,7 +18,7 @@ class Search:
     """Frequencies from `low` to `high`, in cycles per span, with so many `harmonics`, none above `nyquist`.
 
     Those above `usual` show only because the times are uneven. `calendar` holds those that are likely beforehand, and
-    `day` is that of a day.
+    `day` is that of a day. One that is found must be above `fewest`.
     """
 
     low: float
@@ -28,6 +28,7 @@ class Search:
     usual: float = np.inf
     calendar: tuple[float, ...] = ()
     day: float = 0.0
+    fewest: float = 0.0
 
     @property
     def given(self) -> bool:
@@ -42,8 +43,8 @@ class Search:
         return np.asarray((frequency[:, None] == self.calendar).any(axis=1) | self.given)
 
     def unrepeated(self, frequency: Floats) -> Bools:
-        """In an open search, what fits best at the longest period is a slower swing, and no peak."""
-        return np.asarray((frequency <= self.low) & np.isfinite(self.usual) & ~self.exact(frequency))
+        """Such as what fits best at the longest period of an open search, which is a slower swing and no peak."""
+        return np.asarray((frequency <= self.fewest) & ~self.exact(frequency))
 
     @property
     def exact_prior(self) -> float:

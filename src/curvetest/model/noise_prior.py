@@ -39,6 +39,7 @@ ROUNDING = 0.05  # of one step's innovation, by which readings differ however cl
 # learns memories up to the share of the record that its length is of this.
 TELLING_STEPS = 22.0
 SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
+CURVED = 0.03  # the odds that a record with no change follows a smooth curve under white noise, and not a line
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
 
@@ -84,6 +85,33 @@ def with_walks(grid: NoiseGrid, steps: float) -> NoiseGrid:
     walks = [Noise("walk", 1 / len(totals), 1.0, ((total * memory / steps / 2, memory),)) for total in totals]
     walks += [Noise("walk", 0.02, *covariance) for covariance in _with_momentum(steps, memory)[:-2]]
     return replace(grid, models=(*grid.models, *walks), steps=steps)
+
+
+@lru_cache(256)
+def with_curves(grid: NoiseGrid) -> NoiseGrid:
+    """Also smooth curves, nearly integrated random walks, from barely visible to far above the noise.
+
+    Unless the grid is independent, the noise on them may have a short memory or a long one, and there are as many odds
+    on a random walk, plain or smoothed as averaging into bins smooths it.
+    """
+    steps = grid.steps
+    sizes = np.geomspace(100 / steps, 10 * steps**3, 2 + int(1.5 * np.log(steps))).tolist()
+    memories = () if grid.independent else (SHORTEST_HORIZON, steps)
+    noises = [(1.0, ()), *((ROUNDING, ((-1 / float(np.expm1(-2 / memory)), memory),)) for memory in memories)]
+    unit = sum(model.prior for model in grid.models) / len(sizes)
+    curves = [
+        Noise(
+            "curve",
+            unit * (KINDS["fast and slow"] / len(memories) if parts else CURVED),
+            nugget,
+            ((size, steps), (-size / 2, steps / 2), *parts),
+        )
+        for size, (nugget, parts) in product(sizes, noises)
+    ]
+    if not grid.independent:
+        walks = [_autoregressive(10 * steps), _twice_filtered(10 * steps), _twice_filtered(10 * steps, SHORTEST_MEMORY)]
+        curves += [Noise("wandering", unit * len(sizes) * CURVED / len(walks), *walk) for walk in walks]
+    return replace(grid, models=(*grid.models, *curves))
 
 
 def candidates(spacing: Spacing, horizon: float, independent: bool, weight: float) -> tuple[Noise, ...]:
@@ -219,9 +247,9 @@ def _with_momentum(longest: float, memory: float) -> list[Covariance]:
     ]
 
 
-def _twice_filtered(memory: float) -> Covariance:
+def _twice_filtered(memory: float, shorter: float = SHORTEST_HORIZON) -> Covariance:
     """Noise that has passed through two first-order filters, and so is smoother than AR(1)."""
-    second = min(memory, SHORTEST_HORIZON) * 0.9
+    second = min(memory, shorter) * 0.9
     innovation = -np.expm1(-1 / memory) * -np.expm1(-1 / second) * (1 - second / memory)
     return ROUNDING * innovation, ((1.0, memory), (-second / memory, second))
 

@@ -24,7 +24,7 @@ from curvetest.present.parts import Estimate
 from curvetest.questions.batches import settled
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import Record, drifting, find_peaks, fit_cycles
+from curvetest.questions.record import FEWEST_CYCLES, Record, drifting, find_peaks, fit_cycles
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import critical_value
@@ -136,9 +136,17 @@ class Finder:
     alpha: float
 
     @classmethod
-    def of(cls, record: Record, observed: Observed, ranges: Sequence[Periods], alpha: float, fast: bool) -> "Finder":
+    def of(
+        cls,
+        record: Record,
+        observed: Observed,
+        ranges: Sequence[Periods],
+        alpha: float,
+        fast: bool,
+        fewest: float = FEWEST_CYCLES,
+    ) -> "Finder":
         ranges = sorted(ranges)  # the shortest first, since a harmonic that two have in common is its
-        searches = tuple(record.search(periods, observed.axis, fast) for periods in ranges)
+        searches = tuple(record.search(periods, observed.axis, fast, fewest) for periods in ranges)
         for (first, short), (second, long) in pairwise(zip(searches, ranges, strict=True)):
             if first.given and second.given and first.low - second.low < 0.5:
                 name = observed.axis.name

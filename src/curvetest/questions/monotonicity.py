@@ -23,6 +23,7 @@ from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.curve import Curve, Frame, fit_curves
+from curvetest.questions.cycles import Cycle
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
@@ -61,6 +62,8 @@ class MonotonicityResult(Result):
         Of credible "rise" and "fall".
     curve, slope
         With simultaneous bands.
+    cycles
+        The seasons that were removed, the strongest first.
     """
 
     probability: float = field(metadata={"meaning": "of no reversal beyond the tolerance"})
@@ -71,6 +74,7 @@ class MonotonicityResult(Result):
     regions: tuple[Region, ...]
     curve: Band
     slope: Band
+    cycles: tuple[Cycle, ...]
 
 
 def monotonicity(
@@ -172,6 +176,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
         regions=regions,
         curve=band,
         slope=slope,
+        cycles=removed.cycles(curve.observed, curve.posterior, alpha),
         summary=(
             *_conclusion(sample, verdict, evidence, reversal, regions),
             f"From first to last it changes by {estimate_text(net_change, alpha)}.",

@@ -80,8 +80,11 @@ class Record:
     def span(self) -> float:
         return self.high - self.low
 
-    def search(self, periods: Periods, axis: Axis, fast: bool = False) -> Search:
-        """The part of the range of periods that this record can resolve: if `fast`, even below two typical steps."""
+    def search(self, periods: Periods, axis: Axis, fast: bool = False, fewest: float = FEWEST_CYCLES) -> Search:
+        """The part of the range of periods that this record can resolve: if `fast`, even below two typical steps.
+
+        An open search takes only a cycle that recurs more than the `fewest` times.
+        """
         (shortest, longest), usual = periods, np.inf
         if shortest == 0:
             low, high, usual = FEWEST_CYCLES, min(self.farthest if fast else self.fastest, MOST_CYCLES), self.fastest
@@ -97,7 +100,14 @@ class Record:
         )
         harmonics = int(min(self.harmonics, nyquist / low)) or 1
         return Search(
-            low, max(low, high), harmonics, nyquist, max(usual, 2 * low), calendar, self.span * bool(axis.zone)
+            low,
+            max(low, high),
+            harmonics,
+            nyquist,
+            max(usual, 2 * low),
+            calendar,
+            self.span * bool(axis.zone),
+            fewest * (shortest == 0),
         )
 
     def _check(self, low: float, high: float, periods: Periods, axis: Axis) -> None:

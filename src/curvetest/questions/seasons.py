@@ -10,9 +10,10 @@ from curvetest.data.axis import Axis
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.model.terms import Flat, Harmonics
 from curvetest.present.text import length_text, listing, number
-from curvetest.questions.cycles import Finder, cycle_estimates, fixed_terms, ranked
+from curvetest.questions.cycles import Cycle, Finder, cycle_estimates, cycles_of, fixed_terms, ranked
+from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import Record
+from curvetest.questions.record import FEWEST_CYCLES, Record
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 
@@ -44,22 +45,35 @@ class Season:
         """As `ranked` gives them, from a posterior that holds the terms."""
         if not self.periods:
             return np.zeros((len(posterior), 0), dtype=int), {}
-        if len(self.periods) == 1 and observed.sample.origin is None:  # a screen has no column for its amplitude
-            return np.zeros((len(posterior), 1), dtype=int), {"period": self.periods[0]}
         grid = grid.given_present() if posterior.model.terms[-1].name == "cycle" else grid
         pairs = zip(self.terms, self.periods, strict=True)
         return ranked([cycle_estimates(record, observed, posterior, grid, own.name, at, alpha) for own, at in pairs])
 
+    def cycles(self, observed: Observed, posterior: Posterior, alpha: float) -> tuple[Cycle, ...]:
+        """Of a single series, the strongest first."""
+        if not self.periods:
+            return ()
+        order, estimates = self.estimates(
+            Record.of(np.sort(observed.sample.x)), observed, posterior, posterior.grid, alpha
+        )
+        return cycles_of(Findings.ok([], {}, estimates), observed, [self.terms[index] for index in order[0]])
+
 
 def seasons(
-    record: Record, observed: Observed, ranges: Sequence[Periods], alpha: float, least: float = POSSIBLE_SEASON
+    record: Record,
+    observed: Observed,
+    ranges: Sequence[Periods],
+    alpha: float,
+    least: float = POSSIBLE_SEASON,
+    fewest: float = FEWEST_CYCLES,
 ) -> Iterator[tuple[Ints, Season]]:
-    """Batches of the series. A season that was searched for needs the `least` log Bayes factor."""
+    """Batches of the series. A season that was searched for needs the `least` log Bayes factor, unless it is
+    certain, and in an open search more than the `fewest` cycles."""
     everyone = np.arange(len(observed.y))
     if not ranges or (ranges[0] == ANY_PERIOD and not record.searchable):
         yield everyone, Season()
         return
-    finder = Finder.of(record, observed, ranges, alpha, fast=False)
+    finder = Finder.of(record, observed, ranges, alpha, False, fewest)
     search = finder.searches[0]
     if len(ranges) == 1 and search.given:
         period = np.full((len(everyone), 3), ranges[0][0] if ranges[0][0] == ranges[0][1] else record.span / search.low)

@@ -226,9 +226,11 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
             estimate[doubted, 1:] = np.clip(estimate[doubted, 1:], [-np.inf, 0], [0, np.inf])
         drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
         per = sample.axis.slope_step / record.span
-        order, estimates = season.estimates(
-            record, observed, posterior, stationary if single is posterior else posterior.grid, alpha
-        )
+        if len(season.periods) == 1 and len(sample.y) > 1:  # a screen has no column for its amplitude
+            order, estimates = np.zeros((1, 1), dtype=int), {"period": season.periods[0]}
+        else:
+            grid = stationary if single is posterior else posterior.grid
+            order, estimates = season.estimates(record, observed, posterior, grid, alpha)
         estimates["slope"] = observed.units.change(estimate, per)
         if "bend" in posterior.model.slices:
             estimates["acceleration"] = observed.units.change(

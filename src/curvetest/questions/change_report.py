@@ -1,0 +1,231 @@
+"""The words and the panels of `change`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from curvetest.arrays import Bools, Floats
+from curvetest.data.columns import label_text
+from curvetest.infer.bands import Curves, band
+from curvetest.infer.changes import Found
+from curvetest.infer.controls import CONTROLS, Gap
+from curvetest.infer.selection import MOST_CHANGES
+from curvetest.model.families import Binomial
+from curvetest.model.steps import Step
+from curvetest.model.terms import Harmonics
+from curvetest.present.parts import Band, Estimate, Panel, Points, Position, Region
+from curvetest.present.result import Verdict
+from curvetest.present.text import (
+    count_text,
+    estimate_text,
+    level_text,
+    listing,
+    position_text,
+    pvalue_text,
+)
+from curvetest.questions.observed import Observed
+from curvetest.questions.seasons import Season, season_text
+from curvetest.solve.posterior import Posterior
+
+KINDS = ("step", "bend", "step and bend")
+MOST_NAMED = 5  # changes or groups, in a sentence
+DRAWN_POINTS = 200
+_COURSE = ("level", "slope", "change")
+_WITHOUT = "without the change"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One change.
+
+    Attributes
+    ----------
+    kind
+        "step", "bend" or "step and bend", whichever is likeliest.
+    at
+        The first x after the change. For dates, its value and limits are Timestamps.
+    step
+        The jump in the level. It is in percent for counts and logs.
+    slope_change
+        The slope after, less the slope before: per unit of x, or per year for dates.
+    pvalue
+        Against no change here, beside the other changes.
+    """
+
+    kind: str
+    at: Position
+    step: Estimate
+    slope_change: Estimate
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The rows of `both` sides, and the gap between them."""
+
+    both: Observed
+    gap: Gap
+
+    @property
+    def exact(self) -> bool:
+        """Whether the gap is the same whatever change is expected, as for measurements with none missing."""
+        rows = self.both.rows
+        return self.both.family.linear and bool((rows.visits == len(rows.levels)).all())
+
+    def names(self, treated: bool) -> str:
+        group = self.both.sample.group
+        assert group is not None
+        names = [label_text(group.names[code]) for code in np.unique(group.codes[self.gap.treated == treated])]
+        return f"{group.name} {listing(names)}" if len(names) <= MOST_NAMED else f"{len(names)} groups of {group.name}"
+
+    def treated_rows(self, positions: Bools) -> tuple[int, ...]:
+        """Their places in the input."""
+        origin = self.both.sample.origin
+        return (
+            () if origin is None else tuple(np.sort(origin[self.gap.treated & positions[self.gap.position]]).tolist())
+        )
+
+
+@dataclass(frozen=True)
+class Detail:
+    """With controls, `observed` is the gap to them."""
+
+    observed: Observed
+    found: Found
+    given: bool
+    season: Season
+    contrast: Contrast | None = None
+
+
+def summary(
+    detail: Detail, verdict: Verdict, changes: tuple[Change, ...], strongest: Change, alpha: float
+) -> tuple[str, ...]:
+    name, evidence = detail.observed.units.response.name, pvalue_text(detail.found.pvalue)
+    if detail.contrast is not None:
+        name = f"{name} in {detail.contrast.names(True)}, relative to {detail.contrast.names(False)},"
+    if verdict == Verdict.CHANGED:
+        times = "" if detail.given else " once" if len(changes) == 1 else f" {len(changes)} times"
+        opening = f"{name} changed{times} ({evidence})."
+    else:
+        opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
+        opening += "; they rule out only the sizes outside the intervals." if changes else "."
+    if not changes:
+        return opening, f"The best candidate is {_sizes(strongest, alpha)} at {_date(detail, strongest.at.value)}."
+    named = sorted(sorted(changes, key=lambda own: own.pvalue)[:MOST_NAMED], key=lambda own: own.at.value)
+    sentences = [opening]
+    for own in named:
+        at = own.at
+        where = _date(detail, at.value)
+        if at.low < at.high:
+            where += f" ({level_text(alpha)} interval {position_text(at.low)} to {position_text(at.high)})"
+        own_evidence = f"; {pvalue_text(own.pvalue)}" if len(changes) > 1 else ""
+        if detail.given:
+            sentences.append(
+                f"At {where}, the estimates are {_sizes(replace(own, kind=KINDS[-1]), alpha)}{own_evidence}."
+            )
+        else:
+            sentences.append(f"At {where}, there is {_sizes(own, alpha)}{own_evidence}.")
+    if verdict == Verdict.CHANGED and detail.found.may_be_gradual:
+        sentences.append("A smooth curve fits as well, so the change may have been gradual.")
+    if len(changes) > len(named):
+        sentences.append(f"That leaves out {count_text(len(changes) - len(named), 'weaker change')}.")
+    return tuple(sentences)
+
+
+def assumptions(detail: Detail) -> list[str]:
+    observed, model = detail.observed, detail.found.fitted.model
+    periods = detail.season.periods
+    sentences = [f"{season_text(periods, observed.axis)} allowed for."] if periods else []
+    if detail.contrast is not None:
+        weighted = ", weighted to follow the shocks that they share" if CONTROLS in model.slices else ""
+        sentences.append(
+            f"Without a change, the gap to the controls{weighted}{',' * bool(weighted)} would have kept its course."
+        )
+    if not detail.given:
+        sentences.append("The dates were searched for, which the p-values and the intervals allow for.")
+    if len(detail.found.changes) >= MOST_CHANGES:
+        sentences.append(f"The search stops at {MOST_CHANGES} changes, so there may be more.")
+    course = "a straight line" if model.rows.subject is not None else "a straight line, or else a smooth curve"
+    return [*sentences, f"Apart from any change, the course is taken to be {course}."]
+
+
+def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Panel]:
+    observed, contrast, posterior = detail.observed, detail.contrast, detail.found.posterior
+    posterior = posterior if changes else posterior.under(posterior.model.without("change"))
+    model, units = posterior.model, observed.units
+    removed = [name for name in model.slices if name not in _COURSE]
+    less = model.values(posterior.mean, *removed)[0] if removed else None
+    points = observed.points(posterior, less=less)
+    if contrast is not None:
+        points = replace(points, y=_shown(detail, observed.y[0] - (0 if less is None else less)))
+    title = "Data and fitted course" if contrast is None else "Gap to the controls"
+    if any(isinstance(term, Harmonics) for term in model.terms) and not isinstance(model.family, Binomial):
+        title += ", with the season removed"
+    unit = units.level_unit if contrast is None else f"gap ({units.gap_unit})"
+    regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
+    courses, log_y = tuple(_courses(detail, posterior, unit, alpha)), units.response.scale == "log"
+    whole = Panel(title, observed.axis.name, unit, (points,), courses, regions, log_y=log_y)
+    return [whole] if contrast is None else [_sides(detail, contrast, regions), whole]
+
+
+def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> Iterator[Band]:
+    """The fitted one, and from each change to the next, that without it. The band is that of the change's effect."""
+    model, x = posterior.model, detail.observed.sample.x
+    starts = [own.at[0] for own in detail.found.changes] if "change" in model.slices else []
+    u = np.union1d(np.linspace(0, 1, DRAWN_POINTS), np.add.outer(starts, [-1e-9, 0]))
+    inputs, positions = {"x": u, "u": u}, detail.observed.axis.restore(x.min() + np.ptp(x) * u)
+    fitted = model.values(posterior.mean, *(name for name in _COURSE if name in model.slices), inputs=inputs)[0]
+    fitted += _offset(posterior)
+    line, curves = _shown(detail, fitted), Curves(posterior)
+    yield Band(positions, line, line, line, unit, "fitted")
+    for start, end in pairwise([*starts, np.inf]):
+        term, after = model["change"], (u >= start) & (u < end)
+        assert isinstance(term, Step)
+        effect = curves.of(posterior.functional("change", term.columns(inputs)[after] * (term.at[0] == start)))
+        value, high, low = _shown(detail, fitted[after] - band(effect, alpha)[0].T)
+        yield Band(positions[after], value, low, high, unit, _WITHOUT)
+
+
+def _offset(posterior: Posterior) -> float:
+    """What centres the fit on the points. Slow noise hardly fixes a level, and may leave it far from them."""
+    residuals = posterior.working.y - posterior.model.values(posterior.mean)
+    return float(np.average(residuals[0], weights=posterior.cells.row_weight[0]))
+
+
+def _shown(detail: Detail, values: Floats) -> Floats:
+    units = detail.observed.units
+    return units.level(values) if detail.contrast is None else units.gap(values + units.centre[0] / units.size[0])
+
+
+def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> Panel:
+    """Each side's mean, and what the controls predict of the treated one without any change."""
+    both, gap, observed, posterior = contrast.both, contrast.gap, detail.observed, detail.found.posterior
+    units, model = both.units, posterior.model
+    x = both.axis.restore(both.sample.x[np.unique(gap.position, return_index=True)[1]])
+    by_size = replace(gap, weight=np.ones(len(gap.weight)) if both.family.size is None else both.family.size[0])
+    treated, controls = (
+        mean * np.exp(units.centre[0]) if both.family.counts else units.level(mean)
+        for mean in (by_size.side(both.y[0], True), by_size.side(both.y[0], False))
+    )
+    course = model.values(posterior.mean, *(name for name in model.slices if name != "change"))[0] + _offset(posterior)
+    position = np.searchsorted(observed.rows.levels, observed.rows.u)
+    course = observed.units.centre[0] + observed.units.size[0] * np.bincount(position, course) / np.bincount(position)
+    without = units.level(gap.side(gap.values, False) + gap.side(gap.levels, False).mean() + course / units.size[0])
+    unit, points = units.level_unit, Points(x, treated, contrast.names(True))
+    lines = tuple(Band(x, own, own, own, unit, label) for own, label in [(without, _WITHOUT), (controls, "controls")])
+    log_y = units.response.scale == "log"
+    return Panel("Treated and controls", both.axis.name, unit, (points,), lines, regions, log_y=log_y)
+
+
+def _date(detail: Detail, at: object) -> str:
+    axis = detail.observed.axis
+    return position_text(at) if axis.kind == "dates" else f"{axis.name} {position_text(at)}"
+
+
+def _sizes(change: Change, alpha: float) -> str:
+    parts = {"step": ("a step", change.step), "bend": ("a change in slope", change.slope_change)}
+    return listing(
+        [f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind]
+    )
