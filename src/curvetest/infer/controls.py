@@ -9,8 +9,9 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.families import Family
 from curvetest.model.model import Model
 from curvetest.model.terms import Covariates, Term
+from curvetest.model.working import Weights
 from curvetest.solve.loop import fit
-from curvetest.solve.posterior import Posterior, Weights, linearised
+from curvetest.solve.posterior import Posterior
 
 CONTROLS = "controls"  # the name of the term for the shocks that the controls share unequally, and of its input
 MOST_SWEEPS, SETTLED = 50, 1e-4  # of backfitting, and the move of the linear predictor at which it ends
@@ -38,7 +39,7 @@ class Gap:
         weights, offset = Weights(ones, 0 * ones, ones, ones, np.zeros((1, 1))), treated * expected[position]
         predictor, shocks = ones * family.start(y, ones).mean(), 0 * expected
         for _ in range(MOST_SWEEPS):
-            working = linearised(model, y, predictor, weights)
+            working = model.family.linearised(y, predictor, weights)
             response, weight = working.y[0] - offset, (working.precision * working.weight)[0]
             levels = _means(track, response - shocks[position], weight)[track]
             shocks = _means(position, response - levels, weight)
