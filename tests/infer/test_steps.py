@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from curvetest.data.sample import prepare
 from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Scan, step_term
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.noise_prior import with_curves
 from curvetest.model.steps import CutRows, Step
 from curvetest.model.terms import LEVEL, SLOPE
+from curvetest.questions.record import Record
+from curvetest.solve.loop import fit
 from tests.solve.dense import assert_close, covariance_of, every_noise, rows_at, uneven, unweighted_fit
 
 
@@ -66,3 +69,14 @@ def test_no_cell_straddles_a_cut():
     rows = CutRows.of(rows_at(u), u[[1234, 4001]])
     assert {1234, 4001} <= set(rows.cells.starts.tolist())
     assert rows.cells.sizes.min() > 8
+
+
+def test_a_scan_of_censored_values_equals_the_fit_with_each_step():
+    x, y = np.arange(40.0), np.random.default_rng(0).standard_normal(40)
+    observed = Record.observing(prepare(x, np.maximum(y, 0), censored=y < 0))[1]
+    null = fit(observed.model(observed.noise(1.0), LEVEL, SLOPE), observed.y)
+    scan = Scan(null)
+    gains = scan.beside(np.arange(1), [()]).gains[0, :, STEP]
+    for place in (5, 22):
+        stepped = null.under(null.model.plus(step_term(scan.edges, [(Candidate(place, STEP),)]))).grid.marginal
+        np.testing.assert_allclose(scan.marginal.squares[0] - gains[:, place], stepped.squares[0], rtol=1e-4)

@@ -14,6 +14,7 @@ from curvetest.model.terms import of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.marginal import RIDGE, Marginal
 from curvetest.solve.posterior import Posterior
+from curvetest.solve.products import of_hypotheses
 
 STEP, BEND, BOTH = range(3)
 ALIASED = 1e-8  # of a column's information: what rounding leaves of one that the other terms mimic
@@ -158,8 +159,17 @@ class Scan:
         """The diagonal of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `fleeting`."""
         cells, marginal, everyone = self.posterior.cells, self.marginal, np.arange(len(self.posterior))
         fixed, gram, first = self._products(cells.design(), everyone)
+        score, shared = self._products(cells.mean[..., None], everyone)[0], fixed[..., :0]
+        if cells.nuisance:  # its columns are projected out first, as they are in `Products`
+            root, known = (of_hypotheses(own, marginal.noise) for own in cells.nuisance_products(self.posterior.noise))
+            further = self._products(cells.nuisance.columns, everyone)[0]
+            shared = further @ root.mT[:, :, None]
+            score = score - further @ cells.nuisance.mean[:, None, None, :, None] - shared @ known[:, :, None, :, -1:]
+            fixed = fixed - shared @ known[:, :, None, :, :-1]
+            shared = shared / np.sqrt(self.posterior.products.innovation[:, marginal.noise, None, None, None])
         overlap = fixed @ marginal.root.mT[:, :, None]
-        score = self._products(cells.mean[..., None], everyone)[0] - overlap @ marginal.fixed_score[:, :, None, :, None]
+        score = score - overlap @ marginal.fixed_score[:, :, None, :, None]
+        overlap = np.concatenate([overlap, shared], axis=-1) if cells.nuisance else overlap
         jump = first[:, :, STEP]
         lasting = jump.sum(axis=2) / np.vecdot(gram[:, :, STEP], 1.0 * (jump > 0))
         fleeting = first * np.maximum(1 - lasting, 0)[..., None, None]

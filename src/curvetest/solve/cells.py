@@ -14,7 +14,7 @@ from curvetest.model.terms import ADJUST, CHUNK_ROWS, Flat, of_series
 from curvetest.model.working import Working
 from curvetest.solve.inside import Inside
 from curvetest.solve.kalman import Whitener
-from curvetest.solve.nuisance import Nuisance, integrated_out, whitened_further
+from curvetest.solve.nuisance import Nuisance, integrated_out, overlap_with, whitened_further
 from curvetest.solve.products import Products
 from curvetest.solve.reference import Variances
 
@@ -210,6 +210,11 @@ class Cells:
         absorption = self.model.absorption
         unabsorbed = np.ones((1, len(noise))) - (absorption.spent[:, None] if absorption else 0)
         return Products(gram, cross, total, cells, dof, squares, floor, log_prior + log_odds, innovation, unabsorbed)
+
+    def nuisance_products(self, noise: NoiseGrid) -> tuple[Floats, Floats]:
+        """For the columns G of the `nuisance`: the inverse root R of I + G'PG, and R G'P[X, y], by model."""
+        sums = self._reduced(noise, lambda values: values.mT @ values, lambda parts: sum(parts[1:], parts[0]))[0]
+        return overlap_with(sums, self.model.size)
 
     @cached_property
     def variances(self) -> Variances:

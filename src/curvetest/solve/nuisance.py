@@ -35,12 +35,16 @@ class Nuisance:
         return cls((root @ effect).mT, np.matvec(root, score), information[:, 0, 0] / 2)
 
 
-def integrated_out(sums: Floats, size: int) -> tuple[Floats, Floats]:
-    """From the cross-products of whitened [X, G, y], where X has this size, those of [X, y], and log |I + G'G|."""
-    own, kept = slice(size, -1), np.r_[:size, -1]
-    block = sums[..., own, own]
+def overlap_with(sums: Floats, size: int) -> tuple[Floats, Floats]:
+    """From the cross-products of whitened [X, G, y], with X of this size: a root R of (I + G'G)⁻¹, and RG'[X, y]."""
+    block = sums[..., size:-1, size:-1]
     root = inverse_root(block, np.ones(block.shape[:-1]))
-    overlap = root @ sums[..., own, :][..., kept]
+    return root, root @ sums[..., size:-1, :][..., np.r_[:size, -1]]
+
+
+def integrated_out(sums: Floats, size: int) -> tuple[Floats, Floats]:
+    """From the same, the cross-products of [X, y], and log |I + G'G|."""
+    (root, overlap), kept = overlap_with(sums, size), np.r_[:size, -1]
     log_det = -2 * np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
     return sums[..., kept, :][..., kept] - overlap.mT @ overlap, log_det
 
