@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import xarray as xr
+from matplotlib.figure import Figure
 
 import curvetest as ct
 from tests.questions.rates import at_least, at_most, singly
@@ -193,3 +194,34 @@ def test_pooling_finds_more_at_the_same_rate():
 def test_bad_options_are_refused_by_name(options, complaint):
     with pytest.raises(ct.InputError, match=complaint):
         ct.change(X, noise(), **options)
+
+
+def test_a_bad_year_that_subjects_share_is_no_change():
+    rng, years, who = np.random.default_rng(0), np.tile(np.arange(30), 20), np.arange(20).repeat(30)
+    y = rng.standard_normal((60, 30))[:, years] + rng.normal(0, 0.3, (60, 600)) + who / 5
+    y[:10] += 5 * (years >= 15)
+    claimed = ct.screen("change", years, y, subject=who, at=15, period=None, pool=False).pvalue < 0.05
+    assert claimed[:10].sum() >= 9 and claimed[10:].sum() <= 8
+
+
+def test_a_season_with_aliased_harmonics_leaves_the_subjects_intervals_finite():
+    rng, years, who = np.random.default_rng(0), np.tile(np.arange(36), 12), np.arange(12).repeat(36)
+    y = np.sin(2 * np.pi * years / 7.5) + 2 * (years >= 20) + rng.standard_normal(432)
+    step = ct.change(years, y, subject=who, at=20, period=(6, 9)).changes[0].step
+    assert 1 < step.low < 2 < step.high < 3
+
+
+def test_many_controls_leave_a_short_record_its_degrees_of_freedom():
+    x, unit = np.tile(np.arange(6), 20), np.arange(20).repeat(6)
+    y = np.random.default_rng(0).standard_normal(120) + 30 * ((unit == 0) & (x >= 3))
+    result = ct.change(x, y, group=unit, reference=list(range(1, 20)), at=3)
+    assert 1e-8 < result.pvalue < 0.05 and 0 < result.changes[0].step.low < 30 < result.changes[0].step.high
+
+
+def test_the_fitted_course_follows_a_wandering_level_and_no_band_hides_the_points():
+    walk = np.random.default_rng(0).standard_normal(100).cumsum().cumsum()
+    panel = ct.change(X, walk, at=50).panels[0]
+    assert np.abs(np.interp(X, panel.bands[0].x, panel.bands[0].value) - panel.points[0].y).max() < np.ptp(walk) / 10
+    counts = np.random.default_rng(0).poisson(np.exp(np.minimum(X, 60 - X / 2) / 8))
+    axes = ct.change(X, counts, family="poisson", at=40).plot(Figure().subplots())
+    assert axes[0].get_ylim()[1] < 5 * counts.max()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.infer.compression import compressed
 from curvetest.infer.controls import Controls
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.dating import RowDates
@@ -225,7 +226,7 @@ def find_changes(null: Posterior, given: Floats | None, alpha: float, doubts: Do
     at_once = 4 * CACHED_VALUES // (len(null.model.rows.cells) * len(null.model.noise))
     for chunk in pieces(np.arange(len(null)), at_once):
         part = null.series(chunk)
-        scan = Scan(part.bounded())
+        scan = Scan(compressed(part.bounded(), level=False))
         if given is None:
             choices = select(scan)
             found += inquiry.of(part, [own.changes for own in choices], [own.mass > 0 for own in choices], MOST_ROUNDS)
@@ -306,7 +307,7 @@ class _Inquiry:
         self, null: Posterior, fitted: Posterior, sets: list[Candidates]
     ) -> tuple[list[Candidates], list[Found]]:
         variances, dof = self.doubts.about(fitted)
-        trial = _Trial(Scan(_short_of_empty(fitted, null), variances), _kurtosis(fitted), dof)
+        trial = _Trial(Scan(compressed(_short_of_empty(fitted, null), level=False), variances), _kurtosis(fitted), dof)
         sets, judged = self._pruned(trial, sets)
         several = np.array([len(changes) > 1 for changes in sets])
         places = np.array([changes[0].place for changes in sets])

@@ -86,12 +86,13 @@ class Controls:
         """Their principal components, (k, positions), of unit variance.
 
         A regression on these is a synthetic control whose weights sum to one. Their number grows as the cube root of
-        the positions, so that they cannot mimic a change.
+        the positions, so that they cannot mimic a change, and leaves a line, a change and the noise their own.
         """
         table = self.apart - self.apart.mean(axis=0)
         table -= table.mean(axis=1, keepdims=True)
         values, vectors = np.linalg.eigh(table @ table.T / table.shape[1])
-        kept = np.flatnonzero(values > SETTLED**2 * values[-1] + SETTLED**4)[-round(table.shape[1] ** (1 / 3)) :]
+        most = max(min(round(table.shape[1] ** (1 / 3)), (table.shape[1] - 5) // 3), 0)
+        kept = np.flatnonzero(values > SETTLED**2 * values[-1] + SETTLED**4)[::-1][:most][::-1]
         return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ table)
 
     def placebo_ratio(self, fitted: Posterior) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
+from curvetest.infer.compression import compressed
 from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, with_fixed
 from curvetest.infer.peaks import time_sd
 from curvetest.infer.score import evidence, score_test
@@ -13,7 +14,6 @@ from curvetest.infer.search import FEW_CYCLES, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.tails import combined
 from curvetest.model.empirical import Effects
-from curvetest.model.families import NegativeBinomial
 from curvetest.model.terms import (
     EFFECT_SIZES,
     ROWS_PER_HARMONIC,
@@ -23,13 +23,11 @@ from curvetest.model.terms import (
 )
 from curvetest.solve.loop import fit, under_null
 from curvetest.solve.marginal import Marginal, times
-from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
 WORTH_CHECKING = 0.3  # the p-value above which the scatter could change nothing that matters
-LINEAR_COUNTS = 10.0  # events, below which a count is taken much as it is
 
 
 def tamed(posterior: Posterior) -> Posterior:
@@ -50,30 +48,11 @@ def tamed(posterior: Posterior) -> Posterior:
 
 def for_scores(null: Posterior) -> Posterior:
     """A fit without the cycle, in which neither an outlier nor one epidemic outweighs all the rest."""
-    return _compressed(tamed(null).bounded())
+    return compressed(tamed(null).bounded())
 
 
 def without_cycle(fitted: Posterior) -> Posterior:
-    return _compressed(under_null(tamed(fitted), "cycle"))
-
-
-def _compressed(null: Posterior) -> Posterior:
-    """Counts that are many times the median are taken by their logarithm.
-
-    That bends the mean of a row by its Poisson variance. So it sets in later where counts are few, and where unequal
-    exposures could turn that bias into a cycle.
-    """
-    family, working = null.model.family, null.working
-    if not isinstance(family, NegativeBinomial):
-        return null
-    present, mean = working.present, family.mean(null.predictor)
-    known = 1 / (family.size * np.vecdot(mean, present)[:, None] / present.sum(axis=1, keepdims=True))
-    uneven = known - np.vecdot(known, present)[:, None] / present.sum(axis=1, keepdims=True)
-    bias = np.sqrt(np.vecdot(uneven**2 / (known + null.weights.excess), present))[:, None]
-    typical = quantiles(null.y, present > 0, np.array([[0.5]]))
-    reach = 1 + (typical + LINEAR_COUNTS / family.size) / mean + 2 * bias
-    residual = reach * np.log1p(np.maximum(working.y - null.predictor, -1) / reach)
-    return replace(null, working=replace(working, y=null.predictor + residual))
+    return compressed(under_null(tamed(fitted), "cycle"))
 
 
 def cycle_modes(posterior: Posterior) -> tuple[Modes, Floats]:

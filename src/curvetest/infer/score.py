@@ -105,7 +105,9 @@ def _tails(marginal: Marginal, modes: Modes) -> Floats:
     variance = np.maximum((marginal.squares[..., None] - inside) / dof, marginal.floor[..., None])
     dof = np.minimum(dof, modes.most_dof)
     share = explained / (inside + variance * dof)
-    return positive_form((shrink - share[..., None]) * counted, share, dof)
+    weights = (shrink - share[..., None]) * counted
+    # With nothing left for the noise, a shape whose directions count alike explains all of any data.
+    return np.where((dof < 0.01) & (np.abs(weights).max(axis=-1) < 1e-3), 1, positive_form(weights, share, dof))
 
 
 def _heavy_tailed_dof(

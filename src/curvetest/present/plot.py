@@ -142,8 +142,21 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str
         line = ax.axhline(panel.baseline, color="black", linewidth=0.7, linestyle=(0, (4, 3)), zorder=2)
         if panel.baseline_label:
             keys.append((panel.baseline_label, line))
+    _keep_data_in_view(ax, panel)
     _mark_axes(ax, panel, knee)
     _legend(ax, dict(keys))
+
+
+def _keep_data_in_view(ax: Axes, panel: Panel) -> None:
+    """A band that runs off to the sky is cut, or it would flatten the points."""
+    values = np.concatenate([np.zeros(0), *(points.y[np.isfinite(points.y)] for points in panel.points)])
+    if panel.log_y or not values.size or not (reach := np.ptp(values)):
+        return
+    low, high = ax.get_ylim()
+    if high - low > 5 * reach:
+        ax.set_ylim(
+            max(min(ax.dataLim.y0, values.min()), values.min() - reach) - reach / 20, min(high, values.max() + reach)
+        )
 
 
 def _scatter(ax: Axes, panel: Panel, points: Points, colour: str, marker: str) -> None:

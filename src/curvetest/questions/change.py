@@ -17,8 +17,9 @@ from curvetest.infer.controls import CONTROLS, Gap, shocks_term
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.selection import SHORTEST_STRETCH
 from curvetest.model.basis import Warp
+from curvetest.model.families import Family as Measurements
 from curvetest.model.noise import WHITE
-from curvetest.model.noise_prior import with_curves
+from curvetest.model.noise_prior import noise_prior, with_curves
 from curvetest.model.steps import ROUNDING
 from curvetest.model.terms import ADJUST, LEVEL, SLOPE
 from curvetest.present.parts import Panels, Position
@@ -30,7 +31,7 @@ from curvetest.questions.cycles import Cycle
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed, level_runs
-from curvetest.questions.record import RECORD_HORIZON, Record
+from curvetest.questions.record import RECORD_HORIZON, Record, as_one_series
 from curvetest.questions.seasons import Season, seasons
 from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
@@ -205,7 +206,31 @@ def _assess_batch(sample: Sample, dates: Floats | None, periods: tuple[Periods, 
             yield chosen, _lesson(observed, null, dates)
             continue
         found = find_changes(null, _shares(sample, dates), alpha)
+        if observed.rows.subject is not None:
+            found = _beyond_shared_noise(observed, null, found, _shares(sample, dates), alpha)
         yield chosen, _findings(Detail(observed, found[0], dates is not None, season), found, alpha)
+
+
+def _beyond_shared_noise(
+    observed: Observed, null: Posterior, found: list[Found], given: Floats | None, alpha: float
+) -> list[Found]:
+    """Subjects agree on a bad year too, so their mean must also stand out from the noise that they share."""
+    one = as_one_series(null.bounded(), with_curves(noise_prior(observed.spacing_in_time, RECORD_HORIZON)))
+    values = np.where(one.working.present > 0, one.working.y, np.nan)
+    shared = find_changes(settled(fit(replace(one.model, family=Measurements()), values)), given, alpha)
+    return [_more_cautious(own, mean, given is not None) for own, mean in zip(found, shared, strict=True)]
+
+
+def _more_cautious(own: Found, other: Found, paired: bool) -> Found:
+    """With the larger p-values and, if their changes are the same, the wider intervals."""
+    changes = [replace(change, pvalue=max(change.pvalue, other.pvalue)) for change in own.changes]
+    for index, (first, second) in enumerate(zip(own.changes, other.changes, strict=True) if paired else ()):
+        step, slope = (
+            ours if np.ptp(ours) > np.ptp(theirs) else ours[0] + theirs - theirs[0]
+            for ours, theirs in [(first.step, second.step), (first.slope, second.slope)]
+        )
+        changes[index] = replace(first, pvalue=max(first.pvalue, second.pvalue), step=step, slope=slope)
+    return replace(own, pvalue=max(own.pvalue, other.pvalue), changes=tuple(changes))
 
 
 def _against_controls(

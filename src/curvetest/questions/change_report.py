@@ -13,8 +13,9 @@ from curvetest.infer.changes import Found
 from curvetest.infer.controls import CONTROLS, Gap
 from curvetest.infer.selection import MOST_CHANGES
 from curvetest.model.families import Binomial
+from curvetest.model.rows import Inputs
 from curvetest.model.steps import Step
-from curvetest.model.terms import Harmonics
+from curvetest.model.terms import LEVEL, SLOPE, Harmonics, Spline
 from curvetest.present.parts import Band, Estimate, Panel, Points, Position, Region
 from curvetest.present.result import Verdict
 from curvetest.present.text import (
@@ -27,6 +28,7 @@ from curvetest.present.text import (
 )
 from curvetest.questions.observed import Observed
 from curvetest.questions.seasons import Season, season_text
+from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 
 KINDS = ("step", "bend", "step and bend")
@@ -177,7 +179,7 @@ def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> I
     u = np.union1d(np.linspace(0, 1, DRAWN_POINTS), np.add.outer(starts, [-1e-9, 0]))
     inputs, positions = {"x": u, "u": u}, detail.observed.axis.restore(x.min() + np.ptp(x) * u)
     fitted = model.values(posterior.mean, *(name for name in _COURSE if name in model.slices), inputs=inputs)[0]
-    fitted += _offset(posterior)
+    fitted += _drift(posterior, inputs)
     line, curves = _shown(detail, fitted), Curves(posterior)
     yield Band(positions, line, line, line, unit, "fitted")
     for start, end in pairwise([*starts, np.inf]):
@@ -188,10 +190,13 @@ def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> I
         yield Band(positions[after], value, low, high, unit, _WITHOUT)
 
 
-def _offset(posterior: Posterior) -> float:
-    """What centres the fit on the points. Slow noise hardly fixes a level, and may leave it far from them."""
-    residuals = posterior.working.y - posterior.model.values(posterior.mean)
-    return float(np.average(residuals[0], weights=posterior.cells.row_weight[0]))
+def _drift(posterior: Posterior, inputs: Inputs) -> Floats:
+    """The slow part of the noise, without which a line may lie far from the points."""
+    model, working = posterior.model, posterior.working
+    terms = (LEVEL, SLOPE, Spline.suited_to("bend", 0, len(model.rows.levels)))
+    left = replace(working, y=working.y - model.values(posterior.mean))
+    smooth = replace(posterior, model=as_independent(replace(model, terms=terms)), working=left)
+    return np.asarray(smooth.model.values(smooth.mean, inputs=inputs)[0])
 
 
 def _shown(detail: Detail, values: Floats) -> Floats:
@@ -209,7 +214,9 @@ def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> P
         mean * np.exp(units.centre[0]) if both.family.counts else units.level(mean)
         for mean in (by_size.side(both.y[0], True), by_size.side(both.y[0], False))
     )
-    course = model.values(posterior.mean, *(name for name in model.slices if name != "change"))[0] + _offset(posterior)
+    course = model.values(posterior.mean, *(name for name in model.slices if name != "change"))[0] + _drift(
+        posterior, model.rows.inputs
+    )
     position = np.searchsorted(observed.rows.levels, observed.rows.u)
     course = observed.units.centre[0] + observed.units.size[0] * np.bincount(position, course) / np.bincount(position)
     without = units.level(gap.side(gap.values, False) + gap.side(gap.levels, False).mean() + course / units.size[0])

@@ -15,6 +15,7 @@ from curvetest.infer.peaks import Peaks, peaks_of
 from curvetest.infer.search import Search
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
+from curvetest.model.noise import NoiseGrid
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import Lattice, Spacing
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, ROWS_PER_HARMONIC, Flat, Harmonics, Polynomial
@@ -134,6 +135,15 @@ def drifting(observed: Observed, search: Search) -> Model:
     degree = 2 if search.high >= FEWEST_CYCLES else 1
     drift = Polynomial("drift", degree, Flat(DRIFT_ABSENCE * (1 + degree) / 2), "x", first=1)
     return observed.model(observed.noise(RECORD_HORIZON), LEVEL, drift)
+
+
+def as_one_series(posterior: Posterior, noise: NoiseGrid) -> Posterior:
+    """The subjects as replicates in time, each with its own level taken out."""
+    model, working, rows = posterior.model, posterior.working, posterior.model.rows
+    levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
+    order, rows = rows.as_one_series()
+    working = replace(working, y=working.y - levels, least=0 * working.least).rows(order)
+    return replace(posterior, model=replace(model, rows=rows, noise=noise), working=working)
 
 
 def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:

@@ -18,7 +18,6 @@ from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import noise_prior, with_walks
-from curvetest.model.spacing import Spacing
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Polynomial, Term, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
@@ -30,7 +29,7 @@ from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Record
+from curvetest.questions.record import DRIFT_ABSENCE, RECORD_HORIZON, Record, as_one_series
 from curvetest.questions.seasons import Season, season_text, seasons
 from curvetest.solve.grid import Grid
 from curvetest.solve.loop import as_independent, fit, under_null
@@ -205,7 +204,10 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
         if sample.studied:
             yield chosen, observed.lesson(posterior, _likelihoods, RECORD_HORIZON)
             continue
-        single = posterior if observed.rows.subject is None else _as_one_series(posterior, everyone.spacing_in_time)
+        single = posterior
+        if observed.rows.subject is not None:
+            spacing = everyone.spacing_in_time
+            single = as_one_series(posterior, with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
         walks = _walks(single)
         stationary = single.grid.given_noise(~walks)
         functional = posterior.functional("slope", np.sqrt([12.0]))
@@ -288,16 +290,6 @@ def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     if not record.searchable:
         return ()
     return (Polynomial("bend", 1, Flat(2 * DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
-
-
-def _as_one_series(posterior: Posterior, spacing: Spacing) -> Posterior:
-    """The subjects as replicates in time, each with its own level taken out."""
-    model, working, rows = posterior.model, posterior.working, posterior.model.rows
-    levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
-    order, rows = rows.as_one_series()
-    model = replace(model, rows=rows, noise=with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
-    working = replace(working, y=working.y - levels, least=0 * working.least).rows(order)
-    return replace(posterior, model=model, working=working)
 
 
 def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Alternative) -> str:

@@ -69,8 +69,11 @@ class Sandwich:
         and the rest of the posterior covariance is the bias that the prior allows for."""
         joint, variance = grid.joint(), (grid.weight * grid.variance).sum(axis=(1, 2, 3))[:, None, None]
         bread = replace(grid, score=0 * grid.score, variance=np.ones(grid.variance.shape)).joint().covariance
-        values, vectors = np.linalg.eigh(joint.covariance - variance * bread @ self.gram @ bread)
-        return RobustJoint(self, joint.centre, bread, vectors * np.sqrt(np.maximum(values, 0))[:, None], variance)
+        # The vast variance of an empty column, such as an aliased harmonic's, would drown the rest in rounding.
+        unit = np.where(np.diagonal(self.gram, axis1=1, axis2=2) > 0, 1, joint.scale)[..., None]
+        values, vectors = np.linalg.eigh((joint.covariance - variance * bread @ self.gram @ bread) / unit / unit.mT)
+        bias_root = unit * vectors * np.sqrt(np.maximum(values, 0))[:, None]
+        return RobustJoint(self, joint.centre, bread, bias_root, variance)
 
 
 @dataclass(frozen=True)
