@@ -281,6 +281,25 @@ def periodicity_yes_or_no_with_a_rise(rng: Rng, m: int) -> bool:
     return claimed(ct.periodicity, u, 1 * (between(rng, 3, 60) * (u - 0.5) > rng.logistic(size=m)), family="binomial")
 
 
+@null("periodicity/a-walk-with-momentum", ceiling=10, sizes=(30, 1500))
+def periodicity_a_walk_with_momentum(rng: Rng, m: int) -> bool:
+    return claimed(ct.periodicity, np.arange(m), ar(rng, m, rng.uniform(0, 0.95)).cumsum())
+
+
+@null("periodicity/some-nights-only", ceiling=7.5, sizes=(20, 200))
+def periodicity_some_nights_only(rng: Rng, m: int) -> bool:
+    """The search reaches far below the typical step, where slow noise has aliases."""
+    x = np.sort(rng.choice(8 * m, m, replace=False) + rng.uniform(0, 0.3, m))
+    slow = (rng.standard_normal(m) * np.sqrt(np.diff(x, prepend=-1) / m)).cumsum()
+    return claimed(ct.periodicity, x, rng.uniform(0, 3) * slow + rng.standard_normal(m))
+
+
+@null("periodicity/dates", ceiling=7.5, sizes=(30, 2000))
+def periodicity_dates(rng: Rng, m: int) -> bool:
+    dates = np.datetime64("2020-01-01T00") + np.arange(m) * rng.choice([1, 24, 168])
+    return claimed(ct.periodicity, dates, ar(rng, m, rng.uniform(0, 0.8)))
+
+
 @null("periodicity/twentyfold-spread", ceiling=7.5, sizes=(30, 1000))
 def periodicity_twentyfold_spread(rng: Rng, m: int) -> bool:
     return claimed(ct.periodicity, np.arange(m), np.geomspace(1, 20, m) * rng.standard_normal(m))

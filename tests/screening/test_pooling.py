@@ -68,6 +68,7 @@ def as_table(lazy):
 def in_other_units(x, y):
     found = slopes(60 * x + 1000, 1e4 * y - 273)
     found[found.filter(like="slope").columns] /= 1e4 / 60
+    found[found.filter(like="acceleration").columns] /= 1e4 / 60**2
     found[found.filter(like="net_change").columns] /= 1e4
     return found
 

@@ -11,7 +11,7 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.infer.candidates import OUTCLASSED, centred_residual
 from curvetest.infer.search import Search
-from curvetest.model.terms import MOST_HARMONICS, ROWS_PER_HARMONIC
+from curvetest.model.terms import ROWS_PER_HARMONIC
 from curvetest.solve.posterior import Posterior
 
 SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its variance that a cycle must keep
@@ -43,11 +43,11 @@ class Folds:
         root, step = np.broadcast_to(root, innovations.shape), float(np.median(np.diff(rows.levels)))
         return cls(search, rows.inputs["x"], root, innovations, np.clip(carried[:, 0], 0, 0.999), step)
 
-    def finer(self, series: int, frequency: float) -> list[tuple[float, int]]:
-        """The frequency and the number of harmonics of each that is worth solving."""
+    def finer(self, series: int, frequency: float, most: int) -> list[tuple[float, int]]:
+        """The frequency and the harmonics of each that is worth solving, at `most` so many times as long."""
         root, whole = self.root_weight[series], self.innovations[series]
         left = whole - root * folded_means(self.x * frequency, whole / np.maximum(root, 1e-150), root**2)
-        longest = min(int(frequency / self.search.low), MOST_HARMONICS)
+        longest = min(int(frequency / self.search.low), most)
         gains = [self._gains(self._power(series, left, frequency / times), times) for times in range(2, longest + 1)]
         own, best = self._gains(self._power(series, whole, frequency), SHARPEST + 1), np.max(gains, initial=0)
         if best > 2 * OUTCLASSED:  # a multiple of the right period gains as much

@@ -112,7 +112,11 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     contested = np.bincount(peaks.series)[peaks.series] > 1
     peaks = peaks.take(~contested).joined(_contest(search, null, peaks.take(contested)))
 
-    return _with_hills(search, _distinct(search, _with_finer(search, null, peaks), PEAK_WIDTH), *hills)
+    if further:  # noise that is judged row by row says little of a year, so the test at its own scale decides
+        peaks = replace(
+            peaks, height=np.where(search.exact(peaks.frequency), np.maximum(peaks.height, 1), peaks.height)
+        )
+    return _with_hills(search, _distinct(search, _with_finer(search, null, peaks, further), PEAK_WIDTH), *hills)
 
 
 def _half_seen(search: Search, null: Posterior, frequency: Floats) -> Bools:
@@ -126,14 +130,16 @@ def _half_seen(search: Search, null: Posterior, frequency: Floats) -> Bools:
     return same
 
 
-def _with_finer(search: Search, null: Posterior, peaks: Peaks) -> Peaks:
+def _with_finer(search: Search, null: Posterior, peaks: Peaks, further: bool) -> Peaks:
+    """A week must not swallow the day, but once that is known, what is left of a week may be any of its harmonics."""
     clear = peaks.best.take(peaks.best.log_mass > OUTCLASSED)
     if not len(clear.series) or search.harmonics < MOST_HARMONICS / 2:
         return peaks
     folds = Folds.of(search, null)
     for index, (own, frequency) in enumerate(zip(clear.series.tolist(), clear.frequency.tolist(), strict=True)):
         rivals = best = clear.take(np.array([index]))
-        for found, harmonics in folds.finer(own, frequency):
+        most = 1 if search.exact(best.frequency)[0] else MOST_HARMONICS if further else MOST_HUMPS
+        for found, harmonics in folds.finer(own, frequency, most):
             top = np.array([next((exact for exact in search.calendar if abs(exact - found) < PEAK_WIDTH**2), found)])
             top = top if search.exact(top)[0] else climbed(replace(search, harmonics=harmonics), null, best.series, top)
             rivals = rivals.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))

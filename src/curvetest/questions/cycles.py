@@ -19,7 +19,7 @@ from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.wander import Wander
 from curvetest.model.model import Model
-from curvetest.model.terms import MOST_HARMONICS, Flat, Harmonics
+from curvetest.model.terms import MOST_HARMONICS, Flat, Harmonics, from_multiple
 from curvetest.present.parts import Estimate
 from curvetest.questions.batches import settled
 from curvetest.questions.findings import Findings
@@ -185,7 +185,8 @@ class Finder:
             return
         last = cycles[-1].measured
         left = last.under(null)
-        if cycles[-1].needed[0] >= MOST_HARMONICS - 1:  # its finest features would come back as aliases
+        # In uneven times, the finest features of a sharp cycle would come back as aliases.
+        if self.record.lattice is None and cycles[-1].needed[0] >= MOST_HARMONICS - 1:
             arrays = np.broadcast_arrays(
                 cycles[-1].term.phase(null.rows.inputs), last.working.y - last.predictor, last.cells.row_weight
             )
@@ -204,7 +205,11 @@ class Finder:
             return
         own, others = cycles[index], cycles[:index] + cycles[index + 1 :]
         frequency = own.peaks.best.frequency.copy()
-        if (free := np.flatnonzero(~own.search.exact(frequency))).size:
+        settled_by_itself = own.search.exact(frequency)
+        for other in others:  # a week's harmonics on either side of the day would pull at it
+            inside = (frequency <= MOST_HARMONICS * other.frequency) & (from_multiple(frequency, other.frequency) < 0.5)
+            settled_by_itself = settled_by_itself | inside
+        if (free := np.flatnonzero(~settled_by_itself)).size:
             beside = cycles[-1].measured.under(self.null(*fixed_terms(others)))
             moved = climbed(own.search, beside, free, frequency[free])
             frequency[free] = np.where(np.abs(moved - frequency[free]) < 0.5, moved, frequency[free])
