@@ -174,13 +174,13 @@ def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) ->
             part, cycle = null.series(series[moving]), search.term(frequency[moving])
             fitted = part.under(part.model.plus(Detuning("step", 1, cycle=cycle, coefficients=coefficients), cycle))
             step = np.clip(fitted["step"][:, 0], -PEAK_WIDTH, PEAK_WIDTH)
-            moved = np.clip(frequency[moving] + step, search.low, search.high)
+            moved = np.clip(frequency[moving] + step, min(search.low, search.fewest or np.inf), search.high)
             far = np.abs(moved - frequency[moving]) > frequency_error(fitted) / 2
             frequency[moving] = moved
             moving, coefficients = moving[far], fitted["cycle"][far]
             if not far.any():
                 break
-    return frequency
+    return np.where(search.unrepeated(frequency), frequency, np.maximum(frequency, search.low))
 
 
 def frequency_error(posterior: Posterior) -> Floats:

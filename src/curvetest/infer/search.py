@@ -43,7 +43,7 @@ class Search:
         return np.asarray((frequency[:, None] == self.calendar).any(axis=1) | self.given)
 
     def unrepeated(self, frequency: Floats) -> Bools:
-        """Such as what fits best at the longest period of an open search, which is a slower swing and no peak."""
+        """Whether it is a slow swing, and no cycle."""
         return np.asarray((frequency <= self.fewest) & ~self.exact(frequency))
 
     @property

@@ -24,7 +24,7 @@ from curvetest.present.parts import Estimate
 from curvetest.questions.batches import settled
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import FEWEST_CYCLES, Record, drifting, find_peaks, fit_cycles
+from curvetest.questions.record import SLOW_SWING, Record, drifting, find_peaks, fit_cycles
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import critical_value
@@ -143,7 +143,7 @@ class Finder:
         ranges: Sequence[Periods],
         alpha: float,
         fast: bool,
-        fewest: float = FEWEST_CYCLES,
+        fewest: float = SLOW_SWING,
     ) -> "Finder":
         ranges = sorted(ranges)  # the shortest first, since a harmonic that two have in common is its
         searches = tuple(record.search(periods, observed.axis, fast, fewest) for periods in ranges)

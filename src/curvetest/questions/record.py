@@ -28,6 +28,7 @@ from curvetest.solve.posterior import Posterior
 RECORD_HORIZON = 1.0  # of the record: the longest memory of stationary noise
 DRIFT_ABSENCE = 4.0  # the log odds against each term of a drift, as for even odds on one of a few standard errors
 FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
+SLOW_SWING = 1.4  # cycles: a peak that leaves an open search and climbs on down to so few is no cycle
 FEWEST_FOR_SEARCH = 8  # distinct positions
 # Uneven times resolve any period down to their rounding. By default the search ends at this many cycles for each
 # position, and, where that is faster than two typical steps, at this many in all.
@@ -81,7 +82,7 @@ class Record:
     def span(self) -> float:
         return self.high - self.low
 
-    def search(self, periods: Periods, axis: Axis, fast: bool = False, fewest: float = FEWEST_CYCLES) -> Search:
+    def search(self, periods: Periods, axis: Axis, fast: bool = False, fewest: float = SLOW_SWING) -> Search:
         """The part of the range of periods that this record can resolve: if `fast`, even below two typical steps.
 
         An open search takes only a cycle that recurs more than the `fewest` times.

@@ -13,7 +13,7 @@ from curvetest.present.text import length_text, listing, number
 from curvetest.questions.cycles import Cycle, Finder, cycle_estimates, cycles_of, fixed_terms, ranked
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
-from curvetest.questions.record import FEWEST_CYCLES, Record
+from curvetest.questions.record import SLOW_SWING, Record
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 
@@ -65,7 +65,7 @@ def seasons(
     ranges: Sequence[Periods],
     alpha: float,
     least: float = POSSIBLE_SEASON,
-    fewest: float = FEWEST_CYCLES,
+    fewest: float = SLOW_SWING,
 ) -> Iterator[tuple[Ints, Season]]:
     """Batches of the series. A season that was searched for needs the `least` log Bayes factor, unless it is
     certain, and in an open search more than the `fewest` cycles."""
