@@ -17,7 +17,7 @@ from curvetest.infer.finer import folded_means
 from curvetest.infer.peaks import Peaks, climbed, frequency_error, peaks_of, squared_scores
 from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.stretches import Stretches
-from curvetest.infer.wander import Wander
+from curvetest.infer.wander import FEWEST_BLOCKS, Wander
 from curvetest.model.model import Model
 from curvetest.model.terms import MOST_HARMONICS, Flat, Harmonics, from_multiple
 from curvetest.present.parts import Estimate
@@ -254,7 +254,7 @@ class Finder:
         error, drifts = np.zeros(len(exact)), np.zeros(len(exact), dtype=bool)
         if not exact.all():
             error = np.hypot(frequency_error(found.measured), found.peaks.fringes) * ~exact
-        if (clear := np.flatnonzero(~exact & (found.pvalue < WORTH_CHECKING) & (frequency > 2))).size:
+        if (clear := np.flatnonzero(~exact & (found.pvalue < WORTH_CHECKING) & (frequency >= FEWEST_BLOCKS))).size:
             part = found.tested.series(clear)
             wander = Wander.of(Stretches.of(part, part.grid.hypothesis_weight))
             drifts[clear] = moved = wander.chance > 0.5
