@@ -161,10 +161,13 @@ MAIN = ("cycle", "cycle in triplicate", "trend", "equality", "monotonicity")
 TABLES: dict[str, tuple[list[Row], dict[str, dict[str, Any]]]] = {
     "shares": (BOTH_NOISES, SHARES),
     "sizes": (
-        [Row(design, "correlated") for design in MAIN],
+        [Row(design, "correlated") for design in (*MAIN, "period searched")],
         {f"{count:,}": {"series": count} for count in (20, 200, 2000, 20_000)},
     ),
-    "grid": ([Row(design, "correlated, on a grid", series=1600) for design in ("cycle", "trend")], SHARES),
+    "grid": (
+        [Row(design, "correlated, on a grid", series=1600) for design in ("cycle", "period searched", "trend")],
+        SHARES,
+    ),
     "noises": ([Row("", noise) for noise in OTHER_NOISES], {design: {"design": design} for design in MAIN}),
 }
 

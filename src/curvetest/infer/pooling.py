@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from curvetest.arrays import Floats, Ints, pieces
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.mixture import PRIOR_EFFECTS, Weights, fitted, sparse
+from curvetest.infer.mixture import Weights, fitted, sparse
 from curvetest.infer.modes import MOST_AIM
 from curvetest.model.empirical import Effects, EmpiricalPrior, VariancePrior
 from curvetest.model.noise_model import Noise
@@ -88,22 +88,26 @@ def _empirical_prior(lessons: Sequence[Lesson]) -> EmpiricalPrior:
     scatter = (_variance_prior(own[:, 0], own[:, 1], table.level) for own in table.scatter.swapaxes(0, 1))
     moderating = tuple(replace(own, dof=prior.weight * own.dof) for own in scatter)
     shapes = weights.shapes / table.shapes
-    effects = Effects(float(weights.share), shapes, weights.sizes, moderating, _places(table, weights))
+    effects = Effects(float(weights.share), shapes, weights.sizes, moderating, _places(table, weights, prior.weight))
     # The hypotheses with the optional term come first. The single call gives it even odds.
     present = prior.weight * (weights.noise[: len(prior.noise)].sum() - 0.5) + 0.5
     absences = {term.name: float(-special.logit(present)) for term in typical.posterior.model.terms if term.optional}
     return EmpiricalPrior(len(table.null), noise, variance, effects, absences, typical.independent)
 
 
-def _places(table: Likelihoods, weights: Weights) -> tuple[float, ...]:
-    """Where in a search the effects lie, such as at a day's length. Each knot forgoes one, lest it aim at itself."""
+def _places(table: Likelihoods, weights: Weights, trust: float) -> tuple[float, ...]:
+    """Where in a search the effects lie, such as at a day's length.
+
+    A knot's first effect could be the very series that is tested, so the prior's one takes its place. In simulated
+    screens a firmer prior finds fewer effects, and makes no fewer false claims.
+    """
     by_effect, knots = weights.noise @ table.relative * weights.effects, np.linspace(0, 1, MOST_KNOTS + 1)
     peaked = np.abs(table.place - 0.5) < 0.499  # the best of a range is at its end where the peak lies outside
     present = (1 - by_effect[:, 0] / by_effect.sum(axis=1)) * peaked
     hats = np.nan_to_num(np.maximum(1 - MOST_KNOTS * np.abs(table.place[:, None] - knots), 0))
-    density = np.maximum(present @ hats - 1, 0) * (1 + (knots % 1 == 0)) + PRIOR_EFFECTS / MOST_KNOTS
+    density = 1 + np.maximum(present @ hats - 1, 0) * (1 + (knots % 1 == 0))
     density = np.clip(density / np.trapezoid(density, knots), 1 / MOST_AIM, MOST_AIM)
-    return tuple((density / np.trapezoid(density, knots)).tolist())
+    return tuple((1 + trust * (density / np.trapezoid(density, knots) - 1)).tolist())
 
 
 def _weighted(models: Sequence[Noise], weights: Weights) -> tuple[Noise, ...]:
