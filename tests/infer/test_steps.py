@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from curvetest.data.sample import prepare
-from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Scan, step_term
+from curvetest.infer.steps import BOTH, Candidate, Scan, step_term
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.noise_prior import with_curves
-from curvetest.model.steps import CutRows, Step
+from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
 from curvetest.model.terms import LEVEL, SLOPE
 from curvetest.questions.record import Record
 from curvetest.solve.loop import fit
@@ -19,7 +19,9 @@ def unexplained(y, columns, covariance):
     return np.sum((root @ (y - columns @ np.linalg.lstsq(root @ columns, root @ y)[0])) ** 2)
 
 
-@pytest.mark.parametrize("changes", [(), (Candidate(7, BOTH), Candidate(20, BEND))])
+@pytest.mark.parametrize(
+    "changes", [(), (Candidate(7, BOTH), Candidate(20, BEND)), (Candidate(9, PHASED), Candidate(20, STEP))]
+)
 def test_scan_equals_dense_gls_under_every_noise(changes):
     rng = np.random.default_rng(0)
     u, grid = uneven(rng, 30), with_curves(every_noise(30.0))
@@ -33,14 +35,14 @@ def test_scan_equals_dense_gls_under_every_noise(changes):
         x, values = u[kept], y[series, kept]
 
         def design(*more, x=x):
-            return np.c_[x**0, x, step_term(u, [more]).columns({"x": x})]
+            return np.c_[x**0, x, step_term(rows_at(u), [more]).columns({"x": x})]
 
         for index in range(len(grid)):
             covariance = covariance_of(grid, index, x)
             base = unexplained(values, design(*own), covariance)
             left = scan.marginal.squares[series, index] - scores.explained[series, index]
             for place in (3, 14, 26):
-                dense = [unexplained(values, design(*own, Candidate(place, kind)), covariance) for kind in range(3)]
+                dense = [unexplained(values, design(*own, Candidate(place, kind)), covariance) for kind in range(4)]
                 found = scores.gains[series, index, :, place] / left
                 np.testing.assert_allclose(found, 1 - np.array(dense) / base, atol=1e-4)
 
@@ -52,13 +54,15 @@ def test_scan_sums_over_subjects_with_times_of_their_own():
     scan = Scan(unweighted_fit(rows_at(u, subject), [LEVEL, SLOPE], y, grid))
     share = scan.beside(np.arange(1), [()]).gains[0, 0] / scan.marginal.squares[0, 0]
     covariance, line = covariance_of(grid, 0, u, subject), np.c_[u**0, u]
-    for kind, column in [(STEP, u >= scan.edges[20]), (BEND, np.maximum(u - scan.edges[20], 0))]:
+    since = u - scan.edges[20]
+    phased = (since >= 0) * -np.expm1(-(since * 8 + 1) / 2)
+    for kind, column in [(STEP, since >= 0), (BEND, np.maximum(since, 0)), (PHASED, phased)]:
         dense = 1 - unexplained(y, np.c_[line, column], covariance) / unexplained(y, line, covariance)
         assert share[kind, 20] == pytest.approx(dense, abs=1e-7)
 
 
 def test_step_columns_and_their_slopes():
-    term = Step("change", 2, at=np.array([[0.5, 0.25]]), bent=np.array([[False, True]]))
+    term = Step("change", 2, at=np.array([[0.5, 0.25]]), kind=np.array([[STEP, BEND]]), phasing=0.1)
     inputs = {"x": np.array([0, 0.25, 0.5, 1])}
     assert_close(term.columns(inputs).T, [[0, 0, 1, 1], [0, 0, 0.25, 0.75]], 1e-12)
     assert_close(term.columns(inputs, 1).T, [[0, 0, 0, 0], [0, 1, 1, 1]], 1e-12)
@@ -78,5 +82,5 @@ def test_a_scan_of_censored_values_equals_the_fit_with_each_step():
     scan = Scan(null)
     gains = scan.beside(np.arange(1), [()]).gains[0, :, STEP]
     for place in (5, 22):
-        stepped = null.under(null.model.plus(step_term(scan.edges, [(Candidate(place, STEP),)]))).grid.marginal
+        stepped = null.under(null.model.plus(step_term(null.model.rows, [(Candidate(place, STEP),)]))).grid.marginal
         np.testing.assert_allclose(scan.marginal.squares[0] - gains[:, place], stepped.squares[0], rtol=1e-4)

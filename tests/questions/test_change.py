@@ -94,6 +94,32 @@ def test_an_outlier_a_smooth_curve_or_a_line_is_no_change(y):
     assert (result.verdict, result.changes) == ("inconclusive", ())
 
 
+@pytest.mark.parametrize("wild", [[40], [40, 41]])
+@pytest.mark.parametrize("at", [None, 40])
+def test_a_brief_excursion_of_a_wandering_series_is_set_aside(wild, at):
+    y = 0.3 * noise(seed=2).cumsum() + 4 * np.isin(X, wild)
+    result = ct.change(X, y, at=at, period=None)
+    assert (result.verdict, result.outliers) == ("inconclusive", tuple(wild))
+    assert ct.change(X, y + 8 * (X >= 70), period=None).changes[0].at.value == 70
+
+
+@pytest.mark.parametrize("at", [None, 50])
+def test_a_step_that_is_phased_in_is_found_whole(at):
+    y = 0.4 * noise().cumsum() + np.interp(X, [49, 50, 51, 53, 56], [0, 3, 5.5, 7, 8])
+    result = ct.change(X, y, at=at, period=None)
+    (found,) = result.changes
+    assert result.verdict == "changed" and found.phased_in and found.at.value == 50 and covers(found.step, 8)
+
+
+def test_percent_slopes_of_a_brief_record_are_per_day():
+    days = pd.date_range("2020-03-01", periods=100)
+    y = np.random.default_rng(0).poisson(50 * np.exp(0.05 * X - 0.15 * np.maximum(X - 50, 0)))
+    bend = ct.change(days, y, family="poisson").changes[0].slope_change
+    slope = ct.trend(days[:50], y[:50], family="poisson").slope
+    assert bend.unit == slope.unit == "% per day"
+    assert (bend.value, slope.value) == pytest.approx(100 * np.expm1([-0.15, 0.05]), abs=0.5)
+
+
 def test_a_curve_that_is_taken_for_a_bend_is_said_to_be_possibly_gradual():
     assert "gradual" in str(ct.change(X, 0.0015 * X**2 + noise(), alpha=0.3))
     assert "gradual" not in str(ct.change(X, 5 * (X >= 60) + noise()))

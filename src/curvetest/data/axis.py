@@ -37,26 +37,24 @@ class Axis:
     """How the floats that the numerics see relate to what the user gave. Dates are days since 1970, in UTC.
 
     A climate model counts its own days, of which a `year` has fewer. `zone` holds each x from which the local clock
-    has another offset from UTC, with that offset in days.
+    has another offset from UTC, with that offset in days. `brief` dates span less than a year.
     """
 
     name: str
     kind: Literal["numbers", "dates", "durations"] = "numbers"
     year: float = DAYS_PER_YEAR
     zone: tuple[tuple[float, float], ...] = ()
+    brief: bool = False
 
     @property
     def period_unit(self) -> str:
         return self.name if self.kind == "numbers" else "days"
 
-    @property
-    def slope_unit(self) -> str:
-        return {"numbers": self.name, "dates": "year", "durations": "day"}[self.kind]
-
-    @property
-    def slope_step(self) -> float:
-        """The length of `slope_unit` on this axis."""
-        return self.year if self.kind == "dates" else 1.0
+    def per(self, compounding: bool = False) -> tuple[str, float]:
+        """The name and the length of what a slope is per. A percentage is not compounded beyond the record."""
+        if self.kind == "numbers":
+            return self.name, 1.0
+        return ("day", 1.0) if self.kind == "durations" or (compounding and self.brief) else ("year", self.year)
 
     @property
     def calendar(self) -> tuple[float, ...]:
@@ -136,10 +134,16 @@ def read_axis(source: Column) -> tuple[Axis, Floats]:
             local = None if bare.equals(source.values) else _iso_dates(Column(source.name, bare))
     if values.dtype.kind == "M":
         x = _days(values)
-        return Axis(source.name, "dates", zone=() if local is None else _zone(x, _days(local))), x
+        zone = () if local is None else _zone(x, _days(local))
+        return Axis(source.name, "dates", zone=zone, brief=_brief(x)), x
     if values.dtype.kind == "m":
         return Axis(source.name, "durations"), values.astype("timedelta64[ns]").to_numpy() / _DAY
     return Axis(source.name), numbers(source)
+
+
+def _brief(days: Floats) -> bool:
+    """A year of monthly values spans eleven months."""
+    return bool(np.fmax.reduce(days, initial=-np.inf) - np.fmin.reduce(days, initial=np.inf) < 0.9 * DAYS_PER_YEAR)
 
 
 def _days(dates: "pd.Series[Any]") -> Floats:
@@ -163,7 +167,7 @@ def _model_axis(source: Column) -> tuple[Axis, Floats]:
     """For the dates of cftime, whose calendar may have no leap years, or months of thirty days."""
     epoch = source.values.iloc[0].replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
     days = np.array([(date - epoch) / dt.timedelta(days=1) for date in source.values])
-    return Axis(source.name, "dates", (epoch.replace(year=1974) - epoch).days / 4), days
+    return Axis(source.name, "dates", (epoch.replace(year=1974) - epoch).days / 4, brief=_brief(days)), days
 
 
 def _iso_dates(source: Column) -> "pd.Series[Any]":

@@ -12,14 +12,15 @@ from curvetest.infer.compression import compressed
 from curvetest.infer.controls import Controls
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.dating import RowDates
+from curvetest.infer.excursions import excursions
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, log_masses
 from curvetest.infer.score import evidence
 from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, improve, open_places, select
-from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Candidates, Scan, Scores, columns_of, step_term
+from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, Scores, columns_of, step_term
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
-from curvetest.model.steps import CutRows
+from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
 from curvetest.model.terms import EFFECT_SIZES
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.cholesky import inverse_root
@@ -76,9 +77,13 @@ class Found:
     def posterior(self) -> Posterior:
         """With these changes as the term "change"."""
         own, edges = self.fitted.series(np.array([self.index])), np.array([change.at[0] for change in self.changes])
-        term = step_term(edges, [tuple(Candidate(place, change.kind) for place, change in enumerate(self.changes))])
-        model = _cut_at(own, edges).model.without("change").plus(term)
-        return own.under(model) if model.family.linear else fit(model, _values(own), own.weights)
+        place, kind = np.transpose(
+            columns_of(tuple(Candidate(*pair) for pair in enumerate(own.kind for own in self.changes)))
+        )
+        model = (
+            _cut_at(own, edges).model.without("change").plus(Step.of(own.model.rows, edges[None, place], kind[None]))
+        )
+        return own.under(model) if model.family.linear else fit(model, own.given, own.weights)
 
     @property
     def may_be_gradual(self) -> bool:
@@ -134,7 +139,7 @@ class _Trial:
             scores, allowed = scores.at(given[:, None]), np.ones((len(series), 1), dtype=bool)
         marginal, scores = _likely_noise(marginal, scores, allowed)
         # As in `score_test`, heavy tails cost the more degrees of freedom, the fewer cells make the statistic.
-        concentration = np.minimum(scores.fleeting / scores.precision[:, :, :2], 1)
+        concentration = np.minimum(scores.fleeting / scores.precision[:, :, :BOTH], 1)
         dof = 4 + 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)
         return _OneMore(marginal, scores, allowed, np.minimum(dof, self.most_dof[series, ..., None, None]))
 
@@ -152,7 +157,7 @@ class _OneMore:
     def modes(self) -> list[Modes]:
         """By kind."""
         score, sizes = self.scores.standardised, np.full(self.allowed.shape[1], TESTED_SIZE)
-        parts = [(STEP, [0], [STEP]), (BEND, [1], [BEND]), (BOTH, [0, 3], [STEP, BEND])]
+        parts = [*((kind, [kind], [kind]) for kind in range(BOTH)), (BOTH, [STEP, BOTH + BEND], [STEP, BEND])]
         return [
             Modes(
                 score[:, :, own].mT,
@@ -188,11 +193,12 @@ class _OneMore:
 
     @property
     def dof(self) -> Floats:
-        return np.asarray(np.maximum((self.marginal.dof - self.marginal.optional_dof)[..., None] - [1, 1, 2], 1))
+        return np.asarray(np.maximum((self.marginal.dof - self.marginal.optional_dof)[..., None] - [1, 1, 1, 2], 1))
 
     def size(self, part: int, weights: Floats) -> Mixture:
-        """Of the STEP or the BEND, alone or beside the other. The noise models merge into one component."""
-        kinds, own = [part, BOTH], [part, part + 2]
+        """Of the STEP or the BEND, of whatever kind. The noise models merge into one component."""
+        alone = [STEP, PHASED] if part == STEP else [BEND]
+        kinds, own = [*alone, BOTH], [*alone, BOTH + part]
         weight, precision = weights[:, :, kinds], self.scores.precision[:, :, own]
         total = weight.sum(axis=1)
         weight, centres = weight / total[:, None], self.scores.standardised[:, :, own] / np.sqrt(precision)
@@ -225,14 +231,7 @@ def find_changes(null: Posterior, given: Floats | None, alpha: float, doubts: Do
     null, inquiry = _cut_at(null, given), _Inquiry(given is not None, alpha, doubts or Doubts())
     at_once = 4 * CACHED_VALUES // (len(null.model.rows.cells) * len(null.model.noise))
     for chunk in pieces(np.arange(len(null)), at_once):
-        part = null.series(chunk)
-        scan = Scan(compressed(part.bounded(), level=False))
-        if given is None:
-            choices = select(scan)
-            found += inquiry.of(part, [own.changes for own in choices], [own.mass > 0 for own in choices], MOST_ROUNDS)
-        else:
-            sets = [tuple(Candidate(place, BOTH) for place in own) for own in _places(scan, given).tolist()]
-            found += inquiry.of(part, sets, [False] * len(sets), 1)
+        found += inquiry.beside_excursions(null.series(chunk), given, MOST_ROUNDS)
     return found
 
 
@@ -243,7 +242,7 @@ def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
     scores, allowed = scan.beside(everyone, none), open_places(scan, everyone, none)
     if given is not None:
         scores, allowed = scores.at(_places(scan, given)), np.ones((len(posterior), len(given)), dtype=bool)
-    more = _OneMore(scan.marginal, scores, allowed, np.full((1, 1, 2, 1), np.inf))
+    more = _OneMore(scan.marginal, scores, allowed, np.full((1, 1, BOTH, 1), np.inf))
     # The variance is taken beside the first shape, so that is the likeliest step.
     likeliest = more.weights(more.allowed[:, None])[:, :, STEP].sum(axis=1).argmax(axis=1)
     first = replace(more.modes[STEP], score=more.modes[STEP].score[everyone, :, likeliest, None], size=np.ones(1))
@@ -251,10 +250,6 @@ def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
     effect = table.effect[:, :, 1:] + np.log(table.shapes[1:])[:, None]
     effect = log_sum(effect.reshape(*effect.shape[:2], len(KIND_PRIOR), -1, effect.shape[-1]).mT)
     return replace(table, effect=effect - np.log(KIND_PRIOR)[:, None], shapes=KIND_PRIOR)
-
-
-def _values(posterior: Posterior) -> Floats:
-    return np.where(posterior.weights.present > 0, posterior.y, np.nan)
 
 
 def _cut_at(posterior: Posterior, dates: Floats | None) -> Posterior:
@@ -278,6 +273,27 @@ class _Inquiry:
     alpha: float
     doubts: Doubts
 
+    def beside_excursions(self, null: Posterior, dates: Floats | None, rounds: int) -> list[Found]:
+        """Where a change fits better as the edge of a brief excursion, those rows are set aside and all is redone."""
+        scan = Scan(compressed(null.bounded(), level=False))
+        if dates is None:
+            choices = select(scan)
+            sets, likely = [own.changes for own in choices], np.array([own.mass > 0 for own in choices])
+        else:
+            sets = [tuple(Candidate(place, BOTH) for place in own) for own in _places(scan, dates).tolist()]
+            likely = np.zeros(len(sets), dtype=bool)
+        brief = excursions(scan, sets) & bool(rounds)
+        found: dict[int, Found] = {}
+        if (plain := np.flatnonzero(~brief.any(axis=1))).size:
+            starts = [sets[series] for series in plain]
+            own = self.of(null.series(plain), starts, likely[plain].tolist(), 1 if self.given else MOST_ROUNDS)
+            found.update(zip(plain.tolist(), own, strict=True))
+        if (again := np.flatnonzero(brief.any(axis=1))).size:
+            part = null.series(again)
+            part = fit(part.model, part.given, aside=part.weights.aside | brief[again])
+            found.update(zip(again.tolist(), self.beside_excursions(part, dates, rounds - 1), strict=True))
+        return [found[series] for series in range(len(null))]
+
     def of(self, null: Posterior, starts: list[Candidates], likely: list[bool], rounds: int) -> list[Found]:
         """The rows' weights are learnt beside each start, so that a change is no outlier and no spread.
 
@@ -291,7 +307,7 @@ class _Inquiry:
                 part = _cut_at(part, dates := RowDates(part, 0, begun[0]).likeliest())
                 places = np.searchsorted(part.model.rows.edges, dates).tolist()
                 begun = [tuple(Candidate(place, kind) for place, (_, kind) in zip(places, begun[0], strict=True))]
-            fitted = fit(part.model.plus(step_term(part.model.rows.edges, begun)), _values(part))
+            fitted = fit(part.model.plus(step_term(part.model.rows, begun)), part.given, aside=part.weights.aside)
             sets, judged = self._judge(part, fitted, begun)
             own = dict(enumerate(judged))
             again = [i for i in own if rounds > 1 and sets[i] != begun[i] and own[i].pvalue < WORTH_CHECKING]

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Candidates, columns_of, step_term
+from curvetest.infer.steps import BOTH, Candidate, Candidates, columns_of, step_term
+from curvetest.model.steps import BEND, PHASED, Step
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import normalised
@@ -42,7 +43,7 @@ class RowDates:
         where it is the wider.
         """
         edges, (levels, gains) = self.null.model.rows.edges, self._profile(change, low, high)
-        if change.kind == BEND:
+        if change.kind in (BEND, PHASED):
             return np.array([edges[change.place], levels[0], levels[-1]])
         reached = normalised(gains / variance).cumsum()
         value, ends = levels[gains.argmax()], levels[np.searchsorted(reached, [alpha / 2, 1 - alpha / 2])]
@@ -53,11 +54,16 @@ class RowDates:
     @cached_property
     def _fitted(self) -> Posterior:
         own = self.null.series(np.array([self.series]))
-        return own.under(as_independent(own.model).plus(step_term(own.model.rows.edges, [self.changes])))
+        return own.under(as_independent(own.model).plus(step_term(own.model.rows, [self.changes])))
 
     def _sizes(self, change: Candidate) -> tuple[float, float]:
-        sizes = dict(zip(columns_of(self.changes), self._fitted["change"][0].tolist(), strict=True))
-        return sizes.get(Candidate(change.place, STEP), 0.0), sizes.get(Candidate(change.place, BEND), 0.0)
+        own = [
+            pair
+            for pair in zip(columns_of(self.changes), self._fitted["change"][0], strict=True)
+            if pair[0].place == change.place
+        ]
+        step, slope = (sum(size for column, size in own if (column.kind == BEND) == bent) for bent in (False, True))
+        return float(step), float(slope)
 
     def _profile(self, change: Candidate, low: int, high: int) -> tuple[Floats, Floats]:
         """The levels in the bins beside these edges, and half the sum of squares explained if it begins at each."""
@@ -65,11 +71,11 @@ class RowDates:
         edges, (step, slope) = rows.edges, self._sizes(change)
         near = np.flatnonzero((rows.u > edges[low - 1]) & (rows.u < edges[high + 1]))
         inputs = {name: values[..., near] for name, values in rows.inputs.items()}
-        since = inputs["u"] - edges[change.place]
-        effect = step + slope * since
-        residual = (
-            fitted.working.y[0, near] - fitted.model.values(fitted.mean, inputs=inputs)[0] + effect * (since >= 0)
-        )
+        effect, term = step + slope * (inputs["u"] - edges[change.place]), fitted.model["change"]
+        assert isinstance(term, Step)
+        others = fitted.mean.copy()
+        others[:, fitted.model.slices["change"]] *= term.at != edges[change.place]
+        residual = fitted.working.y[0, near] - fitted.model.values(others, inputs=inputs)[0]
         levels, which = np.unique(inputs["u"], return_inverse=True)
         gains = np.bincount(which, fitted.cells.row_weight[0, near] * effect * (residual - effect / 2))
         return levels, np.asarray(gains[::-1].cumsum()[::-1], dtype=float)

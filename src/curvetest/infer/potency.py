@@ -104,7 +104,7 @@ class Assay:
     def at(self, shift: Floats) -> "Alignment":
         (model, pace), joined = self._model(shift), self.joined
         scales = Scales.blank(model, 1)
-        common = fit(model, np.where(joined.weights.present > 0, joined.y, np.nan), joined.weights, scales)
+        common = fit(model, joined.given, joined.weights, scales)
         pilot = common.under(as_independent(model))
         slope = model.functional(model.rows.inputs, *COMMON_TERMS, order=1) @ pilot.mean[0]
         moved = (model.rows.inputs["by"] - self._origin[0]) * slope * pace

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.infer.steps import BEND, BOTH, STEP, Candidate, Candidates, Scan, Scores, columns_of
+from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, Scores, columns_of
 from curvetest.model.terms import EFFECT_SIZES
 from curvetest.solve.loop import as_independent
 from curvetest.solve.marginal import Marginal
 from curvetest.solve.student import log_sum
 
-KIND_PRIOR = np.array([0.5, 0.25, 0.25])  # of a step, a bend and both
+KIND_PRIOR = np.array([0.35, 0.25, 0.15, 0.25])  # of a step, a bend, a step that is phased in, and a step with a bend
 DETOUR = 4.0  # the log mass that added changes may lose on the way to a better set
 SHORTEST_STRETCH = 3  # positions between changes that are searched for. Fewer are outliers.
 MOST_CHANGES = 30
@@ -128,7 +128,7 @@ def _cut_back(scan: Scan, series: int, answer: _Answer) -> Candidates:
         coefficients = np.matvec(inverse, cross)
         left = np.vecdot(coefficients, cross)[:, None] - coefficients**2 / np.diagonal(inverse, axis1=1, axis2=2)
         options = [_joined(columns[:j] + columns[j + 1 :]) for j in range(len(columns))]
-        masses = log_sum(_masses(marginal, left[None], np.array(len(columns) - 1))[0].T)
+        masses = log_sum(masses_of(marginal, left[None], np.array(len(columns) - 1))[0].T)
         masses += [_log_prior(changes, places) for changes in options]
         j = int(masses.argmax())
         if len(options[j]) > 1:
@@ -166,7 +166,7 @@ def _answers(scan: Scan, series: Ints, sets: Sequence[Candidates]) -> list[_Answ
     sizes = np.array([len(columns_of(changes)) for changes in sets])
     place, kind, gain = _best_addition(marginal, scores, allowed, sizes)
     explained = np.stack([scores.explained, scores.explained + gain], axis=2)
-    masses = log_sum(_masses(marginal, explained, np.column_stack([sizes, sizes + 1 + (kind == BOTH)])[:, None]).mT)
+    masses = log_sum(masses_of(marginal, explained, np.column_stack([sizes, sizes + 1 + (kind == BOTH)])[:, None]).mT)
     answers = []
     for index, (changes, size, places) in enumerate(zip(sets, sizes, scan.seen[series].sum(axis=1), strict=True)):
         further = tuple(sorted([*changes, Candidate(int(place[index]), int(kind[index]))]))
@@ -185,14 +185,14 @@ def _best_addition(marginal: Marginal, scores: Scores, allowed: Bools, sizes: In
     open_gains = np.where(allowed[:, None, None], gains, -1)
     places = (open_gains >= (1 - TIE**1.5) * open_gains.max(axis=3, keepdims=True)).argmax(axis=3)
     explained = scores.explained[..., None] + np.take_along_axis(gains, places[..., None], 3)[..., 0]
-    added = np.array([len(columns_of((Candidate(0, kind),))) for kind in (STEP, BEND, BOTH)])
-    masses = _masses(marginal, explained, sizes[:, None, None] + added) + np.log(KIND_PRIOR)
+    added = np.array([len(columns_of((Candidate(0, kind),))) for kind in range(len(KIND_PRIOR))])
+    masses = masses_of(marginal, explained, sizes[:, None, None] + added) + np.log(KIND_PRIOR)
     hypothesis, kind = np.divmod(masses.reshape(len(allowed), -1).argmax(axis=1), len(KIND_PRIOR))
     place = places[everyone, hypothesis, kind]
     return place, kind, gains[everyone, :, kind, place]
 
 
-def _masses(marginal: Marginal, explained: Floats, columns: Ints) -> Floats:
+def masses_of(marginal: Marginal, explained: Floats, columns: Ints) -> Floats:
     """Of each hypothesis, where so many columns explain this much, under Zellner's g-prior with g an effect's size."""
     sizes = np.array([*EFFECT_SIZES])
     occam = np.log([*EFFECT_SIZES.values()]) - columns[..., None] * np.log1p(sizes) / 2

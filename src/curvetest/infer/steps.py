@@ -9,15 +9,16 @@ import numpy as np
 from numba import njit
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.model.steps import Step
+from curvetest.model.rows import Rows
+from curvetest.model.steps import AT_FIRST, BEND, PHASED, STEP, Step, phasing_of
 from curvetest.model.terms import of_series
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.marginal import RIDGE, Marginal
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.products import of_hypotheses
 
-STEP, BEND, BOTH = range(3)
-ALIASED = 1e-8  # of a column's information: what rounding leaves of one that the other terms mimic
+BOTH = 3  # the kind of change that has two columns, a STEP and a BEND
+MIMICKED = 1e-8  # of a column's information: what rounding leaves of one that the other terms mimic
 
 
 class Candidate(NamedTuple):
@@ -31,7 +32,9 @@ Candidates = tuple[Candidate, ...]
 
 
 def columns_of(changes: Candidates) -> Candidates:
-    return tuple(Candidate(place, own) for place, kind in changes for own in (STEP, BEND) if kind in (own, BOTH))
+    return tuple(
+        Candidate(place, own) for place, kind in changes for own in ((STEP, BEND) if kind == BOTH else (kind,))
+    )
 
 
 def _padded(sets: Sequence[Candidates]) -> tuple[Ints, Ints, Bools]:
@@ -43,10 +46,10 @@ def _padded(sets: Sequence[Candidates]) -> tuple[Ints, Ints, Bools]:
     return np.maximum(table[..., 0], 0), np.maximum(table[..., 1], 0), table[..., 0] >= 0
 
 
-def step_term(edges: Floats, sets: Sequence[Candidates]) -> Step:
+def step_term(rows: Rows, sets: Sequence[Candidates]) -> Step:
     """For sets with equally many columns."""
     place, kind, _ = _padded(sets[:1] if len(set(sets)) == 1 else sets)
-    return Step("change", place.shape[1], at=edges[place], bent=kind == BEND)
+    return Step.of(rows, rows.edges[place], kind)
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,9 @@ class Scores:
     """What one more change would add to a set, as arrays (series, hypotheses, ..., places).
 
     The set's columns have the `gram` and the `cross` products with y, and account for the sum of squares `explained`.
-    Beyond them, `information` holds the products of step with step, of bend with bend and of the two, and `score`
-    those of the step and the bend with y. `fleeting` is the information in the first cell that each of the two reaches,
-    so far as the noise forgets a shock there. One that it keeps is a change.
+    Beyond them, `information` holds the product of each kind of column with itself and then that of step with bend, and
+    `score` those of each with y. `fleeting` is the information in the first cell that each reaches, so far as the noise
+    forgets a shock there. One that it keeps is a change.
     """
 
     gram: Floats
@@ -68,21 +71,24 @@ class Scores:
 
     @cached_property
     def precision(self) -> Floats:
-        """Of the step and the bend alone, and then of each beside the other."""
-        alone, shared = self.information[:, :, :2], self.information[:, :, 2:]
-        return np.concatenate([alone, np.maximum(alone - shared**2 / alone[:, :, ::-1], ALIASED * alone)], axis=2)
+        """Of each column alone, and then of the step and the bend beside each other."""
+        pair, shared = self.information[:, :, :2], self.information[:, :, BOTH:]
+        beside = np.maximum(pair - shared**2 / pair[:, :, ::-1], MIMICKED * pair)
+        return np.concatenate([self.information[:, :, :BOTH], beside], axis=2)
 
     @cached_property
     def standardised(self) -> Floats:
         """The estimates times the root of their `precision`."""
-        beside = self.score - (self.score / self.information[:, :, :2])[:, :, ::-1] * self.information[:, :, 2:]
+        pair = self.score[:, :, :2]
+        beside = pair - (pair / self.information[:, :, :2])[:, :, ::-1] * self.information[:, :, BOTH:]
         return np.asarray(np.concatenate([self.score, beside], axis=2) / np.sqrt(self.precision))
 
-    @property
+    @cached_property
     def gains(self) -> Floats:
         """The further sum of squares that each kind explains."""
-        squares = self.standardised**2
-        return np.stack([squares[:, :, 0], squares[:, :, 1], squares[:, :, 0] + squares[:, :, 3]], axis=2)
+        squares = self.standardised[:, :, [STEP, BEND, PHASED, BOTH + BEND]] ** 2
+        squares[:, :, BOTH] += squares[:, :, STEP]
+        return squares
 
     def at(self, places: Ints) -> "Scores":
         """Each series' own places, (series, k), alone."""
@@ -139,7 +145,7 @@ class Scan:
                 picked = values[np.arange(len(values))[:, None], :, kind, place]
                 return np.asarray(np.moveaxis(picked, 1, 2) * used[:, None, :, None])
 
-            term = Step("change", size, at=np.where(used, self.edges[place], 2.0), bent=kind == BEND)
+            term = Step.of(self.posterior.model.rows, np.where(used, self.edges[place], 2.0), kind)
             columns = term.columns(self.posterior.model.rows.cell_inputs).reshape(count, -1, size)
             products = self._products(columns, series)[0] - overlap @ chosen(overlap).mT[:, :, None]
             ridge = RIDGE * chosen(alone[..., None])[..., 0] + ~used[:, None]
@@ -148,9 +154,11 @@ class Scan:
             root = inverse_root(gram, 1e-200 + ridge)
             overlap, own = products @ root.mT[:, :, None], np.matvec(root, cross)
             information, score = information - _pairs(overlap), score - (overlap @ own[:, :, None, :, None])[..., 0]
-        visible = information[:, :, :2] > ALIASED * alone
-        diagonal = np.where(visible, information[:, :, :2], ALIASED * alone + 1e-100)
-        information = np.concatenate([diagonal, information[:, :, 2:] * visible.all(axis=2, keepdims=True)], axis=2)
+        visible = information[:, :, :BOTH] > MIMICKED * alone
+        diagonal = np.where(visible, information[:, :, :BOTH], MIMICKED * alone + 1e-100)
+        information = np.concatenate(
+            [diagonal, information[:, :, BOTH:] * visible[:, :, :2].all(axis=2, keepdims=True)], axis=2
+        )
         information, first = (np.broadcast_to(part, (count, *part.shape[1:])) for part in (information, first))
         return Scores(gram, cross, np.vecdot(own, own), information, score * visible, first)
 
@@ -173,10 +181,10 @@ class Scan:
         jump = first[:, :, STEP]
         lasting = jump.sum(axis=2) / np.vecdot(gram[:, :, STEP], 1.0 * (jump > 0))
         fleeting = first * np.maximum(1 - lasting, 0)[..., None, None]
-        return gram[:, :, :2], gram - _pairs(overlap), score[..., 0], overlap, fleeting
+        return gram[:, :, :BOTH], gram - _pairs(overlap), score[..., 0], overlap, fleeting
 
     def _products(self, columns: Floats, series: Ints) -> tuple[Floats, Floats, Floats]:
-        """Z'P columns, (batch, hypotheses, 2, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""
+        """Z'P columns, (batch, hypotheses, 3, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""
         cells, rows, noise = self.posterior.cells, self.posterior.model.rows, self.posterior.noise
         own = (cells.scale, cells.relative_size, 1 - cells.presence, cells.steps, noise.numbers[:, self.marginal.noise])
         batch = max(len(columns), *(len(of_series(part, series)) for part in own))
@@ -184,8 +192,8 @@ class Scan:
             np.array(np.broadcast_to(of_series(part, series), (batch, part.shape[1])), order="C") for part in own
         )
         shape = (batch, len(self.marginal.noise))
-        cross = np.zeros((*shape, 2, len(self.edges), columns.shape[2]))
-        gram, first = np.zeros((*shape, 3, len(self.edges))), np.zeros((*shape, 2, len(self.edges)))
+        cross = np.zeros((*shape, BOTH, len(self.edges), columns.shape[2]))
+        gram, first = np.zeros((*shape, BOTH + 1, len(self.edges))), np.zeros((*shape, BOTH, len(self.edges)))
         _scan(
             np.array(np.broadcast_to(columns, (batch, *columns.shape[1:])), order="C"),
             scale,
@@ -196,6 +204,8 @@ class Scan:
             np.ascontiguousarray(rows.cell_inputs["x"]),
             rows.cell_bin,
             np.ascontiguousarray(self.edges),
+            (1 - AT_FIRST) * np.exp(self.edges / phasing_of(rows)),
+            np.exp(-rows.cell_inputs["x"] / phasing_of(rows)),
             noise.nuggets,
             noise.variances,
             noise.decays,
@@ -208,8 +218,8 @@ class Scan:
 
 
 def _pairs(overlap: Floats) -> Floats:
-    step, bend = overlap[:, :, 0], overlap[:, :, 1]
-    return np.stack([np.einsum("...i,...i", *pair) for pair in ((step, step), (bend, bend), (step, bend))], axis=2)
+    shared = np.vecdot(overlap[:, :, STEP], overlap[:, :, BEND])
+    return np.concatenate([np.vecdot(overlap, overlap), shared[:, :, None]], axis=2)
 
 
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
@@ -223,6 +233,8 @@ def _scan(
     x: Floats,
     place: Ints,
     edges: Floats,
+    lacking: Floats,
+    fading: Floats,
     nuggets: Floats,
     variances: Floats,
     decays: Floats,
@@ -232,13 +244,14 @@ def _scan(
 ) -> None:
     """A disturbance smoother (de Jong and Penzer 1998), after the filter of `solve/kalman.py`.
 
-    Going back, it gives each cell's entry of P times a column, and of P times a constant and a line that begin at that
-    cell. These are gathered by place. A step's products are their sums from the last place back, and a bend's the sums
-    of those.
+    Going back, it gives each cell's entry of P times a column, and of P times a constant, a line and the `fading` curve
+    that begin at that cell. These are gathered by place. A step's products are their sums from the last place back, and
+    a bend's the sums of those. A phased step is a step less `lacking` times that curve.
     """
     count, cells, size = columns.shape
     gain, inverse, innovation = np.empty((cells, 3)), np.empty(cells), np.empty((cells, size))
-    state, matrix, lines, pull = np.empty((3, size)), np.empty((3, 3)), np.empty((2, 3)), np.empty(3)
+    state, matrix, lines, pull = np.empty((3, size)), np.empty((3, 3)), np.empty((3, 3)), np.empty(3)
+    mixed = np.empty(len(edges))
     for series in range(count):
         for hypothesis in range(numbers.shape[1]):
             model = numbers[series, hypothesis]
@@ -268,7 +281,7 @@ def _scan(
                         state[a, j] = decay[step, a] * state[a, j] + gain[i, a] * value
                     innovation[i, j] = value
 
-            state[:], matrix[:], lines[:] = 0.0, 0.0, 0.0
+            state[:], matrix[:], lines[:], mixed[:] = 0.0, 0.0, 0.0, 0.0
             for i in range(cells - 1, -1, -1):
                 if weight[series, i] == 0:
                     continue
@@ -282,21 +295,26 @@ def _scan(
                         state[a, j] = decay[step, a] * (state[a, j] - value)
                     sums[0, k, j] += level * value
                     sums[1, k, j] += level * value * since
-                # P's diagonal entry, and the rest of its row times the later part of a constant and of x.
-                diagonal, constant, line = inverse[i], 0.0, 0.0
+                    sums[2, k, j] += level * value * fading[i]
+                # P's diagonal entry, and the rest of its row times the later part of a constant, x and the curve.
+                diagonal, constant, line, curve = inverse[i], 0.0, 0.0, 0.0
                 for a in range(3):
                     pull[a] = matrix[a, 0] * gain[i, 0] + matrix[a, 1] * gain[i, 1] + matrix[a, 2] * gain[i, 2]
                     diagonal += gain[i, a] * pull[a]
                     constant += gain[i, a] * lines[0, a]
                     line += gain[i, a] * lines[1, a]
+                    curve += gain[i, a] * lines[2, a]
                 own, bent = level * diagonal, line - edges[k] * constant
                 squares[0, k] += level * (own + 2 * constant)
                 squares[1, k] += level * since * (own * since + 2 * bent)
-                squares[2, k] += level * (since * (own + constant) + bent)
+                squares[2, k] += level * fading[i] * (own * fading[i] + 2 * curve)
+                squares[3, k] += level * (since * (own + constant) + bent)
+                mixed[k] += level * (fading[i] * (own + constant) + curve)
                 first[series, hypothesis, 0, k] = level * level * inverse[i]
                 for a in range(3):
                     lines[0, a] = decay[step, a] * (lines[0, a] + pull[a] * level - own - constant)
                     lines[1, a] = decay[step, a] * (lines[1, a] + (pull[a] * level - own) * x[i] - line)
+                    lines[2, a] = decay[step, a] * (lines[2, a] + (pull[a] * level - own) * fading[i] - curve)
                     for b in range(3):
                         matrix[a, b] = decay[step, a] * decay[step, b] * (matrix[a, b] - pull[a] - pull[b] + diagonal)
 
@@ -306,10 +324,18 @@ def _scan(
                 for j in range(size):
                     sums[1, k, j] += sums[1, k + 1, j] + gap * sums[0, k + 1, j]
                     sums[0, k, j] += sums[0, k + 1, j]
-                squares[1, k] += squares[1, k + 1] + gap * (2 * squares[2, k + 1] + gap * squares[0, k + 1])
-                squares[2, k] += squares[2, k + 1] + gap * squares[0, k + 1]
+                    sums[2, k, j] += sums[2, k + 1, j]
+                squares[1, k] += squares[1, k + 1] + gap * (2 * squares[3, k + 1] + gap * squares[0, k + 1])
+                squares[3, k] += squares[3, k + 1] + gap * squares[0, k + 1]
+                squares[2, k] += squares[2, k + 1]
+                mixed[k] += mixed[k + 1]
                 squares[0, k] += squares[0, k + 1]
                 first[series, hypothesis, 1, k] = (edges[reached] - edges[k]) ** 2 * first[
                     series, hypothesis, 0, reached
                 ]
                 reached = k if first[series, hypothesis, 0, k] else reached
+            for k in range(len(edges)):
+                for j in range(size):
+                    sums[2, k, j] = sums[0, k, j] - lacking[k] * sums[2, k, j]
+                squares[2, k] = squares[0, k] + lacking[k] * (lacking[k] * squares[2, k] - 2 * mixed[k])
+                first[series, hypothesis, 2, k] = AT_FIRST**2 * first[series, hypothesis, 0, k]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.terms import of_series
 
 
@@ -21,6 +21,11 @@ class Weights:
     trust: Floats
     spread: Floats
     excess: Floats
+
+    @property
+    def aside(self) -> Bools:
+        """The rows that are outliers whatever the fit."""
+        return np.isinf(self.far)
 
     def series(self, chosen: Ints) -> "Weights":
         return Weights(*(of_series(getattr(self, part.name), chosen) for part in fields(self)))

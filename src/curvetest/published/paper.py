@@ -70,7 +70,7 @@ class Scaled:
 
     @property
     def slope_unit(self) -> float:
-        return self.y_unit / self.x_unit * self.sample.axis.slope_step
+        return self.y_unit / self.x_unit * self.sample.axis.per()[1]
 
     @property
     def shortest_period(self) -> float:

@@ -175,7 +175,7 @@ def _decide(
     claim = max(claims, key=probabilities.__getitem__)
     held = probabilities[claim] > 1 - alpha
 
-    unit = f"{common.modelled_name(sample)} per {axis.slope_unit}"
+    unit = f"{common.modelled_name(sample)} per {axis.per()[0]}"
     slope = _average_slope(scaled, posterior.kernel, tested, best["noise"], alpha, unit)
     grid = scaled.grid()
     slope_curve = replace(scaled.band(grid, posterior.slope(grid, tested), alpha, unit=scaled.slope_unit), unit=unit)

@@ -20,7 +20,7 @@ from curvetest.model.basis import Warp
 from curvetest.model.families import Family as Measurements
 from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import noise_prior, with_curves
-from curvetest.model.steps import ROUNDING
+from curvetest.model.steps import PHASED, ROUNDING
 from curvetest.model.terms import ADJUST, LEVEL, SLOPE
 from curvetest.present.parts import Panels, Position
 from curvetest.present.result import Result, Verdict
@@ -384,7 +384,7 @@ def _estimates(observed: Observed, changes: list[Judged]) -> dict[str, Floats]:
         "at": x[order][np.searchsorted(rows.u[order], at)],
         "step": units.change(np.array([own.step for own in changes])),
         "slope_change": units.change(
-            np.array([own.slope for own in changes]), observed.axis.slope_step / float(np.ptp(x))
+            np.array([own.slope for own in changes]), units.slope_step(observed.axis) / float(np.ptp(x))
         ),
     }
 
@@ -397,4 +397,5 @@ def _change(observed: Observed, judged: Judged) -> Change:
         own.estimate("step", units.change_unit),
         own.estimate("slope_change", units.slope_unit(axis)),
         float(judged.pvalue),
+        judged.kind == PHASED,
     )

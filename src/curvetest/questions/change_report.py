@@ -31,7 +31,7 @@ from curvetest.questions.seasons import Season, season_text
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 
-KINDS = ("step", "bend", "step and bend")
+KINDS = ("step", "bend", "step", "step and bend")
 MOST_NAMED = 5  # changes or groups, in a sentence
 DRAWN_POINTS = 200
 _COURSE = ("level", "slope", "change")
@@ -54,6 +54,8 @@ class Change:
         The slope after, less the slope before: per unit of x, or per year for dates.
     pvalue
         Against no change here, beside the other changes.
+    phased_in
+        Whether the step takes some positions to reach its size. Over nine tenths of it are there at the fifth.
     """
 
     kind: str
@@ -61,6 +63,7 @@ class Change:
     step: Estimate
     slope_change: Estimate
     pvalue: float
+    phased_in: bool
 
 
 @dataclass(frozen=True)
@@ -232,7 +235,10 @@ def _date(detail: Detail, at: object) -> str:
 
 
 def _sizes(change: Change, alpha: float) -> str:
-    parts = {"step": ("a step", change.step), "bend": ("a change in slope", change.slope_change)}
+    parts = {
+        "step": ("a gradual step" if change.phased_in else "a step", change.step),
+        "bend": ("a change in slope", change.slope_change),
+    }
     return listing(
         [f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind]
     )

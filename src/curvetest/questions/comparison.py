@@ -190,7 +190,7 @@ class Comparison:
 
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         if pair.model.family.needs_sd:  # alone, each group had an sd of its own
-            pair = settled(fit(pair.model, np.where(pair.weights.present > 0, pair.y, np.nan), pair.weights))
+            pair = settled(fit(pair.model, pair.given, pair.weights))
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
         assert reach is not None
         curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)

@@ -137,7 +137,7 @@ class Curve:
 
     def slope_band(self, x: Floats, alpha: float, order: int = 1, label: str = "") -> Band:
         axis, units = self.observed.axis, self.observed.units
-        per = axis.slope_step / self.frame.warp.span
+        per = units.slope_step(axis) / self.frame.warp.span
         value, low, high = units.change(band(self.at(x, order), alpha)[0].T * per ** (order - 1), per)
         return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1), label)
 

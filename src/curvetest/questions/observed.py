@@ -77,7 +77,10 @@ class Units:
         return "%" if self.response.multiplicative else self.response.name
 
     def slope_unit(self, axis: Axis) -> str:
-        return f"{self.change_unit} per {axis.slope_unit}"
+        return f"{self.change_unit} per {axis.per(self.response.multiplicative)[0]}"
+
+    def slope_step(self, axis: Axis) -> float:
+        return axis.per(self.response.multiplicative)[1]
 
 
 @dataclass(frozen=True)

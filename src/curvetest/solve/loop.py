@@ -22,18 +22,25 @@ SETTLED = 0.1  # the largest move of a row's fit, in its standard errors, or of 
 
 
 def fit(
-    model: Model, y: Floats, weights: Weights | None = None, scales: Scales | None = None, free_steps: int = FREE_STEPS
+    model: Model,
+    y: Floats,
+    weights: Weights | None = None,
+    scales: Scales | None = None,
+    free_steps: int = FREE_STEPS,
+    aside: Bools | None = None,
 ) -> Posterior:
     """The posterior of each series in y, (series, n), where NaN marks a missing value.
 
     Given `weights` are kept as they are. A series stops when it has settled, so none depends on its batch. `scales`
-    keeps what its last step found. With fewer `free_steps`, the weights are rough.
+    keeps what its last step found. With fewer `free_steps`, the weights are rough. Rows set `aside` stay outliers.
     """
     family, count, learning = model.family, len(y), weights is None
     missing = np.isnan(y)
     present = 1.0 - (missing if missing.any() else missing[:1])
     y = np.where(missing, 0, y) if missing.any() else y
     weights = weights or Weights(present, 0 * present[:1], present, np.ones((1, y.shape[1])), np.zeros((count, 1)))
+    if aside is not None and aside.any():
+        weights = replace(weights, far=np.where(aside, np.inf, 0), trust=present * ~aside)
     tied = outliers.tied_share(y, present > 0) if learning else np.zeros((count, 1))
     predictor, active = family.start(y, present).copy(), np.arange(count)
     pilot_model = _as_seen(as_independent(model))
@@ -99,8 +106,7 @@ def under_null(posterior: Posterior, *names: str) -> Posterior:
     """The same model, linearised where these terms are zero, as a score test needs. Zeros then keep their weight."""
     if posterior.model.family.linear:
         return posterior
-    y = np.where(posterior.weights.present > 0, posterior.y, np.nan)
-    null = fit(posterior.model.without(*names), y, posterior.weights)
+    null = fit(posterior.model.without(*names), posterior.given, posterior.weights)
     return replace(null, model=posterior.model, converged=null.converged & posterior.converged).bounded()
 
 
@@ -133,6 +139,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
             share = known / (known + excess * family.dispersed)
             least = np.sqrt(np.vecdot(share, old.trust)[:, None] / old.trust.sum(axis=1, keepdims=True))
         far = outliers.outlyingness(model.rows, values, fitted, unit * spread, old.present > 0, tied, dof, least)
+        far = np.where(old.aside, np.inf, far)
     if not far.any():
         return Weights(old.present, far[:1], old.present, spread, excess)
     return Weights(old.present, far, old.present * outliers.outlier_weight(far), spread, excess)

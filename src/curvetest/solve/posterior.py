@@ -199,6 +199,11 @@ class Posterior:
         return self.model.values(self.mean, ADJUST, inputs=rows.inputs)
 
     @property
+    def given(self) -> Floats:
+        """y as it was given, with NaN for a missing value."""
+        return np.where(self.weights.present > 0, self.y, np.nan)
+
+    @property
     def outliers(self) -> Bools:
         """The rows that lost most of their weight."""
         return np.asarray(np.broadcast_to((self.weights.trust < 0.5) & (self.weights.present > 0), self.y.shape))
