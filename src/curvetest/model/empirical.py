@@ -8,7 +8,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.model.noise_model import Noise
 
-# At this many other series, what is learnt has a quarter of the weight: a handful changes little, and thousands all.
+# At this many other series, what is learnt has half the weight: a handful changes little, and fifty nearly all.
 PRIOR_SERIES = 12
 
 
@@ -67,7 +67,7 @@ class EmpiricalPrior:
     @property
     def weight(self) -> float:
         """Beside the single call's prior."""
-        return ((self.series - 1) / (self.series - 1 + PRIOR_SERIES)) ** 2
+        return (self.series - 1) ** 3 / ((self.series - 1) ** 3 + PRIOR_SERIES**3)
 
     @property
     def null_share(self) -> float:
