@@ -10,6 +10,8 @@ from curvetest.model.noise_model import Noise
 
 # At this many other series, what is learnt has half the weight: a handful changes little, and fifty nearly all.
 PRIOR_SERIES = 12
+# The single call's prior keeps a share, for series unlike the rest: a tenth, or this many series of a large screen.
+UNLIKE_SHARE, UNLIKE_SERIES = 0.1, 24
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class EmpiricalPrior:
     @property
     def weight(self) -> float:
         """Beside the single call's prior."""
-        return (self.series - 1) ** 3 / ((self.series - 1) ** 3 + PRIOR_SERIES**3)
+        cubed, unlike = (self.series - 1) ** 3, 1 / (1 / UNLIKE_SHARE + self.series / UNLIKE_SERIES)
+        return (1 - unlike) * cubed / (cubed + PRIOR_SERIES**3)
 
     @property
     def null_share(self) -> float:
