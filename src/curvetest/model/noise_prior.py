@@ -40,6 +40,7 @@ ROUNDING = 0.05  # of one step's innovation, by which readings differ however cl
 TELLING_STEPS = 22.0
 SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
 CURVED = 0.03  # the odds that a record with no change follows a smooth curve under white noise, and not a line
+RESTLESS = 0.1  # the prior of long memory where changes are sought, since it fakes them best
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
 
@@ -111,7 +112,12 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
     if not grid.independent:
         walks = [_autoregressive(10 * steps), _twice_filtered(10 * steps), _twice_filtered(10 * steps, SHORTEST_MEMORY)]
         curves += [Noise("wandering", unit * len(sizes) * CURVED / len(walks), *walk) for walk in walks]
-    return replace(grid, models=(*grid.models, *curves))
+    factor = RESTLESS / KINDS["long memory"]
+    models = (
+        replace(own, prior=own.prior * factor) if own.kind == "long memory" and not own.learnt else own
+        for own in grid.models
+    )
+    return replace(grid, models=(*models, *curves))
 
 
 def candidates(spacing: Spacing, horizon: float, independent: bool, weight: float) -> tuple[Noise, ...]:

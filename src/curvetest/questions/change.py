@@ -201,7 +201,9 @@ def _treated(group: Labels | None, reference: Any) -> Bools:
 
 
 def _assess_batch(sample: Sample, dates: Floats | None, periods: tuple[Periods, ...], alpha: float) -> Batches:
-    for chosen, observed, null, season in _nulls(sample, Record.observing(sample)[1], dates, periods, alpha):
+    _check_stretches(sample, dates)
+    record, everyone = Record.observing(sample)
+    for chosen, observed, null, season in _nulls(record, everyone, everyone, dates, periods, alpha):
         if sample.studied:
             yield chosen, _lesson(observed, null, dates)
             continue
@@ -242,7 +244,8 @@ def _against_controls(
         expected = np.zeros(len(both.rows.levels))
         for _ in range(GAP_STEPS):
             contrast, own, observed, doubts = _contrast(both, reference, expected)
-            ((_, observed, null, season),) = _nulls(own, observed, dates, periods, alpha)
+            _check_stretches(own, dates)
+            ((_, observed, null, season),) = _nulls(*Record.observing(own), observed, dates, periods, alpha)
             if sample.studied:
                 yield chosen, _lesson(observed, null, dates)
                 break
@@ -317,22 +320,27 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
 
 
 def _nulls(
-    sample: Sample, everyone: Observed, dates: Floats | None, periods: tuple[Periods, ...], alpha: float
+    record: Record,
+    plain: Observed,
+    everyone: Observed,
+    dates: Floats | None,
+    periods: tuple[Periods, ...],
+    alpha: float,
 ) -> Iterator[tuple[Ints, Observed, Posterior, Season]]:
-    """Batches of the series, fitted without a change."""
-    if dates is not None:
-        _check_stretches(sample, dates)
+    """Batches of the series, fitted without a change. The season is sought in the `plain` rows, without controls."""
     noise = everyone.noise(RECORD_HORIZON)
     noise = with_curves(noise) if everyone.rows.subject is None else noise
     model = everyone.model(noise, LEVEL, SLOPE, *shocks_term(len(everyone.rows.inputs.get(CONTROLS, ()))))
     # A few changes pass for a slow cycle, so a season that is searched for must be certain, and must recur.
-    for chosen, season in seasons(*Record.observing(sample), periods, alpha, np.inf, FEWEST_SEASONS):
+    for chosen, season in seasons(record, plain, periods, alpha, np.inf, FEWEST_SEASONS):
         null = settled(fit(model.series(chosen).plus(*season.fixed), everyone.y[chosen]))
         for members, batch in null.alike(len(chosen)):
             yield chosen[members], everyone.series(chosen[members]), batch, season
 
 
-def _check_stretches(sample: Sample, dates: Floats) -> None:
+def _check_stretches(sample: Sample, dates: Floats | None) -> None:
+    if dates is None:
+        return
     levels = level_runs(sample.x)
     seen = np.pad((levels.sum(1.0 * sample.usable) > 0).cumsum(axis=1), [(0, 0), (1, 0)])
     places = np.searchsorted(sample.x[levels.starts], dates - ROUNDING * (sample.x[-1] - sample.x[0]))
