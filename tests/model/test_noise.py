@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from curvetest.model.noise_prior import KINDS, noise_prior
+from curvetest.model.noise_prior import EXPONENTS, KINDS, noise_prior
 from curvetest.model.rows import MOST_CELLS
 from curvetest.model.spacing import PER_OCTAVE, Lattice, Spacing
 from curvetest.solve.kalman import serial_variances
@@ -31,6 +31,19 @@ def dense_covariance(grid, index, steps):
     ends, wanted = np.repeat([[0], [count - 1]], count**2, axis=1), np.ones((1, len(grid)), dtype=bool)
     variances = serial_variances(grid, sums, ends, steps[None], wanted)[0, index].reshape(count, count)
     return (variances - np.add.outer(np.diag(variances), np.diag(variances)) / 4) / 2
+
+
+@pytest.mark.parametrize("steps", [60.0, 1000.0])
+def test_long_memory_has_the_spectrum_of_a_power_law(steps):
+    models = [
+        own for own in noise_prior(Spacing(steps, True, 1.0, False, False), 1.0).models if own.kind == "long memory"
+    ]
+    angles, lags = np.geomspace(2 / steps, np.pi, 30), np.arange(1, 20 * steps)
+    for model, exponent in zip(models, EXPONENTS, strict=True):
+        covariance = sum(variance * np.exp(-lags / memory) for variance, memory in model.parts)
+        total = model.nugget + sum(variance for variance, _ in model.parts)
+        spectrum = total + 2 * np.cos(angles[:, None] * lags) @ covariance
+        assert np.ptp(np.log(spectrum * angles**exponent)) < 0.4
 
 
 def test_the_variance_of_a_contrast_is_the_sum_over_its_exponentials():

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
+from scipy import optimize
 
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.noise_model import COMPONENTS, Noise
@@ -222,15 +223,18 @@ def _fast_and_slow(longest: float) -> list[Covariance]:
 
 
 def _fractional(exponent: float, longest: float) -> Covariance:
-    """Fractional Gaussian noise up to a lag of `longest`, as the sum of exponentials that has its variogram."""
-    lags, memories = np.geomspace(1, longest, 16), np.geomspace(SHORTEST_MEMORY, longest, COMPONENTS + 1)[1:]
-    power = 1 + exponent
-    variogram = 1 - ((lags + 1) ** power - 2 * lags**power + (lags - 1) ** power) / 2
-    # The spectrum of Σ v·exp(-lag / m) is f^-exponent when v ∝ m^(exponent - 1) on a geometric ladder of memories.
-    shares = memories ** (exponent - 1)
-    columns = np.column_stack([np.ones(len(lags)), -np.expm1(-lags[:, None] / memories) @ shares])
-    nugget, size = np.maximum(np.linalg.lstsq(columns, variogram)[0], ROUNDING * variogram[0]).tolist()
-    return nugget, tuple(zip((size * shares).tolist(), memories.tolist(), strict=True))
+    """White noise and exponentials whose spectrum is f^-exponent, up to a lag of `longest`.
+
+    The error is relative. It counts for more at high frequencies, which are many and so decide the likelihood.
+    """
+    slowest = 1 + longest / 2
+    memories = np.geomspace(min(2 * SHORTEST_MEMORY, slowest / 2), slowest, COMPONENTS)
+    angles, carried = np.geomspace(1 / longest, np.pi, 24)[:, None], np.exp(-1 / memories)
+    spectra = np.hstack([np.ones(angles.shape), (1 - carried**2) / (1 + carried**2 - 2 * carried * np.cos(angles))])
+    weight = angles**0.25
+    shares = optimize.nnls(spectra * angles**exponent * weight, weight[:, 0])[0]
+    nugget, *variances = np.maximum(shares / shares.sum(), [ROUNDING] + [1e-6] * COMPONENTS).tolist()
+    return nugget, tuple(zip(variances, memories.tolist(), strict=True))
 
 
 def _with_momentum(longest: float, memory: float) -> list[Covariance]:
