@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, pieces
-from curvetest.infer.search import DRIFTING, Search
+from curvetest.infer.search import DRIFTING, PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
@@ -22,10 +22,10 @@ Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, a
 PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
-PEAK_AREA = 0.25  # cycles, of a peak that has not been solved
 MOST_FITTED = 300  # peaks of a sparse series
 FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
+TIMES_RHYTHM = 0.012  # of the power of the times at frequency zero, from which they have a rhythm of their own
 
 
 def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Found]:
@@ -41,7 +41,7 @@ def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Fou
     series, frequency, height = map(np.concatenate, zip(*peaks, strict=True))
     # Views find the same peaks, and the first is the most exact.
     order = np.lexsort((frequency, series))
-    apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > 0.25)
+    apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > PEAK_WIDTH)
     peak = np.cumsum(np.r_[True, apart][: len(order)])[np.argsort(order)]
     kept = np.unique(2 * peak + search.exact(frequency), return_index=True)[1]
     if further and search.calendar:  # the calendar's cycles come first, since the rest may be their sidebands
@@ -114,9 +114,8 @@ class _Scan:
         grid, weight = self.grid, self.null.cells.information
         window = grid.power(self.null.model.rows.cell_inputs["x"], weight)
         near = np.abs(np.arange(window.shape[1]) * grid.step / frequency[:, None] - 1) < max(HILL_WIDTHS)
-        return np.asarray(
-            (of_series(window, series) * near).max(axis=1) > 2 * OUTCLASSED + SIDEBAND * of_series(window, series)[:, 0]
-        )
+        window = of_series(window, series)
+        return np.asarray((window * near).max(axis=1) > 2 * OUTCLASSED + TIMES_RHYTHM * window[:, 0])
 
     def dense(self) -> Iterator[Found]:
         """The tallest peaks, no two within half a cycle, with the harmonics taken as independent.
@@ -125,10 +124,7 @@ class _Scan:
         """
         search, null, grid, harmonics = self.search, self.null, self.grid, self.search.harmonics
         powers = [*self.powers[:-1], grid.local_power(self.powers[-1])] if self.wide else self.powers
-        if self.further:  # or it could be made of an earlier cycle's finer harmonics
-            series, tall = np.nonzero(powers[0] > 2)
-            taken = taken_by(null, tall * grid.step, series)
-            powers[0][series[taken], tall[taken]] = 1
+        powers = [self._untaken(grid, power) for power in powers]
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
@@ -157,7 +153,7 @@ class _Scan:
         for frequency in search.calendar:
             height = views[..., min(max(round(frequency / grid.step) - grid.first, 0), last)].max(axis=0)
             likely = height + np.log(search.exact_prior) > np.minimum(bests.max(axis=0), 0) - OUTCLASSED / 2
-            for cycle in self._cycles:
+            for cycle in _cycles(null) if self.further else ():
                 likely &= np.abs(cycle.frequency - frequency) > 1
             yield everyone[likely], np.full(likely.sum(), frequency), height[likely]
 
@@ -176,11 +172,13 @@ class _Scan:
         before, top, after = (power[series, index + shift] for shift in range(3))
         shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
         frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
-        log_prior = np.log(search.density(frequency) * PEAK_AREA) - 1e3 * self._taken(frequency, series)
+        log_prior = np.log(search.density(frequency) * PEAK_WIDTH)
         plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
         hopeful = (hoped > OUTCLASSED) & (
             np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
         )
+        if self.further:
+            hopeful &= ~taken_by(null, frequency, series)
         kept = _leading(
             plain, series, hopeful, int(np.clip(CACHED_VALUES / 4 / len(rows), PEAKS_PER_VIEW, MOST_FITTED))
         )
@@ -205,25 +203,26 @@ class _Scan:
             heights[chosen] = log_bayes_factor(part.under(part.model.plus(self.search.term(frequency[chosen]))))
         return heights
 
-    @cached_property
-    def _cycles(self) -> list[Harmonics]:
-        return [term for term in self.null.model.terms if isinstance(term, Harmonics) and self.further]
-
-    def _taken(self, frequency: Floats, series: Ints) -> Bools:
-        return taken_by(self.null, frequency, series) & self.further
+    def _untaken(self, grid: Frequencies, power: Floats) -> Floats:
+        """Flattened in place where the cycles so far have left power, so that no further one is made of that."""
+        if self.further:
+            series, tall = np.nonzero(power > 2)
+            taken = taken_by(self.null, tall * grid.step, series)
+            power[series[taken], tall[taken]] = 1
+        return power
 
     def _masses(self, grid: Frequencies, heights: Floats) -> Floats:
         log_prior = np.log(self.search.density(grid.searched))
-        masses = heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low)))
-        if self._cycles:
-            tall = np.nonzero(masses > 0)
-            masses[tall] -= 1e300 * self._taken(grid.searched[tall[-1]], tall[-2])
-        return np.asarray(masses)
+        return np.asarray(heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low))))
+
+
+def _cycles(null: Posterior) -> list[Harmonics]:
+    return [term for term in null.model.terms if isinstance(term, Harmonics)]
 
 
 def taken_by(null: Posterior, frequency: Floats, series: Ints) -> Bools:
     """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""
-    terms = [term for term in null.model.terms if isinstance(term, Harmonics)]
+    terms = _cycles(null)
     taken, cycles = np.zeros(len(frequency), dtype=bool), [of_series(term.frequency, series) for term in terms]
     for term, base in zip(terms, cycles, strict=True):
         distinct = (frequency < (term.size + 0.5) * base) | (SIDEBAND * base > 1)  # or its multiples are everywhere
@@ -246,7 +245,8 @@ def log_bayes_factor(posterior: Posterior) -> Floats:
 
 def _mere_multiples(power: Floats, series: Ints, index: Ints, harmonics: int) -> Bools:
     """The peaks whose period is a multiple of their series' first one's, with nothing in their other harmonics."""
-    first = index[np.unique(series, return_index=True)[1]][np.unique(series, return_inverse=True)[1]]
+    _, firsts, place = np.unique(series, return_index=True, return_inverse=True)
+    first = index[firsts][place]
     times, number = np.maximum(np.rint(first / index), 1)[:, None], np.arange(1, harmonics + 1)
     places = np.rint(first[:, None] * number / times).astype(int)
     others = (number % times > 0) & (places < power.shape[1])

@@ -7,7 +7,7 @@ from scipy import special
 
 from curvetest.arrays import Floats, Ints
 from curvetest.infer.compression import compressed
-from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, with_fixed
+from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, null_coefficients, with_fixed
 from curvetest.infer.peaks import time_sd
 from curvetest.infer.score import evidence, score_test
 from curvetest.infer.search import FEW_CYCLES, Search
@@ -138,8 +138,7 @@ def _out_of_step(marginal: Marginal, sandwich: Sandwich) -> Floats:
     score = np.ascontiguousarray(times(root, marginal.score[:, 0])).view(complex)
     length = np.abs(score).max(axis=1, keepdims=True)
     across = (1j * score * (np.abs(score) == length) / (length + 1e-150)).view(float)
-    null = np.pad(np.vecmat(marginal.fixed_score[:, 0], marginal.root[:, 0]), [(0, 0), (0, across.shape[1])])
-    parts, dof = sandwich.scores(with_fixed(marginal, times(root.mT, across)[..., None]), null)
+    parts, dof = sandwich.scores(with_fixed(marginal, times(root.mT, across)[..., None]), null_coefficients(marginal))
     modelled = np.maximum((marginal.squares[:, :1] - length**2) / marginal.dof[:, :1], marginal.floor[:, :1])
     scatter, sizes = np.vecdot(parts, parts) + 1e-300, np.array([*EFFECT_SIZES]) / TESTED_SIZE
     own = dof / 2 * (scatter / modelled * sizes / (1 + sizes) - np.log1p(sizes)) + np.log([*EFFECT_SIZES.values()])

@@ -142,6 +142,12 @@ def log_masses(marginal: Marginal, modes: Modes) -> Floats:
     return np.asarray(marginal.weigh(modes.explained(shrink))[1] + occam)
 
 
+def null_coefficients(marginal: Marginal) -> Floats:
+    """All the coefficients, (series, p), as the fixed terms alone fit them."""
+    fixed = np.vecmat(marginal.fixed_score[:, 0], marginal.root[:, 0])
+    return np.pad(fixed, [(0, 0), (0, marginal.score.shape[-1])])
+
+
 def with_fixed(marginal: Marginal, directions: Floats) -> Floats:
     """Directions, (series or 1, q, k), among all the coefficients, so that the fixed ones are projected out."""
     fixed = -marginal.root[:, 0].mT @ marginal.overlap[:, 0] @ directions

@@ -8,7 +8,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
 from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, taken_by
 from curvetest.infer.finer import Folds
-from curvetest.infer.search import Search
+from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS
 from curvetest.infer.stretches import Stretches
 from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Detuning, cycle_shapes, of_series
@@ -18,7 +18,6 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
 FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well
-PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 CALENDAR_SLIP = 0.02  # cycles in a whole record, by which a habit's timing moves while it keeps to the calendar
 FRINGE = 0.02  # of a frequency: a rival within it is no other answer, but doubt about this one
 MOST_HUMPS = 6  # a cycle that is mostly a faster harmonic than this is two cycles, as a week and a day are

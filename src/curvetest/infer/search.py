@@ -8,6 +8,7 @@ from curvetest.arrays import Bools, Floats
 from curvetest.model.terms import Harmonics, Spectrum
 
 FEW_CYCLES = 2.9  # fewer are easily mimicked by slow noise
+PEAK_WIDTH = 0.25  # cycles: the most that a peak's error, or a step up it, can be
 UNUSUALLY_FAST = 0.1  # the factor on the prior of a cycle that is shorter than two typical steps
 DRIFTING = 0.05  # the share of the error rate for cycles that drift too much to show as steady ones
 CALENDAR_SHARE = 0.5  # of the prior, with dates, for the day, the week and the year together

@@ -12,7 +12,7 @@ from curvetest.solve.posterior import Posterior
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
 # A large screen, which has seen its noise at that frequency, adds the second number.
 MODEL_DOF, POOLED_MODEL_DOF = 10.0, 20.0
-FEWEST_BLOCKS = 16  # that a record of as many cycles or more is cut into
+FEWEST_STRETCHES = 16  # that a record of as many cycles or more is cut into
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Stretches:
 
         It is a sandwich estimate that holds for noise of any colour, and by which one outbreak cannot pass for a cycle.
         """
-        places, misfit = self._places(np.minimum(self.frequency, FEWEST_BLOCKS + 2 * np.sqrt(self.frequency))), []
+        places, misfit = self._places(np.minimum(self.frequency, FEWEST_STRETCHES + 2 * np.sqrt(self.frequency))), []
         for column in np.moveaxis(self.columns, -1, 0):
             score, information = self._scores(column, *places)
             total = information.sum(axis=1)

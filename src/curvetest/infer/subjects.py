@@ -12,6 +12,7 @@ from curvetest.infer.modes import (
     Modes,
     log_masses,
     shape_priors,
+    null_coefficients,
     with_fixed,
 )
 from curvetest.infer.tails import combined, positive_form
@@ -37,8 +38,7 @@ class Scatter:
     @classmethod
     def of(cls, marginal: Marginal, modes: Modes, sandwich: Sandwich) -> "Scatter":
         assert modes.directions is not None
-        null = np.vecmat(marginal.fixed_score[:, 0], marginal.root[:, 0])
-        null, shrink = np.pad(null, [(0, 0), (0, marginal.score.shape[-1])]), modes.shrink[:, 0]
+        null, shrink = null_coefficients(marginal), modes.shrink[:, 0]
         own = modes.directions[:, 0] * np.sqrt(shrink)[..., None, :]
         count, rank = shrink.shape[1:]
         own = own.swapaxes(1, 2).reshape(len(own), -1, count * rank)

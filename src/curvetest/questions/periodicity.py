@@ -12,8 +12,8 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.infer.cycle import cycle_modes
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.peaks import PEAK_WIDTH, Peaks
-from curvetest.infer.search import Search
+from curvetest.infer.peaks import Peaks
+from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict

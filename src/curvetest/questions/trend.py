@@ -228,7 +228,7 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
             estimate[doubted, 1:] = np.clip(estimate[doubted, 1:], [-np.inf, 0], [0, np.inf])
         drift = np.maximum(net, single.grid.given_noise(walks).linear(functional).times(sign).below(0))
         per = sample.axis.slope_step / record.span
-        if len(season.periods) == 1 and len(sample.y) > 1:  # a screen has no column for its amplitude
+        if len(season.periods) == 1 and not sample.single:  # a screen has no column for its amplitude
             order, estimates = np.zeros((1, 1), dtype=int), {"period": season.periods[0]}
         else:
             grid = stationary if single is posterior else posterior.grid
