@@ -18,6 +18,7 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
 Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, and about its log Bayes factor
+Hopeful = tuple[Ints, Floats, Floats]  # its series, its rough frequency, and the steps in which to look around that
 
 PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
@@ -159,31 +160,16 @@ class _Scan:
 
     def sparse(self) -> Iterator[Found]:
         """With fewer rows than cycles, harmonics are far from independent. So the peaks of a plain periodogram that
-        could be the first harmonic of a cycle are each fitted in full, at a few frequencies nearby."""
+        could be a cycle's are each fitted in full, at a few frequencies nearby."""
         search, null, rows = self.search, self.null, self.null.model.rows
         if search.high <= min(len(rows.levels), search.usual):
             return
         grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3)
-        power = grid.power(
-            rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3
-        )[:, grid.first :]
-        half = null.working.weight.sum(axis=1, keepdims=True) / 2
-        series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
-        before, top, after = (power[series, index + shift] for shift in range(3))
-        shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
-        frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
-        log_prior = np.log(search.density(frequency) * PEAK_WIDTH)
-        plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
-        hopeful = (hoped > OUTCLASSED) & (
-            np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
-        )
-        if self.further:
-            hopeful &= ~taken_by(null, frequency, series)
-        kept = _leading(
-            plain, series, hopeful, int(np.clip(CACHED_VALUES / 4 / len(rows), PEAKS_PER_VIEW, MOST_FITTED))
-        )
-        series, log_prior = series[kept], log_prior[kept]
-        nearby = np.clip(frequency[kept, None] + np.arange(-2, 3) / 12, search.low, search.high)
+        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3)
+        hopeful = self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))
+        series, frequency, spacing = map(np.concatenate, zip(*hopeful, strict=True))
+        log_prior = self._log_prior(frequency)
+        nearby = np.clip(frequency[:, None] + np.outer(spacing, np.arange(-2, 3)), search.low, search.high)
         heights = self._fitted(series.repeat(nearby.shape[1]), nearby.ravel()).reshape(nearby.shape)
         frequency, height = nearby[np.arange(len(series)), heights.argmax(axis=1)], heights.max(axis=1)
         best = _largest(height + log_prior, series)
@@ -192,6 +178,36 @@ class _Scan:
         )
         kept = _leading(height + log_prior, series, worthy, PEAKS_PER_VIEW)
         yield series[kept], frequency[kept], height[kept]
+
+    def _first_harmonics(self, grid: Frequencies, power: Floats) -> Hopeful:
+        """The peaks that would be credible if they held no more than `FUNDAMENTAL` of a cycle."""
+        null, power = self.null, power[:, grid.first :]
+        half = null.working.weight.sum(axis=1, keepdims=True) / 2
+        series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
+        before, top, after = (power[series, index + shift] for shift in range(3))
+        shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
+        frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
+        log_prior = self._log_prior(frequency)
+        plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
+        hopeful = (hoped > OUTCLASSED) & (
+            np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
+        )
+        if self.further:
+            hopeful &= ~taken_by(null, frequency, series)
+        most = int(np.clip(CACHED_VALUES / 4 / len(null.model.rows), PEAKS_PER_VIEW, MOST_FITTED))
+        kept = _leading(plain, series, hopeful, most)
+        return series[kept], frequency[kept], np.full(len(kept), grid.step / 4)
+
+    def _trains(self, grid: Frequencies, power: Floats) -> Hopeful:
+        """Of narrow dips or spikes, too fast for the dense scan, in which no one harmonic stands out."""
+        series, frequency, height = grid.trains(power, self.grid.last * self.grid.step, self.search.harmonics)
+        mass = height + self._log_prior(frequency)
+        kept = _leading(mass, series, mass > np.maximum(_largest(mass, series) / 2, -OUTCLASSED), PEAKS_PER_VIEW)
+        return series[kept], frequency[kept], np.full(len(kept), grid.step / self.search.harmonics)
+
+    def _log_prior(self, frequency: Floats) -> Floats:
+        """Of a peak that has not been solved."""
+        return np.log(self.search.density(frequency) * PEAK_WIDTH)
 
     def _fitted(self, series: Ints, frequency: Floats) -> Floats:
         """The log Bayes factor under independent noise."""

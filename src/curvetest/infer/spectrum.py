@@ -115,10 +115,35 @@ class Frequencies:
         """About the log Bayes factor for a cycle at each searched frequency, taking the harmonics as independent."""
         best = np.full((len(power), self.last + 1 - self.first), -np.inf)
         for decay, strength, prior in TEMPLATES:
-            shares = np.arange(1.0, harmonics + 1) ** -decay
             total = np.full_like(best, np.log(prior))
-            for number, ratio in enumerate(strength * shares[shares > 0] / shares.sum(), 1):
+            for number, ratio in enumerate(_ratios(decay, strength, harmonics), 1):
                 seen = power[:, number * self.first : min(number * self.last, self.top) + 1 : number]
                 total[:, : seen.shape[1]] += seen * (ratio / (1 + ratio)) - np.log1p(ratio)
             np.maximum(best, total, out=best)
         return best
+
+    def trains(self, power: Floats, above: float, harmonics: int) -> tuple[Ints, Floats, Floats]:
+        """The series, frequency and height of the peaks `above` a frequency, in a scan with the spikiest template.
+
+        The highest harmonic steps along the grid and the others take their nearest ordinate, so a coarse grid will do.
+        Each octave whose harmonics would pass the top makes do with half as many.
+        """
+        decay, strength, prior = TEMPLATES[-1]
+        found, power = [(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))], power.astype(np.float32)
+        while harmonics > 1:
+            ratios = _ratios(decay, strength, harmonics)
+            highest = np.arange(int(above / self.step) * harmonics, self.top + 1)
+            total = np.full((len(power), len(highest)), np.log(prior) - np.log1p(ratios).sum(), dtype=np.float32)
+            for number, ratio in enumerate(ratios.tolist(), 1):
+                total += power.take((highest * number + harmonics // 2) // harmonics, axis=1) * (ratio / (1 + ratio))
+            series, index = np.nonzero(total[:, 1:-1] > np.maximum(np.maximum(total[:, :-2], total[:, 2:]), 0))
+            found.append((series, highest[index + 1] * (self.step / harmonics), total[series, index + 1]))
+            above, harmonics = max(above, self.top * self.step / harmonics), harmonics // 2
+        series, frequency, height = map(np.concatenate, zip(*found, strict=True))
+        return series, frequency, height
+
+
+def _ratios(decay: float, strength: float, harmonics: int) -> Floats:
+    """Of a template's variance to the noise's, in each harmonic that has any."""
+    shares = np.arange(1.0, harmonics + 1) ** -decay
+    return np.asarray(strength * shares[shares > 0] / shares.sum())

@@ -11,8 +11,8 @@ from curvetest.infer.modes import (
     Evidence,
     Modes,
     log_masses,
-    shape_priors,
     null_coefficients,
+    shape_priors,
     with_fixed,
 )
 from curvetest.infer.tails import combined, positive_form

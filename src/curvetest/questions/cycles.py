@@ -16,6 +16,7 @@ from curvetest.infer.extremes import cycle_shape
 from curvetest.infer.finer import folded_means
 from curvetest.infer.peaks import Peaks, climbed, frequency_error, peaks_of, squared_scores
 from curvetest.infer.search import DRIFTING, Search
+from curvetest.infer.spikes import LINED_UP, SPIKY, Spikes, restored
 from curvetest.infer.stretches import Stretches
 from curvetest.infer.wander import FEWEST_BLOCKS, Wander
 from curvetest.model.model import Model
@@ -232,12 +233,11 @@ class Finder:
             cycle = replace(
                 search.term(frequency[:1] if search.given else frequency), faster=_faster(frequency, others)
             )
-            for members, fitted in fit_cycles(null.series(alike), self.observed.series(alike), cycle.series(alike)):
+            taught = not others if self.several else stage == len(self.searches) - 1
+            fits = fit_cycles(null.series(alike), self.observed.series(alike), cycle.series(alike))
+            for members, (fitted, tested, pvalue, factor) in _tested(fits, search, taught):
                 chosen = alike[members]
-                taught = not others if self.several else stage == len(self.searches) - 1
-                own, effects = peaks.of_series(chosen), fitted.model.noise.effects if taught else None
-                pvalue, factor, tested = cycle_test(fitted, search, effects)
-                measured = tested if settled(tested).model.family.linear else fitted
+                own, measured = peaks.of_series(chosen), tested if settled(tested).model.family.linear else fitted
                 factor = factor + own.log_bayes_factor - own.best.height
                 if search.high > FEWEST_DRIFTING and not search.given:
                     factor = np.where(own.best.hill < pvalue, np.maximum(factor, own.log_bayes_factor), factor)
@@ -274,6 +274,32 @@ class Finder:
             cycle = replace(found.term.series(chosen), frequency=frequency, wander=wander.phase[moved])
             for members, fitted in fit_cycles(null.series(chosen), self.observed.series(chosen), cycle):
                 yield chosen[members], replace(found.series(chosen[members]), fitted=fitted, measured=fitted)
+
+
+def _tested(
+    fits: Iterator[tuple[Ints, Posterior]], search: Search, taught: bool
+) -> Iterator[tuple[Ints, tuple[Posterior, Posterior, Floats, Floats]]]:
+    """Each fit, and the posterior, p-value and log Bayes factor of its test.
+
+    Outliers that line up with a credible cycle regain their weight. It is then no more certain than their lining up is,
+    or than it was without them.
+    """
+    for members, fitted in fits:
+        cycle, effects = fitted.model["cycle"], fitted.model.noise.effects if taught else None
+        assert isinstance(cycle, Harmonics)
+        pvalue, factor, tested = cycle_test(fitted, search, effects)
+        spikes = Spikes.of(search, fitted, cycle.frequency + 0 * pvalue)
+        pvalue = np.minimum(pvalue / (1 - SPIKY * spikes.tested), 1)
+        spiky = spikes.rows.any(axis=1) & ((spikes.pvalue < LINED_UP) | (pvalue <= CERTAIN_CYCLE))
+        if (plain := np.flatnonzero(~spiky)).size:
+            yield members[plain], (fitted.series(plain), tested.series(plain), pvalue[plain], factor[plain])
+        if (some := np.flatnonzero(spiky)).size:
+            fitted = settled(restored(fitted.series(some), spikes.rows[some]))
+            whole, whole_factor, tested = cycle_test(fitted, search, effects)
+            least = np.minimum(pvalue[some], np.maximum(whole, spikes.pvalue[some] / SPIKY))
+            # The Bayes factor is held back as far as the p-value is.
+            held = whole_factor - np.log(np.maximum((least + 1e-300) / (whole + 1e-300), 1))
+            yield members[some], (fitted, tested, least, np.maximum(factor[some], held))
 
 
 def fixed_terms(cycles: Sequence[Found], beside: Floats | None = None) -> tuple[Harmonics, ...]:

@@ -13,6 +13,7 @@ from curvetest.errors import InputError
 from curvetest.infer.cycle import for_scores
 from curvetest.infer.peaks import Peaks, peaks_of
 from curvetest.infer.search import Search
+from curvetest.infer.spikes import LINED_UP, Spikes, restored
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
@@ -150,7 +151,16 @@ def as_one_series(posterior: Posterior, noise: NoiseGrid) -> Posterior:
 def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
     if search.given:
         return Peaks.given(search, len(y))
-    return peaks_of(search, for_scores(settled(fit(null, y, free_steps=1))))
+    fitted = settled(fit(null, y, free_steps=1))
+    spikes = Spikes.of(search, fitted)
+    if not (spiky := spikes.rows.any(axis=1) & (spikes.pvalue < LINED_UP)).any():
+        return peaks_of(search, for_scores(fitted))
+    parts = []
+    for chosen in filter(len, [np.flatnonzero(~spiky), np.flatnonzero(spiky)]):
+        part = restored(fitted.series(chosen), spikes.rows[chosen]) if spiky[chosen[0]] else fitted.series(chosen)
+        peaks = peaks_of(search, for_scores(part))
+        parts.append(replace(peaks, series=chosen[peaks.series]))
+    return Peaks.joined(*parts)
 
 
 def fit_cycles(null: Model, observed: Observed, cycle: Harmonics) -> Iterator[tuple[Ints, Posterior]]:

@@ -1,0 +1,142 @@
+"""Outliers that line up in phase, as the eclipses of a star do in sparse times. They are signal, and keep their weight.
+
+Wild values fall on any rows alike. So the evidence is how few rows share the phases of the far ones, whatever their size.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from curvetest.arrays import Bools, Floats
+from curvetest.infer.search import PEAK_WIDTH, Search
+from curvetest.infer.spectrum import Frequencies
+from curvetest.solve.loop import fit
+from curvetest.solve.outliers import quantiles
+from curvetest.solve.posterior import Posterior
+
+SPIKY = 0.1  # the share of the error rate for cycles that show only by their outliers
+LINED_UP = 0.01  # the p-value from which far rows count as a cycle's spikes
+FEWEST_SPIKES = 4
+WIDEST_SPIKE = 0.2  # of a cycle. So many far rows would be no outliers.
+TALLEST_SPIKE = 2.0  # times the next tallest, beyond which a row is wild at any phase
+TRIED_PEAKS, TRIED_NEARBY = 4, 33  # of the far rows' periodogram, and the frequencies around each
+
+
+@dataclass(frozen=True)
+class Spikes:
+    """The outliers, (series, n), among `rows` that line up, and the p-value of that with the search paid for.
+
+    A series with too few far rows was not `tested`.
+    """
+
+    tested: Bools
+    pvalue: Floats
+    rows: Bools
+
+    @classmethod
+    def of(cls, search: Search, fitted: Posterior, frequency: Floats | None = None) -> "Spikes":
+        """At the `frequency` of the fit's cycle, or, in a fit with none, wherever they line up best."""
+        count, x = len(fitted), fitted.model.rows.inputs["x"]
+        spikes = cls(np.zeros(count, dtype=bool), np.ones(count), np.zeros(fitted.y.shape, dtype=bool))
+        if not (chosen := np.flatnonzero(fitted.weights.far.any(axis=1) | spikes.tested)).size:
+            return spikes
+        part = fitted.series(chosen)
+        present, outlying = (np.broadcast_to(own > 0, part.y.shape) for own in (part.weights.present, part.weights.far))
+        cycle = 0 if frequency is None else part.model.values(part.mean, "cycle")
+        heights = _heights(part.residuals_from(part.predictor - cycle), present, outlying)
+        for own, height, seen, wild in zip(chosen, heights, present, outlying, strict=True):
+            if np.count_nonzero(height) < FEWEST_SPIKES:
+                continue
+            far = _FarRows(search, x[seen], height[seen])
+            tried = far.peaks() if frequency is None else frequency[[own]]
+            spikes.tested[own] = True
+            # Each pass takes one window of phases, since a binary star has two eclipses.
+            while window := far.clearest(tried):
+                spikes.pvalue[own] = min(spikes.pvalue[own], window.pvalue)
+                spikes.rows[own, seen] |= window.rows & wild[seen]
+                far, tried = replace(far, height=far.height * ~window.rows), np.array([window.frequency])
+        return spikes
+
+
+def restored(fitted: Posterior, rows: Bools) -> Posterior:
+    """Fitted again, with these rows no longer outliers."""
+    weights = fitted.weights
+    weights = replace(weights, far=weights.far * ~rows, trust=np.where(rows, weights.present, weights.trust))
+    return fit(fitted.model, np.where(weights.present > 0, fitted.y, np.nan), weights)
+
+
+def _heights(residual: Floats, present: Bools, outlying: Bools) -> Floats:
+    """Of the rows that normal noise would hardly reach, on the side with the most outliers. The rest have none."""
+    low, middle, high = quantiles(residual, present, np.array([[0.25, 0.5, 0.75]])).T[..., None]
+    side = np.where(np.vecdot(np.sign(residual - middle), outlying) > 0, 1, -1)[:, None]
+    reach = (high - low) / 2 * special.ndtri(1 - 1 / present.sum(axis=1, keepdims=True)) / special.ndtri(0.75)
+    height = side * (residual - middle)
+    return np.where(present & (height > reach), height, 0)
+
+
+@dataclass(frozen=True)
+class _Window:
+    """The far `rows` in a stretch of the phases of this `frequency`."""
+
+    frequency: float
+    unsearched: float
+    pvalue: float
+    rows: Bools
+
+
+@dataclass(frozen=True)
+class _FarRows:
+    """Of one series: those with a `height`."""
+
+    search: Search
+    x: Floats
+    height: Floats
+
+    def peaks(self) -> Floats:
+        """The frequencies at which most of them are in step, beyond any rhythm of the times themselves."""
+        search, far = self.search, self.height > 0
+        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=4)
+        power = grid.power(self.x, far[None] - far.mean(), tolerance=1e-3)[0, grid.first :]
+        padded = np.pad(power, 1)
+        tops = np.flatnonzero(power > np.maximum(np.maximum(padded[:-2], padded[2:]), FEWEST_SPIKES))
+        frequency = (grid.first + tops) * grid.step
+        return np.asarray(frequency[np.argsort(-power[tops] - np.log(search.density(frequency)) / 2)[:TRIED_PEAKS]])
+
+    def clearest(self, frequencies: Floats) -> _Window | None:
+        windows = (own for own in map(self._window, frequencies) if own and own.unsearched < LINED_UP)
+        return min(windows, key=lambda own: own.pvalue, default=None)
+
+    def _window(self, around: float) -> _Window | None:
+        """The least likely by chance, near this frequency. Far rows in one turn may be one burst, and count once."""
+        search, far = self.search, np.flatnonzero(self.height)
+        times = np.sort(self.x[far])
+        times = times[np.diff(times, prepend=-np.inf) * around > 0.5]
+        if (count := len(times)) < FEWEST_SPIKES:
+            return None
+        exact = bool(search.exact(np.array([around]))[0])
+        nearby = around + (np.zeros(1) if exact else np.linspace(-PEAK_WIDTH, PEAK_WIDTH, TRIED_NEARBY))
+        # A window holds them all, or all but a few, or a few.
+        left_out = np.unique(np.geomspace(1, count - FEWEST_SPIKES + 1, 8).round().astype(int)) - 1
+        inside, phases = count - left_out, np.sort(np.outer(nearby, times) % 1)
+        ahead = np.hstack([phases, phases + 1])[:, np.arange(count) + inside[:, None] - 1]
+        widths = np.maximum(ahead - phases[:, None], 1 / len(self.x))
+        ways = np.log(count * (left_out + 1) * (left_out + 2)) + _log_choose(count - 1, inside - 1)
+        rough = ways[:, None] + (inside[:, None] - 1) * np.log(widths)
+        step, size, first = np.unravel_index(np.where(widths < WIDEST_SPIKE, rough, np.inf).argmin(), rough.shape)
+        if (width := widths[step, size, first]) >= WIDEST_SPIKE:
+            return None
+
+        # The chance that so many of the far rows are among the few that have these phases.
+        from_middle = np.abs((nearby[step] * self.x - phases[step, first] - width / 2 + 0.5) % 1 - 0.5)
+        among, others = np.count_nonzero(from_middle <= width / 2 + 1e-9), inside[size] - 1
+        chance = np.exp(min(ways[size] + _log_choose(among - 1, others) - _log_choose(len(self.x) - 1, others), 0))
+        # A window is lost once the frequency has moved by its width over the rows in it.
+        searched = 1 / search.exact_prior if exact else 1 + inside[size] / width / search.density(nearby[[step]])[0]
+        rows = (self.height > 0) & (from_middle <= width)
+        rows &= self.height <= TALLEST_SPIKE * np.sort(self.height[rows])[-2]
+        return _Window(nearby[step], chance, min(chance * searched, 1), rows)
+
+
+def _log_choose(total: int, chosen: Floats) -> Floats:
+    return np.asarray(-np.log(total + 1) - special.betaln(total - chosen + 1, chosen + 1))
