@@ -166,7 +166,7 @@ class _Scan:
             return
         grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3)
         power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3)
-        hopeful = self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))
+        hopeful = [self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))]
         series, frequency, spacing = map(np.concatenate, zip(*hopeful, strict=True))
         log_prior = self._log_prior(frequency)
         nearby = np.clip(frequency[:, None] + np.outer(spacing, np.arange(-2, 3)), search.low, search.high)
@@ -207,7 +207,7 @@ class _Scan:
 
     def _log_prior(self, frequency: Floats) -> Floats:
         """Of a peak that has not been solved."""
-        return np.log(self.search.density(frequency) * PEAK_WIDTH)
+        return np.asarray(np.log(self.search.density(frequency) * PEAK_WIDTH))
 
     def _fitted(self, series: Ints, frequency: Floats) -> Floats:
         """The log Bayes factor under independent noise."""

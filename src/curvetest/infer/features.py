@@ -5,11 +5,11 @@ to show it. Here the heights are regressed on each feature anew.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.student import normalised
 
@@ -65,13 +65,16 @@ class Ends:
         return mean.sum(axis=1), np.maximum(square - mean**2, 0).sum(axis=1)
 
 
-def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats) -> Floats:
+def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats, order: int = 0) -> Floats:
     """The posterior mean square of the distance from a `smooth` curve to one that may have sharp features, by level.
 
     The heights are regressed on the first few cosines, with and without each feature, and the fits are weighed by an
     information criterion. A likely feature joins the cosines, and the search goes on for another.
+
+    With an `order`, it is of that derivative of the distance, to which a step itself adds nothing.
     """
     count, root = len(u), np.sqrt(weight / weight.mean())
+    derivative = partial(_derivative, u=u, order=order)
     u, modes = (u - u[0]) / (u[-1] - u[0]), MODES[count / 2 >= MODES]
     columns = np.vstack([u**0, u, u**2, np.cos(np.pi * np.arange(1, modes[-1] - 2)[:, None] * u)])[: modes[-1]]
     level = np.average(value, weights=weight)
@@ -96,12 +99,15 @@ def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats) -> Flo
         log_mass[:-1] += features.log_prior[:, None] - np.log(count) / 2
         chance = normalised(log_mass.ravel()).reshape(log_mass.shape)
         feature, size = np.nonzero(chance[:-1] > UNLIKELY_FEATURE)
-        own, likely = chance[-1] @ (fits / root - smooth) ** 2, chance[feature, size]
+        own, likely = chance[-1] @ derivative(fits / root - smooth) ** 2, chance[feature, size]
         if feature.size:
             shapes = features[feature]
             apart = shapes * root - (overlap[feature] * within.T[size]) @ basis
-            sharp = fits[size] + (scores[feature, size] / information[feature, size])[:, None] * apart
-            own += likely @ (sharp / root - smooth) ** 2
+            heights = (scores[feature, size] / information[feature, size])[:, None]
+            distance = (fits[size] + heights * apart) / root - smooth
+            if order:
+                distance -= heights * shapes * features.is_step(feature)[:, None]
+            own += likely @ derivative(distance) ** 2
         square = np.maximum(square, own)
         if likely.sum() < FOUND:
             break
@@ -130,6 +136,9 @@ class _Features:
         ends = self._ends[np.maximum(chosen - 2 * (len(u) - 1), 0)]
         return np.where(kind > 1, ends, np.where(kind, np.maximum(u - u[level], 0), u > u[level]))
 
+    def is_step(self, chosen: Ints) -> Bools:
+        return chosen < len(self.u) - 1
+
     def products(self, values: Floats) -> Floats:
         """With each row of the values, (features, rows), by cumulative sums."""
         steps = _beyond(values)
@@ -138,6 +147,10 @@ class _Features:
     def norms(self, weight: Floats) -> Floats:
         (total, first, second), knots = _beyond(weight * self.u ** np.arange(3)[:, None]), self.u[:-1]
         return np.concatenate([total, second - 2 * knots * first + knots**2 * total, self._ends**2 @ weight])
+
+
+def _derivative(values: Floats, u: Floats, order: int) -> Floats:
+    return _derivative(np.gradient(values, u, axis=-1), u, order - 1) if order else values
 
 
 def _beyond(values: Floats) -> Floats:

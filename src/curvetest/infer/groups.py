@@ -9,6 +9,7 @@ from scipy.linalg import helmert
 
 from curvetest.arrays import Floats, side_by_side
 from curvetest.infer.gaps import vague
+from curvetest.infer.levels import Levels
 from curvetest.model.censoring import SPREAD_DOUBT
 from curvetest.model.model import Absorption, Model
 from curvetest.model.terms import Term
@@ -67,6 +68,11 @@ class Groups:
         (_, dof, differ), share, contrasts = self._variances, 1 / self._information, len(self.fits) - 1
         share /= share.sum(axis=1, keepdims=True)
         return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
+
+    def gap_levels(self, first: int, second: int, within: Floats, *curve: str) -> Levels:
+        """Of the first series, one group's unsmoothed heights less the other's, `within` two values of u."""
+        own, other = (Levels.of(self.fits[group].series(np.zeros(1, dtype=int)), *curve) for group in (first, second))
+        return own.less(other, self._variances[0][0, [first, second]], *within)
 
     def joined(
         self, model: Model, chosen: list[int], terms: Terms, absorbing: bool, contrasts: Floats | None = None

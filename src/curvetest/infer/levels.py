@@ -84,6 +84,26 @@ class Levels:
         )
         return cls(posterior, position, fitted + by_level.mean, fitted, information, Sandwich.of(by_level), covariates)
 
+    def less(self, other: "Levels", variances: Floats, low: float, high: float) -> "Levels":
+        """Of one series, the gap from another group's heights between two positions, given both noise `variances`.
+
+        Where the groups' positions differ, each level of the gap pools the shortest run that holds both.
+        """
+        pair = (self, other)
+        inside = [np.abs(own.position[0] - (low + high) / 2) <= (high - low) / 2 + 1e-9 for own in pair]
+        runs, count = _runs_of_both(*(own.position[0, kept] for own, kept in zip(pair, inside, strict=True)))
+        sums = np.empty((3, 2, count))
+        for group, (own, kept, run) in enumerate(zip(pair, inside, runs, strict=True)):
+            parts = (
+                own.information[0] / variances[group] * [own.position[0] ** 0, *own.position, *own.value - own.fitted]
+            )
+            sums[:, group] = [np.bincount(run, part[kept], count)[:count] for part in parts]
+        variance, (place, residual) = 1 / sums[0], sums[1:] / sums[0]
+        position = np.average(place, axis=0, weights=variance)  # the denser group's rows may run on beyond the other's
+        fitted = np.subtract(*(np.interp(position, own.position[0], own.fitted[0]) for own in pair))
+        value, information = fitted + residual[0] - residual[1], 1 / variance.sum(axis=0)
+        return Levels(self.posterior, position[None], value[None], fitted[None], information[None])
+
     def turns(self, position: Floats, degree: int) -> Turns:
         """Of the linear predictor. `position` places the levels on the axis along which the shape is meant."""
         windows = Windows.over(position, self.information, degree)
@@ -132,6 +152,19 @@ class Levels:
         dof = 1 / (1 / grid.dof[..., None] + (posterior.kurtosis * concentration / 6)[:, None])
         weight /= weight.sum(axis=1, keepdims=True)
         return Turns.measure(windows, value, (variances + doubt[:, None]) * inflation[:, None], dof, weight)
+
+
+def _runs_of_both(first: Floats, second: Floats) -> tuple[list[Ints], int]:
+    """The run in which each of two groups' positions lies, and the number of runs that hold both groups."""
+    places, which = np.unique(np.r_[first, second].round(12), return_inverse=True)
+    members = np.split(which, [len(first)])
+    kinds = sum(np.isin(np.arange(len(places)), own) * bit for own, bit in zip(members, (1, 2), strict=True))
+    run, count, held = np.empty(len(places), dtype=int), 0, 0
+    for place, kind in enumerate(np.asarray(kinds).tolist()):
+        run[place], held = count, held | kind
+        if held == 3:
+            count, held = count + 1, 0
+    return [run[own] for own in members], count
 
 
 def _informed(posterior: Posterior, values: Array) -> Array:

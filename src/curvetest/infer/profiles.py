@@ -80,7 +80,7 @@ class Profile:
         return self.posterior.functional(self.name, columns.view(float) * ~self.term.absent[:, None])
 
     def _mean(self, turns: int, phases: Floats, order: int) -> Floats:
-        """At these phases of a cycle that `turns` so often in this one, over the turns that have rows as near as any."""
+        """At these phases of a cycle that `turns` so often in this one, over the turns with rows as near as any."""
         own = (phases + np.arange(turns)[:, None, None]) / turns
         series = np.arange(len(self._from_rows))[:, None]
         distance = self._from_rows[series, np.rint(own * FINE_PHASES).astype(int) % FINE_PHASES]
@@ -99,10 +99,11 @@ class Profile:
 
     @cached_property
     def _nests(self) -> list[tuple["Profile", str, int, Ints]]:
-        """Those that this cycle is part of: a longer cycle with unseen phases, the name of the shortest one that turns a
+        """Those that this cycle is part of: a longer cycle with unseen phases, the name of the shortest that turns a
         whole number of times in it, that number, and the series in which this is so."""
         terms = [term for term in self.posterior.model.terms if isinstance(term, Harmonics)]
-        steady, nests = [term for term in terms if not term.wander.size], []
+        steady = [term for term in terms if not term.wander.size]
+        nests: list[tuple[Profile, str, int, Ints]] = []
         frequency = np.array([np.broadcast_to(term.frequency, len(self.posterior)) for term in steady])
         for term, base in zip(steady, frequency, strict=True):
             turns = np.rint(frequency / base)

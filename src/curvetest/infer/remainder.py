@@ -46,6 +46,13 @@ class Remainder:
     def added_to(self, curve: Joint, u: Floats) -> Joint:
         return _plus(curve, *self.at(u, curve.scale[0] ** 2))
 
+    def added_to_derivative(self, curve: Joint, u: Floats, order: int, pace: Floats) -> Joint:
+        """Along x, with which u moves at this `pace`. A jump that is rounded off is a slope all around it."""
+        variance = np.interp(u, self.levels.position[0], self._rounded_off(self._centre[0], order)) * pace ** (
+            2 * order
+        )
+        return _plus(curve, 0 * u, np.sqrt(np.maximum(variance - SAMPLING_SHARE * curve.scale[0] ** 2, 0)))
+
     def with_ends(self, curve: Joint, u: Floats) -> Joint:
         """With nothing but the steep ends."""
         mean, variance = self.at_ends(u)
@@ -82,13 +89,29 @@ class Remainder:
     @cached_property
     def _doubts(self) -> tuple[Floats, Floats]:
         """The variances at each level and in the middle of each step."""
+        u = self.levels.position[0]
+        centre = self._centre[0] + self.at_ends(u)[0][0]
+        return self._rounded_off(centre), (EITHER_END * np.diff(centre) * np.maximum(*unresolved(u, centre))) ** 2
+
+    def _rounded_off(self, centre: Floats, order: int = 0) -> Floats:
         levels = self.levels
         u, value, fitted = levels.position[0], levels.value[0], levels.fitted[0]
         if levels.posterior.model.family.counts:  # a working residual overstates an event where few were expected
             value = fitted + np.arcsinh(value - fitted)
-        centre = self._centre[0] + self.at_ends(u)[0][0]
-        variance = BIAS_ALLOWANCE**2 * rounded_off(u, value, levels.information[0], centre)
-        return variance, (EITHER_END * np.diff(centre) * np.maximum(*unresolved(u, centre))) ** 2
+        return BIAS_ALLOWANCE**2 * rounded_off(u, value, levels.information[0], centre, order)
+
+
+class GapRemainder(Remainder):
+    """Of the gap between two groups. It only widens the band, and so leaves the estimates as they were tested."""
+
+    def at_ends(self, u: Floats) -> tuple[Floats, Floats]:
+        return np.zeros((1, len(u))), np.zeros((1, len(u)))
+
+    @cached_property
+    def _centre(self) -> Floats:
+        """A baseline, covariates or the subjects' own levels may put the heights off by a constant."""
+        levels, centre = self.levels, self.smooth.mean(self._columns)[:1]
+        return np.asarray(centre + np.average(levels.value - centre, weights=levels.information))
 
 
 def _plus(curve: Joint, mean: Floats, sd: Floats) -> Joint:

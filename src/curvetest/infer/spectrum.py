@@ -129,7 +129,8 @@ class Frequencies:
         Each octave whose harmonics would pass the top makes do with half as many.
         """
         decay, strength, prior = TEMPLATES[-1]
-        found, power = [(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))], power.astype(np.float32)
+        found: list[tuple[Ints, Floats, Floats]] = [(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))]
+        power = power.astype(np.float32)
         while harmonics > 1:
             ratios = _ratios(decay, strength, harmonics)
             highest = np.arange(int(above / self.step) * harmonics, self.top + 1)

@@ -1,6 +1,6 @@
 """Outliers that line up in phase, as the eclipses of a star do in sparse times. They are signal, and keep their weight.
 
-Wild values fall on any rows alike. So the evidence is how few rows share the phases of the far ones, whatever their size.
+Wild values fall on any rows alike. So the evidence is how few rows share the far ones' phases, whatever their size.
 """
 
 from dataclasses import dataclass, replace
@@ -129,7 +129,7 @@ class _FarRows:
 
         # The chance that so many of the far rows are among the few that have these phases.
         from_middle = np.abs((nearby[step] * self.x - phases[step, first] - width / 2 + 0.5) % 1 - 0.5)
-        among, others = np.count_nonzero(from_middle <= width / 2 + 1e-9), inside[size] - 1
+        among, others = int((from_middle <= width / 2 + 1e-9).sum()), inside[size] - 1
         chance = np.exp(min(ways[size] + _log_choose(among - 1, others) - _log_choose(len(self.x) - 1, others), 0))
         # A window is lost once the frequency has moved by its width over the rows in it.
         searched = 1 / search.exact_prior if exact else 1 + inside[size] / width / search.density(nearby[[step]])[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -23,7 +23,7 @@ from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Term
 from curvetest.present.parts import Estimate, Panel
 from curvetest.present.text import count_text, stretch_text
 from curvetest.questions.batches import amount, settled
-from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
+from curvetest.questions.curve import CURVE_HORIZON, CURVE_TERMS, Curve, Frame, at_once
 from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
@@ -193,7 +193,8 @@ class Comparison:
             pair = settled(fit(pair.model, np.where(pair.weights.present > 0, pair.y, np.nan), pair.weights))
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
         assert reach is not None
-        curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0)
+        levels = partial(self.groups.gap_levels, first, second, self.frame.warp(np.array(reach)), *CURVE_TERMS)
+        curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0, levels)
         return Gap(curve, reach, self.pair_text(first, second), self.free_levels)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:

@@ -1,6 +1,6 @@
 """One series fitted with a free curve: what fit, equality and the questions of shape have in common."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,7 +11,7 @@ from curvetest.data.sample import Sample
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.levels import Levels
-from curvetest.infer.remainder import Remainder
+from curvetest.infer.remainder import GapRemainder, Remainder
 from curvetest.infer.sharpening import sharpened
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
@@ -78,13 +78,17 @@ class Frame:
 
 @dataclass(frozen=True)
 class Curve:
-    """The sum of the terms with these `names` in a posterior, times `sign`. What is drawn is the first series."""
+    """The sum of the terms with these `names` in a posterior, times `sign`. What is drawn is the first series.
+
+    A gap between two groups has no levels of its own, so `gap_levels` makes them from the groups'.
+    """
 
     frame: Frame
     observed: Observed
     posterior: Posterior
     names: tuple[str, ...] = CURVE_TERMS
     sign: float = 1.0
+    gap_levels: Callable[[], Levels] | None = None
 
     @cached_property
     def distribution(self) -> Curves:
@@ -96,10 +100,14 @@ class Curve:
 
     @cached_property
     def remainder(self) -> Remainder | None:
-        """Only a free curve that is fitted alone has levels of its own."""
+        """Only a free curve that is fitted alone has levels, or the gap between two."""
+        columns = partial(self._columns, order=0)
+        if self.gap_levels:
+            levels = self.gap_levels()
+            return GapRemainder(levels, self.distribution, columns) if levels.position.size > 1 else None
         if self.names != CURVE_TERMS or any(isinstance(term, By) for term in self.posterior.model.terms):
             return None
-        return Remainder(self.levels, self.distribution, partial(self._columns, order=0))
+        return Remainder(self.levels, self.distribution, columns)
 
     def sharpened(self) -> "Curve":
         """Of one series, with a prior that may be rough where this curve moves."""
@@ -121,7 +129,12 @@ class Curve:
 
     def at(self, x: Floats, order: int = 0) -> Joint:
         joint = self.distribution.of(self.functional(x, order), smooth=order > 0)
-        return joint if order or not self.remainder else self.remainder.added_to(joint, self.frame.warp(x))
+        if order and self.remainder:
+            return self.remainder.added_to_derivative(joint, self.frame.warp(x), order, self.frame.warp(x, 1))
+        return self.with_remainder(joint, x)
+
+    def with_remainder(self, joint: Joint, x: Floats) -> Joint:
+        return self.remainder.added_to(joint, self.frame.warp(x)) if self.remainder else joint
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units, centre = self.observed.units, self.distribution.mean(self.functional(x))[0]
@@ -138,8 +151,14 @@ class Curve:
     def slope_band(self, x: Floats, alpha: float, order: int = 1, label: str = "") -> Band:
         axis, units = self.observed.axis, self.observed.units
         per = axis.slope_step / self.frame.warp.span
-        value, low, high = units.change(band(self.at(x, order), alpha)[0].T * per ** (order - 1), per)
-        return Band(axis.restore(x), value, low, high, units.slope_unit(axis) + "²" * (order - 1), label)
+        value = units.change(self.distribution.mean(self.functional(x, order))[:1] * per ** (order - 1), per)
+
+        def limits() -> list[Floats]:
+            return list(units.change(band(self.at(x, order), alpha)[0].T[1:] * per ** (order - 1), per))
+
+        return DeferredBand.of(
+            axis.restore(x), value.ravel(), limits, units.slope_unit(axis) + "²" * (order - 1), label
+        )
 
     def panel(self, band: Band, regions: tuple[Region, ...] = ()) -> Panel:
         """The points have any other terms taken out."""

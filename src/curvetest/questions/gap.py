@@ -133,7 +133,8 @@ class Gap:
 
     @cached_property
     def _drawn(self) -> Joint:
-        return self.curve.distribution.of(self.curve.functional(self._grid) - self.free_level * self._averaging)
+        functional = self.curve.functional(self._grid) - self.free_level * self._averaging
+        return self.curve.with_remainder(self.curve.distribution.of(functional), self._grid)
 
     def _interval(self, single: Joint, alpha: float) -> Floats:
         limits = single.intervals(alpha)[:, 0]
