@@ -133,12 +133,15 @@ class Frequencies:
         power = power.astype(np.float32)
         while harmonics > 1:
             ratios = _ratios(decay, strength, harmonics)
-            highest = np.arange(int(above / self.step) * harmonics, self.top + 1)
-            total = np.full((len(power), len(highest)), np.log(prior) - np.log1p(ratios).sum(), dtype=np.float32)
+            first, last = int(above / self.step), max((self.top - harmonics) // harmonics, int(above / self.step))
+            total = np.full((harmonics, len(power), last - first), np.log(prior) - np.log1p(ratios).sum(), np.float32)
             for number, ratio in enumerate(ratios.tolist(), 1):
-                total += power.take((highest * number + harmonics // 2) // harmonics, axis=1) * (ratio / (1 + ratio))
-            series, index = np.nonzero(total[:, 1:-1] > np.maximum(np.maximum(total[:, :-2], total[:, 2:]), 0))
-            found.append((series, highest[index + 1] * (self.step / harmonics), total[series, index + 1]))
+                weighted = power[:, number * first : number * (last + 1)] * (ratio / (1 + ratio))
+                for part, own in enumerate(total):  # of a step of the first harmonic
+                    own += weighted[:, round(part * number / harmonics) :: number][:, : last - first]
+            series, index = np.nonzero(total.max(axis=0) > 0)
+            part = total[:, series, index].argmax(axis=0)
+            found.append((series, (first + index + part / harmonics) * self.step, total[part, series, index]))
             above, harmonics = max(above, self.top * self.step / harmonics), harmonics // 2
         series, frequency, height = map(np.concatenate, zip(*found, strict=True))
         return series, frequency, height

@@ -3,21 +3,24 @@
 Wild values fall on any rows alike. So the evidence is how few rows share the far ones' phases, whatever their size.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Bools, Floats
+from curvetest.arrays import Bools, Floats, pieces
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import Frequencies
-from curvetest.solve.loop import fit
+from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
 
 SPIKY = 0.1  # the share of the error rate for cycles that show only by their outliers
 LINED_UP = 0.01  # the p-value from which far rows count as a cycle's spikes
-FEWEST_SPIKES = 4
+FEWEST_SPIKES, FEWEST_SEARCHED = 4, 6  # far rows that can show a known period, and that can pay for a search
+IN_STEP = 0.6  # of the power that far rows would have at a single phase
 WIDEST_SPIKE = 0.2  # of a cycle. So many far rows would be no outliers.
 TALLEST_SPIKE = 2.0  # times the next tallest, beyond which a row is wild at any phase
 TRIED_PEAKS, TRIED_NEARBY = 4, 33  # of the far rows' periodogram, and the frequencies around each
@@ -43,14 +46,18 @@ class Spikes:
             return spikes
         part = fitted.series(chosen)
         present, outlying = (np.broadcast_to(own > 0, part.y.shape) for own in (part.weights.present, part.weights.far))
-        cycle = 0 if frequency is None else part.model.values(part.mean, "cycle")
+        cycle = 0 if frequency is None else part.model.values(part.under(as_independent(part.model)).mean, "cycle")
         heights = _heights(part.residuals_from(part.predictor - cycle), present, outlying)
-        for own, height, seen, wild in zip(chosen, heights, present, outlying, strict=True):
-            if np.count_nonzero(height) < FEWEST_SPIKES:
-                continue
+        enough = np.count_nonzero(heights, axis=1) >= (FEWEST_SEARCHED if frequency is None else FEWEST_SPIKES)
+        chosen, heights, present, outlying = (own[enough] for own in (chosen, heights, present, outlying))
+        spikes.tested[chosen] = True
+        peaks = (
+            _peaks(search, x, heights, present)
+            if frequency is None
+            else _in_step(search, x, heights, frequency[chosen])
+        )
+        for own, height, seen, wild, tried in zip(chosen, heights, present, outlying, peaks, strict=True):
             far = _FarRows(search, x[seen], height[seen])
-            tried = far.peaks() if frequency is None else frequency[[own]]
-            spikes.tested[own] = True
             # Each pass takes one window of phases, since a binary star has two eclipses.
             while window := far.clearest(tried):
                 spikes.pvalue[own] = min(spikes.pvalue[own], window.pvalue)
@@ -75,6 +82,32 @@ def _heights(residual: Floats, present: Bools, outlying: Bools) -> Floats:
     return np.where(present & (height > reach), height, 0)
 
 
+def _peaks(search: Search, x: Floats, heights: Floats, present: Bools) -> Iterator[Floats]:
+    """For each series, the frequencies at which most far rows are in step, beyond any rhythm of the times."""
+    grid, far = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3), heights > 0
+    centred = far - present * (far.sum(axis=1) / present.sum(axis=1))[:, None]
+    for chosen in pieces(np.arange(len(far)), CACHED_VALUES // max(grid.last, len(x))):
+        powers = grid.power(x, centred[chosen], tolerance=1e-3)[:, grid.first :]
+        for power, least in zip(powers, _least_power(search, heights[chosen]), strict=True):
+            padded = np.pad(power, 1)
+            tops = np.flatnonzero(power > np.maximum(np.maximum(padded[:-2], padded[2:]), least))
+            frequency = (grid.first + tops) * grid.step
+            yield frequency[np.argsort(-power[tops] - np.log(search.density(frequency)) / 2)[:TRIED_PEAKS]]
+
+
+def _in_step(search: Search, x: Floats, heights: Floats, frequencies: Floats) -> Iterator[Floats]:
+    """Each series' frequency, if its far rows are in step with it or, as two eclipses are, with its double."""
+    for height, frequency, least in zip(heights, frequencies, _least_power(search, heights), strict=True):
+        turns = np.exp(2j * np.pi * np.outer([frequency, 2 * frequency], x[height > 0]))
+        yield np.full(int((np.abs(turns.sum(axis=1)) ** 2 / turns.shape[1]).max() > least), frequency)
+
+
+def _least_power(search: Search, heights: Floats) -> Floats:
+    """Worth a closer look: that of a few rows nearly all in step, or of many if a search would seldom meet it."""
+    by_chance = np.log1p(search.high - search.low) - np.log(LINED_UP)
+    return np.asarray(np.clip(IN_STEP * np.count_nonzero(heights, axis=1), FEWEST_SPIKES - 1, by_chance))
+
+
 @dataclass(frozen=True)
 class _Window:
     """The far `rows` in a stretch of the phases of this `frequency`."""
@@ -92,16 +125,6 @@ class _FarRows:
     search: Search
     x: Floats
     height: Floats
-
-    def peaks(self) -> Floats:
-        """The frequencies at which most of them are in step, beyond any rhythm of the times themselves."""
-        search, far = self.search, self.height > 0
-        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=4)
-        power = grid.power(self.x, far[None] - far.mean(), tolerance=1e-3)[0, grid.first :]
-        padded = np.pad(power, 1)
-        tops = np.flatnonzero(power > np.maximum(np.maximum(padded[:-2], padded[2:]), FEWEST_SPIKES))
-        frequency = (grid.first + tops) * grid.step
-        return np.asarray(frequency[np.argsort(-power[tops] - np.log(search.density(frequency)) / 2)[:TRIED_PEAKS]])
 
     def clearest(self, frequencies: Floats) -> _Window | None:
         windows = (own for own in map(self._window, frequencies) if own and own.unsearched < LINED_UP)
