@@ -146,6 +146,13 @@ def test_narrow_dips_in_sparse_times_are_a_cycle_and_no_outliers(count, period, 
     assert found >= 4
 
 
+def test_seven_rows_in_dips_show_their_period():
+    rng = np.random.default_rng(0)
+    x = sparse_nights(rng, 250)
+    dips = np.exp(-((((x / 2.8673 + 0.3) % 1 - 0.5) / 0.015) ** 2) / 2)
+    assert periods(ct.periodicity(x, rng.standard_normal(250) - 10 * dips)) == pytest.approx([2.8673], rel=1e-3)
+
+
 def test_a_wild_value_among_dips_stays_an_outlier():
     rng = np.random.default_rng(0)
     x = sparse_nights(rng, 250)

@@ -202,7 +202,9 @@ class _Scan:
         """Of narrow dips or spikes, too fast for the dense scan, in which no one harmonic stands out."""
         series, frequency, height = grid.trains(power, self.grid.last * self.grid.step, self.search.harmonics)
         mass = height + self._log_prior(frequency)
-        kept = _leading(mass, series, mass > np.maximum(_largest(mass, series) / 2, -OUTCLASSED), PEAKS_PER_VIEW)
+        best = _largest(mass, series)
+        worthy = mass > np.maximum(np.minimum(best - OUTCLASSED, best / 2), -OUTCLASSED)
+        kept = _leading(mass, series, worthy, PEAKS_PER_VIEW)
         return series[kept], frequency[kept], np.full(len(kept), grid.step / self.search.harmonics)
 
     def _log_prior(self, frequency: Floats) -> Floats:
