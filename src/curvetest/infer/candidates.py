@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints, pieces
-from curvetest.infer.search import DRIFTING, Search
+from curvetest.infer.search import DRIFTING, PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
@@ -18,14 +18,15 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
 Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, and about its log Bayes factor
+Hopeful = tuple[Ints, Floats, Floats]  # its series, its rough frequency, and the steps in which to look around that
 
 PEAKS_PER_VIEW = 7
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
-PEAK_AREA = 0.25  # cycles, of a peak that has not been solved
 MOST_FITTED = 300  # peaks of a sparse series
 FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
+TIMES_RHYTHM = 0.012  # of the power of the times at frequency zero, from which they have a rhythm of their own
 
 
 def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Found]:
@@ -41,7 +42,7 @@ def proposed(search: Search, null: Posterior, further: bool) -> tuple[Found, Fou
     series, frequency, height = map(np.concatenate, zip(*peaks, strict=True))
     # Views find the same peaks, and the first is the most exact.
     order = np.lexsort((frequency, series))
-    apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > 0.25)
+    apart = (np.diff(series[order]) > 0) | (np.diff(frequency[order]) > PEAK_WIDTH)
     peak = np.cumsum(np.r_[True, apart][: len(order)])[np.argsort(order)]
     kept = np.unique(2 * peak + search.exact(frequency), return_index=True)[1]
     if further and search.calendar:  # the calendar's cycles come first, since the rest may be their sidebands
@@ -114,9 +115,8 @@ class _Scan:
         grid, weight = self.grid, self.null.cells.information
         window = grid.power(self.null.model.rows.cell_inputs["x"], weight)
         near = np.abs(np.arange(window.shape[1]) * grid.step / frequency[:, None] - 1) < max(HILL_WIDTHS)
-        return np.asarray(
-            (of_series(window, series) * near).max(axis=1) > 2 * OUTCLASSED + SIDEBAND * of_series(window, series)[:, 0]
-        )
+        window = of_series(window, series)
+        return np.asarray((window * near).max(axis=1) > 2 * OUTCLASSED + TIMES_RHYTHM * window[:, 0])
 
     def dense(self) -> Iterator[Found]:
         """The tallest peaks, no two within half a cycle, with the harmonics taken as independent.
@@ -125,10 +125,7 @@ class _Scan:
         """
         search, null, grid, harmonics = self.search, self.null, self.grid, self.search.harmonics
         powers = [*self.powers[:-1], grid.local_power(self.powers[-1])] if self.wide else self.powers
-        if self.further:  # or it could be made of an earlier cycle's finer harmonics
-            series, tall = np.nonzero(powers[0] > 2)
-            taken = taken_by(null, tall * grid.step, series)
-            powers[0][series[taken], tall[taken]] = 1
+        powers = [self._untaken(grid, power) for power in powers]
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
@@ -157,35 +154,22 @@ class _Scan:
         for frequency in search.calendar:
             height = views[..., min(max(round(frequency / grid.step) - grid.first, 0), last)].max(axis=0)
             likely = height + np.log(search.exact_prior) > np.minimum(bests.max(axis=0), 0) - OUTCLASSED / 2
-            for cycle in self._cycles:
+            for cycle in _cycles(null) if self.further else ():
                 likely &= np.abs(cycle.frequency - frequency) > 1
             yield everyone[likely], np.full(likely.sum(), frequency), height[likely]
 
     def sparse(self) -> Iterator[Found]:
         """With fewer rows than cycles, harmonics are far from independent. So the peaks of a plain periodogram that
-        could be the first harmonic of a cycle are each fitted in full, at a few frequencies nearby."""
+        could be a cycle's are each fitted in full, at a few frequencies nearby."""
         search, null, rows = self.search, self.null, self.null.model.rows
         if search.high <= min(len(rows.levels), search.usual):
             return
         grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3)
-        power = grid.power(
-            rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3
-        )[:, grid.first :]
-        half = null.working.weight.sum(axis=1, keepdims=True) / 2
-        series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
-        before, top, after = (power[series, index + shift] for shift in range(3))
-        shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
-        frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
-        log_prior = np.log(search.density(frequency) * PEAK_AREA) - 1e3 * self._taken(frequency, series)
-        plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
-        hopeful = (hoped > OUTCLASSED) & (
-            np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
-        )
-        kept = _leading(
-            plain, series, hopeful, int(np.clip(CACHED_VALUES / 4 / len(rows), PEAKS_PER_VIEW, MOST_FITTED))
-        )
-        series, log_prior = series[kept], log_prior[kept]
-        nearby = np.clip(frequency[kept, None] + np.arange(-2, 3) / 12, search.low, search.high)
+        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3)
+        hopeful = [self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))]
+        series, frequency, spacing = map(np.concatenate, zip(*hopeful, strict=True))
+        log_prior = self._log_prior(frequency)
+        nearby = np.clip(frequency[:, None] + np.outer(spacing, np.arange(-2, 3)), search.low, search.high)
         heights = self._fitted(series.repeat(nearby.shape[1]), nearby.ravel()).reshape(nearby.shape)
         frequency, height = nearby[np.arange(len(series)), heights.argmax(axis=1)], heights.max(axis=1)
         best = _largest(height + log_prior, series)
@@ -194,6 +178,38 @@ class _Scan:
         )
         kept = _leading(height + log_prior, series, worthy, PEAKS_PER_VIEW)
         yield series[kept], frequency[kept], height[kept]
+
+    def _first_harmonics(self, grid: Frequencies, power: Floats) -> Hopeful:
+        """The peaks that would be credible if they held no more than `FUNDAMENTAL` of a cycle."""
+        null, power = self.null, power[:, grid.first :]
+        half = null.working.weight.sum(axis=1, keepdims=True) / 2
+        series, index = np.nonzero((power[:, 1:-1] > np.maximum(power[:, :-2], power[:, 2:])) & (power[:, 1:-1] > 3))
+        before, top, after = (power[series, index + shift] for shift in range(3))
+        shift, half = _vertex(before, top, after), of_series(half, series)[:, 0]
+        frequency, share = (grid.first + index + 1 + shift) * grid.step, (top + shift * (after - before) / 4) / half
+        log_prior = self._log_prior(frequency)
+        plain, hoped = (log_prior - half * np.log1p(-np.minimum(own, 0.99)) for own in (share, share / FUNDAMENTAL))
+        hopeful = (hoped > OUTCLASSED) & (
+            np.minimum(share / FUNDAMENTAL, 1) > FUNDAMENTAL**0.5 * np.minimum(_largest(share, series), 1)
+        )
+        if self.further:
+            hopeful &= ~taken_by(null, frequency, series)
+        most = int(np.clip(CACHED_VALUES / 4 / len(null.model.rows), PEAKS_PER_VIEW, MOST_FITTED))
+        kept = _leading(plain, series, hopeful, most)
+        return series[kept], frequency[kept], np.full(len(kept), grid.step / 4)
+
+    def _trains(self, grid: Frequencies, power: Floats) -> Hopeful:
+        """Of narrow dips or spikes, too fast for the dense scan, in which no one harmonic stands out."""
+        series, frequency, height = grid.trains(power, self.grid.last * self.grid.step, self.search.harmonics)
+        mass = height + self._log_prior(frequency)
+        best = _largest(mass, series)
+        worthy = mass > np.maximum(np.minimum(best - OUTCLASSED, best / 2), -OUTCLASSED)
+        kept = _leading(mass, series, worthy, PEAKS_PER_VIEW)
+        return series[kept], frequency[kept], np.full(len(kept), grid.step / self.search.harmonics)
+
+    def _log_prior(self, frequency: Floats) -> Floats:
+        """Of a peak that has not been solved."""
+        return np.asarray(np.log(self.search.density(frequency) * PEAK_WIDTH))
 
     def _fitted(self, series: Ints, frequency: Floats) -> Floats:
         """The log Bayes factor under independent noise."""
@@ -205,25 +221,26 @@ class _Scan:
             heights[chosen] = log_bayes_factor(part.under(part.model.plus(self.search.term(frequency[chosen]))))
         return heights
 
-    @cached_property
-    def _cycles(self) -> list[Harmonics]:
-        return [term for term in self.null.model.terms if isinstance(term, Harmonics) and self.further]
-
-    def _taken(self, frequency: Floats, series: Ints) -> Bools:
-        return taken_by(self.null, frequency, series) & self.further
+    def _untaken(self, grid: Frequencies, power: Floats) -> Floats:
+        """Flattened in place where the cycles so far have left power, so that no further one is made of that."""
+        if self.further:
+            series, tall = np.nonzero(power > 2)
+            taken = taken_by(self.null, tall * grid.step, series)
+            power[series[taken], tall[taken]] = 1
+        return power
 
     def _masses(self, grid: Frequencies, heights: Floats) -> Floats:
         log_prior = np.log(self.search.density(grid.searched))
-        masses = heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low)))
-        if self._cycles:
-            tall = np.nonzero(masses > 0)
-            masses[tall] -= 1e300 * self._taken(grid.searched[tall[-1]], tall[-2])
-        return np.asarray(masses)
+        return np.asarray(heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low))))
+
+
+def _cycles(null: Posterior) -> list[Harmonics]:
+    return [term for term in null.model.terms if isinstance(term, Harmonics)]
 
 
 def taken_by(null: Posterior, frequency: Floats, series: Ints) -> Bools:
     """Whether it is a harmonic of a cycle in the model, or a sideband that a slower one would give that."""
-    terms = [term for term in null.model.terms if isinstance(term, Harmonics)]
+    terms = _cycles(null)
     taken, cycles = np.zeros(len(frequency), dtype=bool), [of_series(term.frequency, series) for term in terms]
     for term, base in zip(terms, cycles, strict=True):
         distinct = (frequency < (term.size + 0.5) * base) | (SIDEBAND * base > 1)  # or its multiples are everywhere
@@ -246,7 +263,8 @@ def log_bayes_factor(posterior: Posterior) -> Floats:
 
 def _mere_multiples(power: Floats, series: Ints, index: Ints, harmonics: int) -> Bools:
     """The peaks whose period is a multiple of their series' first one's, with nothing in their other harmonics."""
-    first = index[np.unique(series, return_index=True)[1]][np.unique(series, return_inverse=True)[1]]
+    _, firsts, place = np.unique(series, return_index=True, return_inverse=True)
+    first = index[firsts][place]
     times, number = np.maximum(np.rint(first / index), 1)[:, None], np.arange(1, harmonics + 1)
     places = np.rint(first[:, None] * number / times).astype(int)
     others = (number % times > 0) & (places < power.shape[1])
