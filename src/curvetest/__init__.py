@@ -54,6 +54,8 @@ __all__ = ["InputError", *_HOMES, *_PACKAGES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("curvetest")
     if name in _PACKAGES:
         return import_module(f"curvetest.{name}")
     if name in _HOMES:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from curvetest.arrays import Floats, keeps_step
 from curvetest.data.columns import Column, column, numbers
 from curvetest.errors import InputError
+from curvetest.units import Unit, counted, named_unit, time_word
 
 DAYS_PER_YEAR = 365.25
 _EPOCH = np.datetime64("1970-01-01", "us")
@@ -37,7 +38,8 @@ class Axis:
     """How the floats that the numerics see relate to what the user gave. Dates are days since 1970, in UTC.
 
     A climate model counts its own days, of which a `year` has fewer. `zone` holds each x from which the local clock
-    has another offset from UTC, with that offset in days. `brief` dates span less than a year.
+    has another offset from UTC, with that offset in days. `brief` dates span less than a year. `unit` is the
+    one that the user named.
     """
 
     name: str
@@ -45,16 +47,35 @@ class Axis:
     year: float = DAYS_PER_YEAR
     zone: tuple[tuple[float, float], ...] = ()
     brief: bool = False
+    unit: str = ""
+
+    def in_units(self, unit: Any, role: str) -> "Axis":
+        if (unit := named_unit(unit, role)) and self.kind != "numbers":
+            raise InputError(f"{role} goes with numbers, but {self.name!r} holds {self.kind}, which have their own")
+        return replace(self, unit=unit)
 
     @property
-    def period_unit(self) -> str:
-        return self.name if self.kind == "numbers" else "days"
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
 
-    def per(self, compounding: bool = False) -> tuple[str, float]:
+    @property
+    def period_unit(self) -> Unit:
+        return counted(self.unit or self.name, bool(self.unit)) if self.kind == "numbers" else counted("days", True)
+
+    def per(self, compounding: bool = False) -> tuple[Unit, float]:
         """The name and the length of what a slope is per. A percentage is not compounded beyond the record."""
         if self.kind == "numbers":
-            return self.name, 1.0
-        return ("day", 1.0) if self.kind == "durations" or (compounding and self.brief) else ("year", self.year)
+            return counted(self.unit or self.name, bool(self.unit), plural=False), 1.0
+        daily = self.kind == "durations" or (compounding and self.brief)
+        return counted("day" if daily else "year", True, plural=False), 1.0 if daily else self.year
+
+    def place(self, positions: str) -> str:
+        """For example "day 3 to 8", "dose 5 mg/L" or "2020-03-01"."""
+        if self.kind == "dates":
+            return positions
+        if word := "day" if self.kind == "durations" else time_word(self.unit or self.name):
+            return f"{word} {positions}"
+        return f"{self.name} {positions} {self.unit}".rstrip()
 
     @property
     def calendar(self) -> tuple[float, ...]:

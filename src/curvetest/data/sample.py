@@ -23,6 +23,7 @@ from curvetest.data.columns import (
 from curvetest.data.covariates import Covariate, lacking, read_covariates
 from curvetest.data.options import one_of, pair
 from curvetest.errors import InputError
+from curvetest.units import named_unit
 
 Family = Literal["gaussian", "poisson", "binomial"]
 Scale = Literal["linear", "log"]
@@ -36,6 +37,7 @@ class Response:
     family: Family = "gaussian"
     scale: Scale = "linear"
     exposure_name: str = ""
+    unit: str = ""
 
     @property
     def multiplicative(self) -> bool:
@@ -139,6 +141,8 @@ def prepare(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
 ) -> Sample:
     """Check one series, leave out its incomplete rows and those not `within`, and sort it."""
     check_choices(family, scale, exposure, trials, error, censored)
@@ -149,7 +153,9 @@ def prepare(
     if any(covariate.name == sources["y"].name for covariate in design.adjust):
         raise InputError(f"adjust holds {sources['y'].name!r}, which is y itself")
     exposure_name = sources["exposure"].name if "exposure" in sources else ""
-    design = replace(design, response=Response(sources["y"].name, family, scale, exposure_name))
+    design = in_units(
+        replace(design, response=Response(sources["y"].name, family, scale, exposure_name)), x_unit, y_unit
+    )
     values = {role: (sides if role == "censored" else numbers)(source) for role, source in sources.items()}
     for role, bad, problem in faults(design.response, values, {role: part.name for role, part in sources.items()}):
         sources[role].refuse(bad, problem)
@@ -160,6 +166,11 @@ def prepare(
     if (unused := incomplete | outside).any():
         sample = sample.rows(~unused)
     return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
+
+
+def in_units(design: Sample, x_unit: Any, y_unit: Any) -> Sample:
+    response = replace(design.response, unit=named_unit(y_unit, "y_unit"))
+    return replace(design, axis=design.axis.in_units(x_unit, "x_unit"), response=response)
 
 
 def assuming(design: Sample, independent: Any, robust: Any) -> Sample:

@@ -83,6 +83,7 @@ def prepare_survival(
     event_value: Any = None,
     reference: Any = None,
     within: Any = None,
+    time_unit: str | None = None,
 ) -> SurvivalSample:
     """Check the columns, and leave out the rows that are incomplete or that end before `within`.
 
@@ -120,7 +121,9 @@ def prepare_survival(
         events = events & (times <= high)
     missing = int((~used & ~outside).sum())
     used &= ~outside
-    sample = SurvivalSample(times, events, (), axis, entries, missing=missing, **labelled)
+    sample = SurvivalSample(
+        times, events, (), axis.in_units(time_unit, "time_unit"), entries, missing=missing, **labelled
+    )
     whole = None if group is None else sample.rows(used)
     eventless = _leave_out_eventless_levels(terms, events, used)
 

@@ -1,8 +1,10 @@
 """What the residuals say about the fit."""
 
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
+from scipy import signal
 
 from curvetest.arrays import Floats
 from curvetest.present.parts import Band, Panel, Points
@@ -10,7 +12,8 @@ from curvetest.present.text import count_text
 
 _FEWEST = 8
 _MOST_QUANTILES = 400
-_MOST_LAGS = 24
+_MOST_DOTTED_LAGS = 60
+_MOST_LAGS = 20_000  # enough for a year of half hours
 _FAR = 3.0
 
 
@@ -52,12 +55,16 @@ def _quantiles(values: Floats) -> Panel:
 
 def _autocorrelation(values: Floats) -> Floats:
     centred = values - values.mean()
-    lags = range(1, min(_MOST_LAGS, len(values) // 3) + 1)
-    return np.array([centred[lag:] @ centred[:-lag] / (centred @ centred) for lag in lags])
+    products = signal.fftconvolve(centred, centred[::-1])[len(values) - 1 :]
+    return np.asarray(products[1 : min(_MOST_LAGS, len(values) // 3) + 1] / products[0])
 
 
 def _correlogram(correlations: Floats, count: int) -> Panel:
     lags = np.arange(1.0, len(correlations) + 1)
     limit = np.full(len(lags), NormalDist().inv_cdf(0.975) / np.sqrt(count))
     chance = Band(lags, 0 * limit, -limit, limit, simultaneous=False)
-    return Panel("Autocorrelation", "lag in rows", "correlation", (Points(lags, correlations),), (chance,))
+    panel = Panel("Autocorrelation", "lag in rows", "correlation", (Points(lags, correlations),), (chance,))
+    if len(lags) <= _MOST_DOTTED_LAGS:
+        return panel
+    # On a log axis, a short memory shows beside a season.
+    return replace(panel, points=(), bands=(chance, Band(lags, correlations, correlations, correlations)), log_x=True)

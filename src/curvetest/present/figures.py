@@ -60,7 +60,7 @@ def _evidence(result: Any) -> list[str]:
     items = []
     for name, text in [
         ("pvalue", pvalue_text),
-        ("probability", probability_text),
+        *((name, probability_text) for name in meanings if name.endswith("probability")),
         ("log10_bayes_factor", lambda value: f"log10 Bayes factor {number(value)}"),
     ]:
         value = getattr(result, name) if name in meanings else None

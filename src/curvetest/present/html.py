@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import version
 from os import PathLike
 from typing import Any, Protocol
 
@@ -17,6 +16,7 @@ from curvetest.present.saving import whole_file
 from curvetest.present.text import POSITIONS, Places, level_text, outliers_text, printable
 
 _MOST_OUTLIERS = 100  # a page has more room than a terminal
+_JOINED = " It holds at the values of x that were measured, and is only joined up between them."
 
 
 class _Shown(Protocol):
@@ -56,7 +56,7 @@ def save_report(
             outliers=outliers_text(result.outliers, places, _MOST_OUTLIERS),
             reading=reading,
             command=command,
-            version=version("curvetest"),
+            caption=_JOINED * any(panel.levels is not None for panel in result.panels),
         )
     )
     with whole_file(path) as scratch:

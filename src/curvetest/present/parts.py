@@ -7,8 +7,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from curvetest.arrays import Bools, Floats
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.present.text import estimate_text, position_text
+
+Ticks = tuple[tuple[float, str], ...]
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class Region:
 class Points:
     """Observations. Those marked in `set_aside` were treated as outliers.
 
-    Where `side` is -1, the truth lies below the value, and where it is +1, above.
+    Where `side` is -1, the truth lies below the value, and where it is +1, above. Rows of one `subject` are joined, and
+    each counts by its `weight` in the mean at its x.
     """
 
     x: NDArray[Any]
@@ -94,11 +97,16 @@ class Points:
     label: str = ""
     set_aside: Bools | None = None
     side: Floats | None = None
+    subject: Ints | None = None
+    weight: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """What one plot shows. Points and bands with the same label share a colour."""
+    """What one plot shows. Points and bands with the same label share a colour, as do the pairs of labels in `alike`.
+
+    Where x has only a few `levels`, a band's width is drawn as it is at those. `x_ticks` name places on x.
+    """
 
     title: str
     x_label: str
@@ -110,6 +118,9 @@ class Panel:
     log_x: bool = False
     log_y: bool = False
     baseline_label: str = ""
+    alike: tuple[tuple[str, str], ...] = ()
+    levels: NDArray[Any] | None = None
+    x_ticks: Ticks = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from curvetest.present.methods import methods_text
 from curvetest.present.parts import Estimate, Panel, Points
 from curvetest.present.text import outliers_text, printable
 
@@ -75,6 +76,11 @@ class Presentable:
     def headline(self) -> str:
         return self.question.capitalize()
 
+    @property
+    def methods(self) -> str:
+        """A paragraph for the methods section of a paper."""
+        return methods_text(self.question, self.method, self.alpha, self.notes)
+
     def __str__(self) -> str:
         lines = (self.headline, " ".join(self.summary), " ".join(self.notes), outliers_text(self.outliers))
         return "\n".join(printable(line) for line in lines if line)
@@ -106,7 +112,7 @@ class Presentable:
         return plot(self.panels, axes)
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        """Write one self-contained HTML page: verdict, estimates, figure, residual checks and assumptions."""
+        """Write one self-contained HTML page: verdict, estimates, figure, residual checks and methods."""
         from curvetest.present.html import save_report
 
         save_report(self, path)

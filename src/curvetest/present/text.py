@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
+from curvetest.units import Percent, spoken, time_word
+
 
 class _Stretch(Protocol):
     """What is read of a `Region`. The parts print themselves through this module, so it cannot import them."""
@@ -34,8 +36,7 @@ class Places(NamedTuple):
 
 POSITIONS = Places("Outliers, counted from 0", "row", str)
 
-_TIMES = ("second", "minute", "hour", "day", "week", "month", "year")
-_UNITS_AS_WRITTEN = ("ms", "s", "sec", "min", "h", "hr", "hrs", "d", "yr", *(f"{word}s" for word in _TIMES))
+MOST_PERCENT = 1000.0  # from which a change reads better as a factor
 
 
 def number(value: float, resolution: float = 0.0) -> str:
@@ -52,32 +53,31 @@ def number(value: float, resolution: float = 0.0) -> str:
 
 
 def estimate_text(estimate: _Estimate, alpha: float | None = None) -> str:
-    """For example "1.34 co2 per year (95% interval 1.30 to 1.38)"."""
-    width = estimate.high - estimate.low
-    value, low, high = (number(part, width) for part in (estimate.value, estimate.low, estimate.high))
+    """For example "1.34 ppm per year (95% interval 1.30 to 1.38)"."""
+    (value, low, high), unit = _readable([estimate.value, estimate.low, estimate.high], estimate.unit)
+    texts = [number(part, high - low) for part in (value, low, high)]
     level = "" if alpha is None else f"{level_text(alpha)} interval "
-    return f"{_with_unit(value, estimate.unit)} ({level}{low} to {high})"
+    return f"{_with_unit(texts[0], unit)} ({level}{texts[1]} to {texts[2]})"
 
 
 def amount_text(value: float, unit: str) -> str:
+    (value,), unit = _readable([value], unit)
     return _with_unit(number(value), unit)
 
 
+def _readable(values: list[float], unit: str) -> tuple[list[float], str]:
+    if isinstance(unit, Percent) and MOST_PERCENT <= max(values) < math.inf:
+        return [1 + value / 100 for value in values], f"-fold{unit.spoken[1:]}"
+    return values, spoken(unit)
+
+
 def _with_unit(value: str, unit: str) -> str:
-    return value + (unit if unit.startswith("%") or not unit else f" {unit}")
+    return value + (unit if unit.startswith(("%", "-fold")) or not unit else f" {unit}")
 
 
-def length_unit(name: str) -> str:
-    """What follows a length along the axis of this name: "hours" for "hour", but "units of ZT" for "ZT"."""
-    if name.lower() in _TIMES:
-        return f"{name.lower()}s"
-    return name if name.lower() in _UNITS_AS_WRITTEN else f"units of {name}"
-
-
-def length_text(value: str, name: str) -> str:
+def length_text(value: str, unit: str) -> str:
     """For example "1 day", "24 hours" or "12 units of ZT"."""
-    unit = length_unit(name)
-    return f"{value} {unit.removesuffix('s') if value == '1' and unit.removesuffix('s') in _TIMES else unit}"
+    return f"{value} {(value == '1' and time_word(unit)) or spoken(unit)}"
 
 
 def level_text(alpha: float) -> str:
@@ -106,6 +106,8 @@ def stretch_text(low: Any, high: Any) -> str:
         span = high - low
         style = "%Y-%m-%d" if span > pd.Timedelta(days=10) or not span else "%Y-%m-%d %H:%M:%S"
         ends = low.strftime(style), high.strftime(style)
+    elif all(math.isclose(end, float(f"{end:.4g}"), rel_tol=1e-9) for end in (low, high)):  # as they were typed
+        ends = position_text(low), position_text(high)
     else:
         ends = number(low, high - low), number(high, high - low)
     return ends[0] if ends[0] == ends[1] else " to ".join(ends)
@@ -134,6 +136,21 @@ def listing(items: Sequence[str]) -> str:
 
 def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def group_names(name: str, labels: Sequence[str]) -> list[str]:
+    """Labels such as 1 and 2 need the name of their column."""
+    bare = all(len(label) > 2 and label[0].isalpha() for label in labels)
+    return [label if bare else f"{name} {label}" for label in labels]
+
+
+def group_sizes_text(name: str, labels: Sequence[str], counts: Sequence[int], noun: str, most: int = 8) -> str:
+    """For example "20 subjects for Diet 1 and 10 for Diet 2"."""
+    if min(counts) == max(counts) or len(counts) > most:
+        least = f"{min(counts):,} to " * (min(counts) < max(counts))
+        return f"{least}{count_text(max(counts), noun)} in each of the {len(counts)} groups"
+    sizes = [count_text(counts[0], noun), *(f"{count:,}" for count in counts[1:])]
+    return listing([f"{size} for {label}" for size, label in zip(sizes, group_names(name, labels), strict=True)])
 
 
 def printable(text: str) -> str:

@@ -83,6 +83,8 @@ def change(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> ChangeResult:
@@ -102,7 +104,7 @@ def change(
         is then that of the other groups' mean, relative to the controls.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, rng
+    within, independent, robust, x_unit, y_unit, alpha, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -129,6 +131,8 @@ def change(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     findings = assess(sample, alpha=alpha, at=at, period=period, reference=reference, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -287,7 +291,13 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
     gap = Gap.of(both.model(WHITE, LEVEL), both.y, position, treated, expected)
     units = 1 if rows.sampled is None else min(len(np.unique(rows.sampled[side])) for side in (treated, ~treated))
     own = replace(
-        sample, response=Response(sample.response.name), group=None, error=None, size=None, side=None, adjust=()
+        sample,
+        response=Response(sample.response.name, unit=sample.response.unit),
+        group=None,
+        error=None,
+        size=None,
+        side=None,
+        adjust=(),
     )
     if units > 1:
         kept, contrasted = np.argsort(position, kind="stable"), gap.pseudo_values

@@ -112,7 +112,7 @@ def summary(
         name = f"{name} in {detail.contrast.names(True)}, relative to {detail.contrast.names(False)},"
     if verdict == Verdict.CHANGED:
         times = "" if detail.given else " once" if len(changes) == 1 else f" {len(changes)} times"
-        opening = f"{name} changed{times} ({evidence})."
+        opening = f"The course of {name} changed{times} ({evidence})."
     else:
         opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
         opening += "; they rule out only the sizes outside the intervals." if changes else "."
@@ -168,11 +168,15 @@ def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Pa
     title = "Data and fitted course" if contrast is None else "Gap to the controls"
     if any(isinstance(term, Harmonics) for term in model.terms) and not isinstance(model.family, Binomial):
         title += ", with the season removed"
-    unit = units.level_unit if contrast is None else f"gap ({units.gap_unit})"
+    unit = units.level_unit if contrast is None else units.gap_unit
     regions = tuple(Region(own.at.low, own.at.high, "date of a change") for own in changes)
-    courses, log_y = tuple(_courses(detail, posterior, unit, alpha)), units.response.scale == "log"
-    whole = Panel(title, observed.axis.name, unit, (points,), courses, regions, log_y=log_y)
-    return [whole] if contrast is None else [_sides(detail, contrast, regions), whole]
+    whole = observed.panel(title, [points], list(_courses(detail, posterior, unit, alpha)), regions=regions)
+    if contrast is None:
+        return [whole]
+    return [
+        _sides(detail, contrast, regions),
+        replace(whole, y_label=units.gap_label, log_y=units.response.multiplicative),
+    ]
 
 
 def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> Iterator[Band]:
@@ -225,13 +229,11 @@ def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> P
     without = units.level(gap.side(gap.values, False) + gap.side(gap.levels, False).mean() + course / units.size[0])
     unit, points = units.level_unit, Points(x, treated, contrast.names(True))
     lines = tuple(Band(x, own, own, own, unit, label) for own, label in [(without, _WITHOUT), (controls, "controls")])
-    log_y = units.response.scale == "log"
-    return Panel("Treated and controls", both.axis.name, unit, (points,), lines, regions, log_y=log_y)
+    return both.panel("Treated and controls", [points], lines, regions=regions)
 
 
 def _date(detail: Detail, at: object) -> str:
-    axis = detail.observed.axis
-    return position_text(at) if axis.kind == "dates" else f"{axis.name} {position_text(at)}"
+    return detail.observed.axis.place(position_text(at))
 
 
 def _sizes(change: Change, alpha: float) -> str:

@@ -161,9 +161,12 @@ class Comparison:
         others = [group for group in range(len(self.parts)) if group != reference]
         return [(group, reference) for group in others if self.overlap(group, reference)]
 
+    def names(self, *groups: int) -> tuple[str, ...]:
+        return tuple(label_text(self.labels.names[group]) for group in groups)
+
     def pair_text(self, first: int, second: int, ratio: bool | None = None) -> str:
         sign = "/" if (self.observed.units.response.multiplicative if ratio is None else ratio) else "-"
-        return f"{label_text(self.labels.names[first])} {sign} {label_text(self.labels.names[second])}"
+        return f" {sign} ".join(self.names(first, second))
 
     def gaps(self, reference: int) -> list[Gap]:
         return [self.gap(*pair) for pair in self.pairs(reference)]
@@ -174,9 +177,9 @@ class Comparison:
             name = label_text(self.labels.names[group])
             bands.append(self.curve(group).band(self.frame.grid(self.reach(group)), alpha, name))
             points.append(part.points(own, name, self.together.adjustment_in(part.rows)[0]))
-        title, log_y = f"Curves by {self.labels.name}", self.observed.units.response.scale == "log"
-        axis, log_x = self.observed.axis.name, self.frame.log_x
-        return Panel(title, axis, bands[0].unit, tuple(points), tuple(bands), log_x=log_x, log_y=log_y)
+        return self.observed.panel(
+            f"Curves by {self.labels.name}", points, bands, **self.frame.drawing(self.observed.axis)
+        )
 
     @cached_property
     def _pair_count(self) -> int:
@@ -195,7 +198,7 @@ class Comparison:
         assert reach is not None
         levels = partial(self.groups.gap_levels, first, second, self.frame.warp(np.array(reach)), *CURVE_TERMS)
         curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0, levels)
-        return Gap(curve, reach, self.pair_text(first, second), self.free_levels)
+        return Gap(curve, reach, self.pair_text(first, second), self.free_levels, names=self.names(first, second))
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_bend(self.frame.spline, [self.groups.scales[group] for group in chosen], variance)

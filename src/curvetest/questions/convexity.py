@@ -78,6 +78,8 @@ def convexity(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -92,7 +94,7 @@ def convexity(
         The bend the other way that may be ignored, as a share of the sag.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, losses, rng
+    within, independent, robust, x_unit, y_unit, alpha, losses, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -119,6 +121,8 @@ def convexity(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, tolerance=tolerance, rng=rng)), alpha)
 
@@ -141,12 +145,17 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
     if verdict == Verdict.NEITHER:
         ups, downs = (regions_text([part for part in regions if part.kind == kind]) for kind in ("convex", "concave"))
         conclusion = (
-            f"{name} is convex over {sample.axis.name} {ups}, and concave over {downs} ({pvalue_text(pvalue)})."
+            f"The curve of {name} is convex over {sample.axis.place(ups)}, "
+            f"and concave over {sample.axis.place(downs)} ({pvalue_text(pvalue)})."
         )
     elif verdict == Verdict.INCONCLUSIVE:
-        conclusion = f"The data do not settle whether {name} bends one way only; a bend back of {bound} could hide."
+        conclusion = f"The data do not settle whether the curve of {name} bends one way only. "
+        conclusion += f"A bend back of up to {bound} could hide in the noise."
     else:
-        conclusion = f"{name} is {verdict} ({probability_text(probability)}): no bend the other way exceeds {bound}."
+        conclusion = (
+            f"The curve of {name} is {verdict} ({probability_text(probability)}): "
+            f"no bend the other way exceeds {bound}."
+        )
     return ConvexityResult(
         question="convexity",
         verdict=verdict,
@@ -164,14 +173,14 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
 
 
 def _panels(curve: Curve, band: Band, regions: tuple[Region, ...], alpha: float) -> tuple[Panel, ...]:
-    slope = curve.slope_band(curve.frame.grid(), alpha)
-    rising = curve.slope_panel("Slope, which rises where the curve is convex", slope, regions)
-    return replace(curve.panel(band), log_x=False), replace(rising, log_x=False, baseline=None)  # a log axis would bend
+    """A log axis would bend a straight line."""
+    rising = curve.slope_panel("Slope, which rises where the curve is convex", curve.frame.grid(), alpha, regions, True)
+    return replace(curve.panel(band), log_x=False), replace(rising, baseline=None)
 
 
 def _sag_sentence(sag: Estimate, alpha: float) -> str:
-    side = "positive is below" if sag.value > 0 else "negative is above"
-    return f"Its sag from the chord between its ends is {estimate_text(sag, alpha)}; {side} the chord."
+    side = "below" if sag.value > 0 else "above"
+    return f"At its farthest it lies {side} the line between its ends, with a sag of {estimate_text(sag, alpha)}."
 
 
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from curvetest.arrays import Floats, Ints, equal_rows, pieces
+from curvetest.data.axis import Axis
 from curvetest.data.sample import Sample
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.bands import Curves, band
@@ -26,6 +28,7 @@ from curvetest.solve.student import Joint
 CURVE_HORIZON = 1 / 28  # of the record: noise with a longer memory cannot be told from a free curve
 CHECKPOINTS = 48
 DRAWN_POINTS = 120
+FEW_LEVELS = 12  # between which a band would balloon, and so is drawn joined up
 CURVE_TERMS = ("level", "slope", "bend")
 
 
@@ -68,6 +71,16 @@ class Frame:
         if self.levels.shape[1] > count:
             return self.warp.grid(count, within)[None]
         return self.levels if within is None else np.clip(self.levels, *within)
+
+    @property
+    def coarse(self) -> bool:
+        """Whether a place is best named by the levels themselves."""
+        return len(self.levels[0]) <= CHECKPOINTS
+
+    def drawing(self, axis: Axis) -> dict[str, Any]:
+        """What a panel needs to know of the design."""
+        levels = axis.restore(self.levels[0]) if self.levels.shape[1] <= FEW_LEVELS else None
+        return {"log_x": self.log_x, "levels": levels}
 
     @property
     def log_x(self) -> bool:
@@ -156,25 +169,37 @@ class Curve:
         def limits() -> list[Floats]:
             return list(units.change(band(self.at(x, order), alpha)[0].T[1:] * per ** (order - 1), per))
 
-        return DeferredBand.of(
-            axis.restore(x), value.ravel(), limits, units.slope_unit(axis) + "²" * (order - 1), label
-        )
+        return DeferredBand.of(axis.restore(x), value.ravel(), limits, units.slope_unit(axis, order), label)
 
     def panel(self, band: Band, regions: tuple[Region, ...] = ()) -> Panel:
         """The points have any other terms taken out."""
         others = [name for name in self.posterior.model.slices if name not in self.names]
         less = self.posterior.model.values(self.posterior.mean, *others)[0] if others else None
-        points, log_y = self.observed.points(self.posterior, less=less), self.observed.units.response.scale == "log"
-        name = self.observed.axis.name
-        return Panel(
-            "Data and fitted curve", name, band.unit, (points,), (band,), regions, None, self.frame.log_x, log_y
-        )
+        points, drawing = self.observed.points(self.posterior, less=less), self.frame.drawing(self.observed.axis)
+        return self.observed.panel("Data and fitted curve", [points], [band], regions=regions, **drawing)
 
     def lesson(self, alternative: Alternative) -> Findings:
         return self.observed.lesson(alternative.null, alternative.likelihoods, CURVE_HORIZON)
 
-    def slope_panel(self, title: str, slope: Band, regions: tuple[Region, ...] = ()) -> Panel:
-        return Panel(title, self.observed.axis.name, slope.unit, (), (slope,), regions, 0, self.frame.log_x)
+    def slope_panel(
+        self, title: str, x: Floats, alpha: float, regions: tuple[Region, ...] = (), linear: bool = False
+    ) -> Panel:
+        """On a log axis it is per doubling of x. Large percentages would not compound to a picture, and are logs."""
+        axis, units = self.observed.axis, self.observed.units
+        drawing = self.frame.drawing(axis)
+        drawing["log_x"] &= not linear
+        step, per = units.slope_step(axis) + 0 * x, axis.per(units.response.multiplicative)[0].spoken
+        if drawing["log_x"]:
+            step, per = x * np.log(2), f"doubling of {axis.name}"
+        slopes = band(self.at(x, 1), alpha)[0].T * step / self.frame.warp.span
+        what = units.level_label
+        if not units.response.multiplicative or np.abs(units.size * slopes).max() < 1:
+            slopes, what = units.change(slopes), units.change_unit if units.response.multiplicative else what
+        else:
+            slopes, what = units.size * slopes, "log odds" if units.response.family == "binomial" else f"log {what}"
+        return Panel(
+            title, axis.label, f"{what} per {per}", (), (Band(axis.restore(x), *slopes),), regions, 0, **drawing
+        )
 
     def _columns(self, u: Floats, order: int) -> Floats:
         """A term that is multiplied by an input is taken where that is one."""

@@ -18,6 +18,7 @@ from curvetest.questions.findings import Findings, Status
 from curvetest.questions.hazards import (
     design_for,
     evidence_of,
+    group_sizes,
     hazard_findings,
     left_out_notes,
     lone_subject,
@@ -78,6 +79,7 @@ def equal_hazards(
     categorical: Any = (),
     subject: Any = None,
     event_value: Any = None,
+    time_unit: str | None = None,
     alpha: float = 0.05,
 ) -> EqualHazardsResult:
     """Test whether groups have the same survival curve, without assuming that their hazards are proportional.
@@ -108,6 +110,8 @@ def equal_hazards(
         eyes. Intervals and the test then use robust (sandwich) variances.
     event_value
         The value of `event` that marks an event. Every other value is then censoring.
+    time_unit
+        Its name, such as "days", for estimates, sentences and axes.
     alpha
         The error rate of a claim. Intervals have level 1 - alpha.
 
@@ -136,6 +140,7 @@ def equal_hazards(
         subject=subject,
         categorical=categorical,
         event_value=event_value,
+        time_unit=time_unit,
     )
     findings = assess(sample, alpha=alpha, horizon=horizon)
     if findings.status[0] != Status.OK:
@@ -171,11 +176,13 @@ def assess(sample: SurvivalSample, *, alpha: float = 0.05, horizon: Any = None) 
 def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> EqualHazardsResult:
     """Put the findings, whose status is ok, into words."""
     assert sample.whole is not None
-    survival, columns = findings.detail
+    (survival, columns), groups = findings.detail, sample.whole.group
+    assert groups is not None
     pvalue = float(findings.evidence["pvalue"][0])
     notes = [
-        f"Score test of {rows_text(sample)}.",
-        "It looks for a constant, linear or smooth log hazard ratio over the whole of follow-up.",
+        f"A score test was applied to {rows_text(sample)}.",
+        group_sizes(sample.whole, groups.name, [label_text(name) for name in groups.names], groups.codes),
+        "The test looks for a constant, linear or smooth log hazard ratio over the whole of follow-up.",
         "Censoring is taken to be independent of the event.",
         *adjustment_notes(columns),
         *subject_notes(sample),

@@ -14,7 +14,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, pvalue_text, stretch_text
+from curvetest.present.text import amount_text, pvalue_text, stretch_text
 from curvetest.questions.batches import Batches, Layout, answered, over_series
 from curvetest.questions.comparison import (
     FEWEST_LEVELS,
@@ -31,7 +31,7 @@ from curvetest.questions.comparison import (
 from curvetest.questions.factorial import Effect, Effects
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.fit import Fit
-from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
+from curvetest.questions.gap import Gap, gap_panels, gap_sentences, largest_of, largest_text, regions_of
 from curvetest.questions.group_fits import GroupFits
 from curvetest.questions.notes import common_fields
 from curvetest.questions.places import inside, one_position
@@ -148,6 +148,8 @@ def equality(  # type: ignore[misc]
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> EqualityResult | PotencyResult:
@@ -172,7 +174,7 @@ def equality(  # type: ignore[misc]
         The group that the others are compared with. By default the first; the margin then applies to every pair.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, rng
+    within, independent, robust, x_unit, y_unit, alpha, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -200,6 +202,8 @@ def equality(  # type: ignore[misc]
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     findings = assess(
         sample, alpha=alpha, period=period, up_to=up_to, margin=margin, baseline=baseline, reference=reference, rng=rng
@@ -263,7 +267,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
     assumed = ""
     if options.baseline > -np.inf:
         last = sample.axis.point(sample.x[sample.x <= options.baseline].max())
-        assumed = f"The groups were taken as equal up to {sample.axis.name} {stretch_text(last, last)}."
+        assumed = f"The groups were taken as equal up to {sample.axis.place(stretch_text(last, last))}."
     make: Callable[..., EqualityResult] = EqualityResult
     cycles = []
     if isinstance(comparison, RhythmComparison):
@@ -287,10 +291,10 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
         summary=(
             *_conclusion(sample, comparison, options, verdict, pvalue, largest),
             *cycles,
-            *gap_sentences(gaps, regions, alpha),
+            *gap_sentences(gaps, regions, alpha, pvalue <= alpha),
         ),
         panels=Panels(
-            lambda: (comparison.panel(alpha), gap_panel(title, gaps, [gap.band(alpha) for gap in gaps], regions))
+            lambda: (comparison.panel(alpha), *gap_panels(title, gaps, [gap.band(alpha) for gap in gaps], regions))
         ),
         **common_fields(sample, alpha, comparison.observed, comparison.together, assumed, *_only_limits(comparison)),
     )
@@ -356,11 +360,11 @@ def _conclusion(
     kinds = ("curves", "shapes") if not options.periods else ("cycles and mean levels", "cycles")
     curves = f"{kinds[options.shapes_only]} of {sample.response.name} by {comparison.labels.name}"
     bound = amount_text(largest.high, largest.unit)
-    size = f"The largest gap is {estimate_text(largest)}."
+    size = largest_text("gap", largest, sample.response.multiplicative)
     if verdict == Verdict.DIFFERENT:
         return [f"The {curves} differ ({pvalue_text(pvalue)}).", size]
     if verdict == Verdict.EQUIVALENT:
         differ = f", although they do differ ({pvalue_text(pvalue)})" if pvalue <= options.alpha else ""
         return [f"The {curves} stay within the margin of each other{differ}.", size]
-    ruled_out = f"only a gap above {bound}" if largest.high < np.inf else "no size of gap"
-    return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}); {ruled_out} is ruled out."]
+    hidden = f"up to {bound}" if largest.high < np.inf else "any size"
+    return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}), but a gap of {hidden} could hide."]

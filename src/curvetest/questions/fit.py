@@ -46,7 +46,11 @@ class Fit(Presentable):
         grid = curve.frame.grid(reach)
         band = curve.band(grid, alpha)
         lowest, highest = band.value.min(), band.value.max()
-        ends = f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)}"
+        units = curve.observed.units
+        ends = (
+            f"{number(lowest, highest - lowest)} and {number(highest, highest - lowest)} {units.response.unit}".rstrip()
+        )
+        name = units.response.name if units.response.unit else band.unit
         return cls(
             question="fit",
             curve=band,
@@ -54,9 +58,9 @@ class Fit(Presentable):
             _reach=reach,
             _seed=seed,
             summary=(
-                f"The curve of {band.unit} runs between {ends}. Its {level_text(alpha)} band holds for all x at once.",
+                f"The curve of {name} runs between {ends}. Its {level_text(alpha)} band holds for all x at once.",
             ),
-            panels=Panels(lambda: (curve.panel(band), curve.slope_panel("Slope", curve.slope_band(grid, alpha)))),
+            panels=Panels(lambda: (curve.panel(band), curve.slope_panel("Slope", grid, alpha))),
             **common_fields(sample, alpha, curve.observed, curve.posterior),
             **more,
         )
@@ -141,7 +145,7 @@ class Fit(Presentable):
         start = np.floor(self._reach[0]) if axis.kind == "dates" else 0.0
         value, low, high = (found - start).tolist()
         since = f" after {axis.point(start):%Y-%m-%d}" if axis.kind == "dates" else ""
-        return Estimate(value, low, high, axis.period_unit + since)
+        return Estimate(value, low, high, axis.period_unit + since if since else axis.period_unit)
 
     def _values(self, coefficients: Floats, u: Floats, drawn: bool = False) -> Floats:
         fitted = self._fitted
@@ -182,6 +186,8 @@ def fit(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> Fit:
@@ -216,6 +222,8 @@ def fit(
         True says that every row is its own unit, such as a mouse or a well, so noise is not correlated along x.
     robust
         False keeps every row's full weight. By default outliers lose theirs, and `outliers` lists them.
+    x_unit, y_unit
+        Their names, such as "days" and "mg/L", for estimates, sentences and axes. No number is converted.
     alpha
         The error rate of a claim. Intervals and bands have level 1 - alpha. Where a verdict rests on a posterior
         probability, `losses=(c0, c1)`, the costs of a missed claim and of a false one, may take its place.
@@ -240,6 +248,8 @@ def fit(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     curve: Curve = answered(over_series(sample, _fit_batch, FEWEST_ROWS, FEWEST_LEVELS, Frame.layout)).detail
     curve = replace(curve, posterior=curve.posterior.within_limits())

@@ -12,14 +12,15 @@ from curvetest.arrays import Bools, Floats
 from curvetest.data.axis import Axis
 from curvetest.infer.bands import band, excursion
 from curvetest.present.parts import Band, Estimate, Panel, Region
-from curvetest.present.text import estimate_text, regions_text
+from curvetest.present.text import amount_text, count_text, estimate_text, group_names, regions_text
 from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.observed import Observed
-from curvetest.questions.places import one_position
+from curvetest.questions.places import inside, one_position
 from curvetest.questions.turning import runs
 from curvetest.solve.student import Joint
 
 MOST_DESCRIBED = 4
+MOST_TOGETHER, MOST_APART = 3, 8  # gaps in one panel, and with a panel each
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Gap:
 
     With `free_level`, only its departure from its own average is in question. Arrays are over series, and all else is
     of the first. It is `unbounded`, (series or 1, 2), below or above if a group has only limits on that side.
+    `names` are those of its two groups.
     """
 
     curve: Curve
@@ -35,6 +37,7 @@ class Gap:
     label: str
     free_level: bool
     unbounded: Bools = field(default_factory=lambda: np.zeros((1, 2), dtype=bool), kw_only=True)
+    names: tuple[str, ...] = field(default=(), kw_only=True)
     by_precision: ClassVar[bool] = True
 
     @property
@@ -83,15 +86,22 @@ class Gap:
         return replace(self.curve.slope_band(self._grid, alpha, label=self.label), x=self._shown)
 
     def regions(self, alpha: float) -> list[Region]:
-        """Where the simultaneous band excludes zero."""
-        _, low, high = band(self._drawn, alpha)[0].T
-        found = [
-            (*run, kind)
-            for kind, side in [("above", low > 0), ("below", high < 0)]
-            for run in runs(self._grid - self.origin, side)
-        ]
+        """Where the simultaneous band excludes zero. In a coarse design, that is said of its levels alone."""
+        x, (_, low, high) = self._grid, band(self._drawn, alpha)[0].T
+        if self.frame.coarse:
+            x = self.frame.levels[0][inside(self.frame.levels[0], self.reach)]
+            low, high = (np.interp(x, self._grid, limit) for limit in (low, high))
+        sides = [("above", low > 0), ("below", high < 0)]
+        found = [(*run, kind) for kind, side in sides for run in runs(x - self.origin, side)]
         point = self.axis.point
         return [Region(point(start), point(end), kind, self.label) for start, end, kind in sorted(found)]
+
+    def where(self, regions: Sequence[Region]) -> str:
+        return self.axis.place(regions_text(regions))
+
+    @property
+    def drawing(self) -> dict[str, Any]:
+        return self.frame.drawing(self.axis)
 
     def size(self, alpha: float) -> Floats:
         """Value, low and high of the largest absolute gap, in the engine's units."""
@@ -155,23 +165,78 @@ def regions_of(gaps: Sequence[Gap], alpha: float) -> tuple[Region, ...]:
     return tuple(region for gap in gaps for region in gap.regions(alpha / len(gaps)))
 
 
-def gap_panel(title: str, gaps: Sequence[Gap], bands: Sequence[Band], regions: tuple[Region, ...]) -> Panel:
-    observed = gaps[0].observed
-    ratios = observed.units.response.multiplicative
-    return Panel(
-        title, gaps[0].axis.name, bands[0].unit, (), tuple(bands), regions, float(ratios), gaps[0].frame.log_x, ratios
+def gap_panels(title: str, gaps: Sequence[Gap], bands: Sequence[Band], regions: tuple[Region, ...]) -> list[Panel]:
+    """Each gap has the colour of its first group. Bands that would hide each other get a panel each."""
+    units, ratios = gaps[0].observed.units, gaps[0].observed.units.response.multiplicative
+    alike = tuple((gap.label, gap.names[0]) for gap in gaps if gap.names)
+    whole = Panel(
+        title,
+        gaps[0].axis.label,
+        units.gap_label,
+        (),
+        tuple(bands),
+        regions,
+        float(ratios),
+        log_y=ratios,
+        alike=alike,
+        **gaps[0].drawing,
     )
+    if not MOST_TOGETHER < len(gaps) <= MOST_APART:
+        return [whole]
+    return [
+        replace(
+            whole,
+            title=f"{title}: {own.label}",
+            bands=(own,),
+            regions=tuple(part for part in regions if part.label == own.label),
+        )
+        for own in bands
+    ]
 
 
-def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float) -> list[str]:
-    """The average of a few gaps and where they stand out, beginning with those that do."""
-    located = {region.label for region in regions}
-    sentences = []
-    for gap in sorted(gaps, key=lambda gap: gap.label not in located)[:MOST_DESCRIBED]:
-        sentence = f"On average, {gap.label} is {estimate_text(gap.contrast(alpha), alpha)}"
-        baseline = "its average" if gap.free_level else "one" if gap.observed.units.response.multiplicative else "zero"
-        for kind in ("above", "below"):
-            if own := [region for region in regions if (region.label, region.kind) == (gap.label, kind)]:
-                sentence += f"; it is {kind} {baseline} over {gap.axis.name} {regions_text(own)}"
-        sentences.append(f"{sentence}.")
+def largest_text(noun: str, largest: Estimate, ratio: bool) -> str:
+    """Evidence may build up along x, while the band at each x alone still holds no gap at all."""
+    if largest.low > ratio:
+        return f"The largest {noun} is {estimate_text(largest)}."
+    value, high = (amount_text(part, largest.unit) for part in (largest.value, largest.high))
+    most = f", and at most {high}" if largest.high < np.inf else ""
+    return f"The largest {noun} is about {value}{most}; the evidence is spread out, with no one place decisive."
+
+
+def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float, found: bool) -> list[str]:
+    """The average of a few gaps and where they stand out, the clearest first. `found` is whether the test says so."""
+    units, located = gaps[0].observed.units, {region.label for region in regions}
+    none, word = (1, "one") if units.response.multiplicative else (0, "zero")
+    averages = {gap.label: gap.contrast(alpha) for gap in gaps}
+    clear = {label for label, own in averages.items() if not own.low <= none <= own.high}
+    ranked, sentences = sorted(gaps, key=lambda gap: (gap.label not in located, gap.label not in clear)), []
+    for gap in ranked[:MOST_DESCRIBED]:
+        own = replace(averages[gap.label], unit="") if none else averages[gap.label]
+        name = f"{units.gap_noun} {_pair_text(gap)}" if gap.names else gap.label.removeprefix("the ")
+        sides = {
+            kind: [part for part in regions if (part.label, part.kind) == (gap.label, kind)]
+            for kind in ("above", "below")
+        }
+        baseline = "its average" if gap.free_level else word
+        where = [f"{kind} {baseline} at {gap.where(parts)}" for kind, parts in sides.items() if parts]
+        sentences.append(
+            f"The {name} averages {estimate_text(own, alpha)}{', and is ' * bool(where)}{', and '.join(where)}."
+        )
+    if rest := ranked[MOST_DESCRIBED:]:
+        some = sum(gap.label in clear for gap in rest)
+        sentences.append(
+            f"That leaves out {count_text(len(rest), 'more contrast')}, with "
+            f"{count_text(some, 'interval') if some else 'no interval'} that exclude{'s' * (some < 2)} {word}."
+        )
+    if clear and not found and not gaps[0].free_level:
+        sentences.append(
+            "An average's interval stands alone, while the test allows for every group and any shape of gap."
+        )
     return sentences
+
+
+def _pair_text(gap: Gap) -> str:
+    group = gap.observed.sample.group
+    assert group is not None
+    first, second = group_names(group.name, gap.names)
+    return f"of {first} {'to' if gap.observed.units.response.multiplicative else 'from'} {second}"

@@ -1,7 +1,7 @@
 """The terms of a proportional-hazards result: each hazard ratio in the user's units, in words and as a panel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +13,7 @@ from curvetest.data.axis import Axis
 from curvetest.data.survival import Covariate
 from curvetest.present.parts import Band, Estimate, Panel, Points, Region
 from curvetest.present.result import Verdict
-from curvetest.present.text import estimate_text, listing, number, regions_text, stretch_text
+from curvetest.present.text import estimate_text, listing, regions_text, stretch_text
 from curvetest.survival.course import Course
 from curvetest.survival.intervals import Intervals
 from curvetest.survival.model import ConstantModel
@@ -127,21 +127,18 @@ def effects_of(
     return effects
 
 
-def effect_text(effect: Effect, verdict: Verdict, alpha: float) -> str:
+def effect_text(effect: Effect, axis: Axis, alpha: float) -> str:
     text = f"The hazard ratio {effect.label} averages {estimate_text(effect.hazard_ratio, alpha)}"
     if (change := effect.change) is None:
         return f"{text}; the data cannot rule out any change in it."
-    later = f"from {stretch_text(effect.change_at, effect.change_at)} on"
-    if verdict == Verdict.INCONCLUSIVE:
-        factor = max(change.high, 1 / change.low)
-        return f"{text}; a change by more than a factor of {number(factor, factor - 1)} {later} is ruled out."
+    later = f"from {axis.place(stretch_text(effect.change_at, effect.change_at))} on"
     stretches = [
-        f"{kind} its average at {regions_text(regions)}"
+        f"{kind} its average at {axis.place(regions_text(regions))}"
         for kind in ("above", "below")
         if (regions := [region for region in effect.regions if region.kind == kind])
     ]
     where = f" It is {listing(stretches)}." if stretches else ""
-    return f"{text}; {later}, its earlier value is multiplied by {estimate_text(change)}.{where}"
+    return f"{text}; {later}, it is {estimate_text(replace(change, unit='times'))} what it was before.{where}"
 
 
 def effect_panel(effect: Effect, time_label: str) -> Panel:

@@ -10,7 +10,7 @@ from curvetest.data.survival import Covariate, SurvivalSample
 from curvetest.infer.modes import Shape
 from curvetest.infer.score import known_variance_test
 from curvetest.present.result import Verdict
-from curvetest.present.text import count_text, listing
+from curvetest.present.text import count_text, group_sizes_text, listing
 from curvetest.questions.findings import Claim, Findings, Status
 from curvetest.survival.cox import NoEstimateError
 from curvetest.survival.departure import Departure
@@ -104,7 +104,7 @@ def no_estimate(sample: SurvivalSample, covariates: Sequence[Covariate], error: 
 
 
 def time_label(axis: Axis) -> str:
-    return axis.name + (" (days)" if axis.kind == "durations" else "")
+    return axis.label + (" (days)" if axis.kind == "durations" else "")
 
 
 def rows_text(sample: SurvivalSample) -> str:
@@ -113,6 +113,18 @@ def rows_text(sample: SurvivalSample) -> str:
         + ("" if sample.entry is None else ", each at risk only after its entry")
         + ("" if sample.strata is None else f", stratified by {sample.strata.name}")
     )
+
+
+def group_sizes(sample: SurvivalSample, name: str, labels: Sequence[str], codes: Any) -> str:
+    subject = sample.subject
+    members = codes if subject is None else np.unique(subject.codes * len(labels) + codes) % len(labels)
+    sizes, events = (np.bincount(own, minlength=len(labels)).tolist() for own in (members, codes[sample.event]))
+    noun = "row" if subject is None else "subject"
+    members_text, events_text = (
+        group_sizes_text(name, labels, sizes, noun),
+        group_sizes_text(name, labels, events, "event"),
+    )
+    return f"There were {members_text}, with {events_text}."
 
 
 def subject_notes(sample: SurvivalSample) -> list[str]:

@@ -67,7 +67,7 @@ class MonotonicityResult(Result):
     """
 
     probability: float = field(metadata={"meaning": "of no reversal beyond the tolerance"})
-    net_probability: float
+    net_probability: float = field(metadata={"meaning": "of a net change in that direction"})
     pvalue: float = field(metadata={"meaning": "against a monotone curve"})
     net_change: Estimate
     largest_reversal: Estimate
@@ -97,6 +97,8 @@ def monotonicity(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -113,7 +115,7 @@ def monotonicity(
         The reversal that may be ignored, as a share of the whole rise or fall.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, losses, rng
+    within, independent, robust, x_unit, y_unit, alpha, losses, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -141,6 +143,8 @@ def monotonicity(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     findings = assess(sample, alpha=alpha, period=period, tolerance=tolerance, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -179,9 +183,9 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
         cycles=removed.cycles(curve.observed, curve.posterior, alpha),
         summary=(
             *_conclusion(sample, verdict, evidence, reversal, regions),
-            f"From first to last it changes by {estimate_text(net_change, alpha)}.",
+            f"From one end to the other it changes by {estimate_text(net_change, alpha)}.",
         ),
-        panels=Panels(lambda: (replace(curve.panel(band), title=title), curve.slope_panel("Slope", slope, regions))),
+        panels=Panels(lambda: (replace(curve.panel(band), title=title), curve.slope_panel("Slope", x, alpha, regions))),
         **evidence,
         **common_fields(sample, alpha, curve.observed, curve.posterior, season),
     )
@@ -298,19 +302,20 @@ def _conclusion(
     if verdict == Verdict.NOT_MONOTONE:
         rises, falls = (regions_text([part for part in regions if part.kind == kind]) for kind in ("rise", "fall"))
         return [
-            f"{name} both rises and falls ({pvalue_text(evidence['pvalue'])}).",
-            f"It rises over {sample.axis.name} {rises}, and falls over {falls}.",
+            f"The curve of {name} both rises and falls ({pvalue_text(evidence['pvalue'])}).",
+            f"It rises over {sample.axis.place(rises)}, and falls over {sample.axis.place(falls)}.",
             f"The largest reversal is {estimate_text(reversal)}.",
         ]
     if verdict == Verdict.INCONCLUSIVE:
         return [
-            f"The data show neither a credible direction in {name} nor a reversal; one of up to {bound} could hide."
+            f"The data show neither a credible direction in {name} nor a reversal.",
+            f"A reversal of up to {bound} could hide in the noise.",
         ]
     moves, reverse = ("rises", "fall") if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else ("falls", "rise")
     if verdict in (Verdict.INCREASING, Verdict.DECREASING):
         limit = f": no {reverse} exceeds {bound}" if reversal.high > 0 else ""
-        return [f"{name} {moves} throughout ({probability_text(evidence['probability'])}){limit}."]
+        return [f"The curve of {name} {moves} throughout ({probability_text(evidence['probability'])}){limit}."]
     return [
-        f"{name} {moves} overall ({probability_text(evidence['net_probability'])}).",
+        f"The curve of {name} {moves} overall ({probability_text(evidence['net_probability'])}).",
         f"No reversal was found, but a {reverse} of up to {bound} could hide in the noise.",
     ]

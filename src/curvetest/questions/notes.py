@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from curvetest.arrays import Floats
+from curvetest.data.columns import label_text
 from curvetest.data.sample import Sample
 from curvetest.infer.bands import Curves
 from curvetest.model.noise_prior import SHORT_RECORD
+from curvetest.model.rows import Rows
 from curvetest.model.terms import ADJUST
 from curvetest.present.parts import Estimate, Points
-from curvetest.present.text import count_text, listing, number
+from curvetest.present.text import count_text, group_sizes_text, listing
 from curvetest.questions.covariates import places
 from curvetest.questions.observed import Observed
 from curvetest.solve.posterior import Posterior
@@ -52,11 +55,25 @@ def _rows(sample: Sample, observed: Observed, outliers: int) -> list[str]:
         used += f" from {count_text(len(subject.names), 'subject')} named by {subject.name}"
     if cluster is not None:
         used += f" in {count_text(len(cluster.names), 'cluster')} named by {cluster.name}"
+    used += _by_group(observed.sample)
     if sample.missing:
         used += f"; left out {sample.missing:,} with a missing value"
     if not sample.robust:
         return [f"{used}.", "Every row kept its full weight."]
     return [f"{used}.", f"Set aside {count_text(outliers, 'outlier')}." if outliers else ""]
+
+
+def _by_group(sample: Sample) -> str:
+    """The subjects in each group, or else the rows."""
+    group, subject = sample.group, sample.subject
+    if group is None or not group.name:
+        return ""
+    pairs = group.codes if subject is None else np.unique(subject.codes * len(group.names) + group.codes)
+    counts = np.bincount(pairs % len(group.names)).tolist()
+    noun = (
+        "row" if subject is None else "cluster" if sample.cluster and sample.cluster.name == subject.name else "subject"
+    )
+    return f" ({group_sizes_text(group.name, [label_text(name) for name in group.names], counts, noun)})"
 
 
 def _adjustments(observed: Observed, posterior: Posterior, alpha: float) -> dict[str, dict[str, Estimate]]:
@@ -86,7 +103,9 @@ def _limits(sample: Sample) -> str:
 
 def _scale(sample: Sample, posterior: Posterior) -> list[str]:
     response, weights = sample.response, posterior.weights
-    sentences = [f"{response.name} was modelled on the log scale." if response.scale == "log" else ""]
+    link = {"poisson": "as counts, with a log link", "binomial": "as binomial, with a logit link"}
+    how = link.get(response.family, "on the log scale" * (response.scale == "log"))
+    sentences = [f"The values of {response.name} were modelled {how}." if how else ""]
     if posterior.model.family.size is not None:
         weight = posterior.working.weight[0]
         dispersion = float(weight @ posterior.residuals[0] ** 2 / weight.sum() / posterior.working.least[0, 0])
@@ -100,7 +119,7 @@ def _scale(sample: Sample, posterior: Posterior) -> list[str]:
             sentences.append(f"The scatter agrees with {noise}.")
     if (ratio := float(weights.spread.max() / weights.spread.min())) > NOTICEABLE:
         where = f"along {sample.axis.name}" + (" or between the groups" if sample.group is not None else "")
-        sentences.append(f"The spread changes {number(ratio)}-fold {where}, which was allowed for.")
+        sentences.append(f"The spread changes about {float(f'{ratio:.2g}'):g}-fold {where}, which was allowed for.")
     return sentences
 
 
@@ -108,15 +127,29 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
     rows = posterior.model.rows
     if sample.independent:
         return "Every row was taken as independent of the others."
+    some = slice(TELLING_ROWS)
+    part = rows.take(some) if len(rows) > TELLING_ROWS else rows
+    residuals, weight = posterior.residuals[:, some], posterior.working.weight[:, some]
+    correlation = _successive_correlation(part, residuals[0], weight[0])
     if rows.cluster is not None:
         return "A cluster's rows may be correlated, so the evidence rests on how the clusters differ."
     if rows.subject is not None:
-        return "A subject's rows may be correlated, so the evidence rests on how the subjects differ."
-    some = slice(TELLING_ROWS)
-    part = rows.take(some) if len(rows) > TELLING_ROWS else rows
-    correlation = part.innovations(posterior.residuals[:, some], posterior.working.weight[:, some])[1][0, 0]
-    shared = ", and replicates may share an error" if len(rows.positions) < len(rows) else ""
-    found = f"The noise may be correlated{shared}; neighbouring residuals have correlation {correlation:z.2f}."
+        found = f"A subject's successive visits correlate at {correlation:.2f} about the common curve"
+        found = found if correlation else "A subject's rows may be correlated"
+        return f"{found}, so the evidence rests on how the subjects differ."
+    shared = ", and for an error that replicates share" if len(rows.positions) < len(rows) else ""
+    allowed = f"The model allows for correlated noise{shared}"
+    if correlation:
+        return f"{allowed}; neighbouring residuals correlate at {correlation:.2f}."
     if rows.visits.max() > SHORT_RECORD:
-        return found
-    return f"{found} So few positions cannot rule that out; if each row is its own unit, declare them independent."
+        return f"{allowed}."
+    return f"{allowed}, since so few positions cannot rule that out and the rows were not declared independent."
+
+
+def _successive_correlation(rows: Rows, residuals: Floats, weight: Floats) -> float:
+    """Zero unless it is clearly positive, since a fitted curve leaves a negative one even in independent noise."""
+    means, last = rows.positions.mean(residuals[None], weight[None])[0], rows.last_position(weight[None])[0]
+    paired = (last >= 0) & (rows.positions.sum(weight[None])[0] > 0)
+    now, before = means[paired], means[last[paired]]
+    correlation = float(now @ before / (np.sqrt((now @ now) * (before @ before)) + 1e-300))
+    return correlation if correlation * np.sqrt(len(now)) > 2 else 0.0

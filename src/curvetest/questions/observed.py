@@ -1,7 +1,9 @@
 """A sample in the engine's terms, and the way back to the user's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,11 +22,14 @@ from curvetest.model.pool import noise_grid
 from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import ADJUST, Covariates, Term
-from curvetest.present.parts import Points
+from curvetest.present.parts import Band, Panel, Points
 from curvetest.questions.covariates import Basis, bases_of
 from curvetest.questions.findings import Findings
 from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
+from curvetest.units import Percent, Unit
+
+LOGGED_COUNT = 20  # from which counts are drawn on the log scale, on which they are modelled
 
 
 @dataclass(frozen=True)
@@ -59,25 +64,44 @@ class Units:
         return 100 * np.expm1(np.minimum(change, 700)) if self.response.multiplicative else change
 
     @property
-    def level_unit(self) -> str:
-        if self.response.exposure_name:
-            return f"{self.response.name} per {self.response.exposure_name}"
-        return f"proportion {self.response.name}" if self.response.family == "binomial" else self.response.name
+    def level_unit(self) -> Unit:
+        response = self.response
+        name = f"proportion {response.name}" if response.family == "binomial" else response.name
+        name += f" per {response.exposure_name}" * bool(response.exposure_name)
+        return Unit(response.unit or name, response.unit)
 
     @property
-    def gap_unit(self) -> str:
-        if self.response.family == "binomial":
-            return "times the odds"
-        return "times" if self.response.multiplicative else self.response.name
+    def level_label(self) -> str:
+        return f"{self.response.name} ({self.response.unit})" if self.response.unit else str(self.level_unit)
 
     @property
-    def change_unit(self) -> str:
+    def gap_unit(self) -> Unit:
         if self.response.family == "binomial":
-            return "% in the odds"
-        return "%" if self.response.multiplicative else self.response.name
+            return Unit("times the odds", "-fold in the odds")
+        return Unit("times", "-fold") if self.response.multiplicative else self.level_unit
 
-    def slope_unit(self, axis: Axis) -> str:
-        return f"{self.change_unit} per {axis.per(self.response.multiplicative)[0]}"
+    @property
+    def gap_noun(self) -> str:
+        if self.response.family == "binomial":
+            return "odds ratio"
+        return "ratio" if self.response.multiplicative else "difference"
+
+    @property
+    def gap_label(self) -> str:
+        if self.response.multiplicative:
+            return f"{self.gap_noun} of {self.response.name}"
+        return f"difference in {self.level_label}"
+
+    @property
+    def change_unit(self) -> Unit:
+        if not self.response.multiplicative:
+            return self.level_unit
+        percent = "% in the odds" if self.response.family == "binomial" else "%"
+        return Percent(percent, percent)
+
+    def slope_unit(self, axis: Axis, order: int = 1) -> Unit:
+        own, per, power = self.change_unit, axis.per(self.response.multiplicative)[0], "²" * (order - 1)
+        return type(own)(f"{own} per {per}{power}", f"{own.spoken} per {per.spoken}{power}".lstrip())
 
     def slope_step(self, axis: Axis) -> float:
         return axis.per(self.response.multiplicative)[1]
@@ -183,7 +207,17 @@ class Observed:
             y = self.units.level(y if less is None else y - less)
         elif self.units.response.family == "poisson":
             y = y * np.exp(self.units.centre[0] - (0 if less is None else np.clip(less, -50, 50)))
-        return Points(self.axis.restore(self.sample.x), y, label, posterior.outliers[0], side)
+        size = None if self.sample.size is None else self.sample.size[0]
+        return Points(self.axis.restore(self.sample.x), y, label, posterior.outliers[0], side, self.rows.subject, size)
+
+    def panel(self, title: str, points: Sequence[Points], bands: Sequence[Band] = (), **more: Any) -> Panel:
+        """Of the data, on the scale on which they are modelled."""
+        response = self.units.response
+        log_y = response.scale == "log" or (
+            response.family == "poisson" and np.nanmax(self.sample.y[0]) >= LOGGED_COUNT
+        )
+        panel = Panel(title, self.axis.label, self.units.level_label, tuple(points), tuple(bands), log_y=bool(log_y))
+        return replace(panel, **more)
 
 
 def _with_telling_units(sample: Sample) -> Sample:

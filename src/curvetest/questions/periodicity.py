@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints, keeps_step
+from curvetest.arrays import Floats, Ints
+from curvetest.data.axis import Axis
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
@@ -19,6 +20,7 @@ from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text, stretch_text
 from curvetest.questions.batches import Batches, answered, over_series
+from curvetest.questions.calendar import Dial, period_text, rescaled
 from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
@@ -27,6 +29,7 @@ from curvetest.questions.observed import Observed
 from curvetest.questions.record import RECORD_HORIZON, Record
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum, normalised
+from curvetest.units import spoken
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 4
 LEAST_RIVAL, MENTIONED_RIVAL = 0.001, 0.01
@@ -95,6 +98,8 @@ def periodicity(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> PeriodicityResult:
@@ -110,7 +115,7 @@ def periodicity(
         period is in days, or text such as "1y" or "24h", or a timedelta.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, rng
+    within, independent, robust, x_unit, y_unit, alpha, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -136,6 +141,8 @@ def periodicity(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, period=period, rng=rng)), alpha)
 
@@ -173,9 +180,12 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> PeriodicityRes
         cycles=cycles if verdict == Verdict.PERIODIC or search.given or len(cycles) > 1 else (),
         rivals=rivals,
         period_posterior=posterior,
-        summary=(*_summary(sample, verdict, pvalue, cycles, rivals, alpha), *_edges(record, detail.cycles, unit)),
+        summary=(
+            *_summary(sample, verdict, pvalue, cycles, rivals, alpha),
+            *_edges(record, detail.cycles, sample.axis),
+        ),
         panels=Panels(partial(_panels, detail, verdict, posterior, alpha)),
-        **common_fields(sample, alpha, observed, detail.cycles[0].shown, *_assumptions(record, searches, unit)),
+        **common_fields(sample, alpha, observed, detail.cycles[0].shown, *_assumptions(record, searches, sample.axis)),
     )
 
 
@@ -221,9 +231,11 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
         data = replace(data, title="Data", bands=())  # a curve through noise would look like a finding
     panels, search = [data], detail.cycles[0].search
     title = "Folded, with the drift removed"
-    panels += [folded_panel(title, detail.record, detail.observed, own.shown, alpha) for own in detail.cycles]
+    panels += [
+        folded_panel(title, detail.record, detail.observed, own.shown, own.period[0], alpha) for own in detail.cycles
+    ]
     if posterior is not None and not search.exact(detail.cycles[0].frequency)[0]:
-        label, wide = f"period ({posterior.unit})", search.high > 4 * search.low
+        label, wide = f"period ({spoken(posterior.unit)})", search.high > 4 * search.low
         panels.append(Panel("Posterior of the period", label, "relative density", bands=(posterior,), log_x=wide))
     return panels
 
@@ -231,8 +243,7 @@ def _panels(detail: _Detail, verdict: Verdict, posterior: Band | None, alpha: fl
 def _data_panel(detail: _Detail) -> Panel:
     """With the fitted drift and cycles, but for those that repeat too often to be told apart."""
     record, axis, units, fitted = detail.record, detail.observed.axis, detail.observed.units, detail.cycles[0].shown
-    points, log_y, model = detail.observed.points(fitted), units.response.scale == "log", fitted.model
-    panel = Panel("Data", axis.name, units.level_unit, (points,), log_y=log_y)
+    panel, model = detail.observed.panel("Data", [detail.observed.points(fitted)]), fitted.model
     if detail.cycles[0].frequency[0] > MOST_DRAWN_CYCLES:
         return panel
     u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
@@ -257,49 +268,62 @@ def _period_posterior(record: Record, search: Search, peaks: Peaks, unit: str) -
 def _summary(
     sample: Sample, verdict: Verdict, pvalue: float, cycles: tuple[Cycle, ...], rivals: tuple[Rival, ...], alpha: float
 ) -> list[str]:
-    name, (first, *others) = sample.response.name, cycles
+    name, axis, (first, *others) = sample.response.name, sample.axis, cycles
     if verdict == Verdict.INCONCLUSIVE:
-        given = first.period.low == first.period.high
-        where = f"period {number(first.period.value)} {first.period.unit}" + ("" if given else ", the best candidate")
+        given, period = first.period.low == first.period.high, first.period.value
+        where = f"a period of {period_text(axis, period)}" if given else f"the best period, {_about(axis, period)}"
         bound = amount_text(first.amplitude.high, first.amplitude.unit)
         return [
             f"The data show no credible cycle in {name} ({pvalue_text(pvalue)}).",
-            f"At {where}, they rule out only an amplitude above {bound}.",
+            f"At {where}, an amplitude of up to {bound} could hide in the noise.",
         ]
     sentences = [
-        f"{name} repeats with {_period_text(first, alpha)}; {pvalue_text(pvalue)}.",
-        f"The amplitude, half the range, is {estimate_text(first.amplitude)}.",
-        _peak_text(sample, first),
+        f"The data show a cycle in {name} ({pvalue_text(pvalue)}), with {_period_text(axis, first, alpha)}.",
+        f"Its amplitude, half the range, is {estimate_text(first.amplitude)}, and {_peak_text(sample, first)}.",
     ]
     outside = [own for own in rivals if not first.period.low <= own.period <= first.period.high]
     if outside := [own for own in outside if own.probability >= MENTIONED_RIVAL]:
-        allowed = listing([f"{rival.period:.6g} (probability {rival.probability:.2f})" for rival in outside[:3]])
-        sentences.append(f"The data also allow a period of {allowed}.")
+        allowed = [
+            f"{_about(axis, own.period, abs(own.period - first.period.value))} (probability {own.probability:.2f})"
+            for own in outside[:3]
+        ]
+        sentences.append(f"The data also allow a period of {listing(allowed)}.")
     return sentences + [
-        f"Another cycle has {_period_text(own)} and an amplitude of {estimate_text(own.amplitude)}." for own in others
+        f"Another cycle has {_period_text(axis, own)} and an amplitude of {estimate_text(own.amplitude)}; "
+        f"{_peak_text(sample, own)}."
+        for own in others
     ]
 
 
 def _peak_text(sample: Sample, cycle: Cycle) -> str:
     """A period that was estimated cannot be counted back to a far origin, so a peak in the record is named."""
     axis, period, peak = sample.axis, cycle.period, cycle.peak
-    if period.low == period.high:
-        origin = "1970-01-01" if axis.kind == "dates" else "zero"
-        clock = " by the local clock" * bool(axis.zone and keeps_step(period.value, 1))
-        return f"It peaks {estimate_text(peak)} into each cycle, counting cycles from {origin}{clock}."
+    if peak.high - peak.low > 0.999 * period.value:
+        return "the time of its peak cannot be told"
+    if period.low == period.high and (dial := Dial.of(axis, period.value, sample.x)).kind:
+        when, interval = dial.text(peak.value), dial.stretch(peak.low, peak.high)
+        clock = " local time" * bool(axis.zone and ":" in when)
+        return f"it peaks {'at' if dial.kind == 'day' else 'on'} {when}{clock}" + f" ({interval})" * (interval != when)
+    if period.low == period.high and axis.kind != "dates":
+        return f"it peaks at {axis.place(estimate_text(replace(peak, unit='')))} and at every period from there"
     start = period.value * round((sample.x[0] / 2 + sample.x[-1] / 2 - peak.value) / period.value)
     low, high = axis.point(start + peak.low), axis.point(start + peak.high)
-    return f"In the middle of the record, it peaks at {axis.name} {stretch_text(low, high)}."
+    return f"in the middle of the record it peaks at {axis.place(stretch_text(low, high))}"
 
 
-def _period_text(cycle: Cycle, alpha: float | None = None) -> str:
-    period = cycle.period
-    if period.low == period.high:
-        return f"a period of {length_text(f'{period.value:g}', period.unit)}"
-    return f"{'a timing that drifts, a mean' if cycle.drifts else 'a'} period of {estimate_text(period, alpha)}"
+def _period_text(axis: Axis, cycle: Cycle, alpha: float | None = None) -> str:
+    if cycle.period.low == cycle.period.high:
+        return f"a period of {period_text(axis, cycle.period.value)}"
+    length = estimate_text(rescaled(axis, cycle.period), alpha)
+    return f"a timing that drifts and a mean period of {length}" if cycle.drifts else f"a period of {length}"
 
 
-def _edges(record: Record, cycles: tuple[Found, ...], unit: str) -> list[str]:
+def _about(axis: Axis, period: float, resolution: float = 0.0) -> str:
+    own = rescaled(axis, Estimate(period, period, period + resolution, axis.period_unit))
+    return length_text(number(own.value, own.high - own.low), own.unit)
+
+
+def _edges(record: Record, cycles: tuple[Found, ...], axis: Axis) -> list[str]:
     """Two steps are the shortest period that even times can show, and so no edge."""
     sentences = []
     for own in cycles:
@@ -307,19 +331,21 @@ def _edges(record: Record, cycles: tuple[Found, ...], unit: str) -> list[str]:
         at_shortest = record.span / low >= search.high * (1 - 1e-9) and search.high < record.nyquist
         if low < high and (at_shortest or record.span / high <= search.low * (1 + 1e-9)):
             sentences.append(
-                f"A period of {number(value)} {unit} is at the edge of the range searched, "
+                f"A period of {_about(axis, value)} is at the edge of the range searched, "
                 f"so the true one may be {'shorter' if at_shortest else 'longer'}."
             )
     return sentences
 
 
-def _assumptions(record: Record, searches: list[Search], unit: str) -> list[str]:
+def _range_text(axis: Axis, low: float, high: float) -> str:
+    return f"{number(low) if axis.kind == 'numbers' else _about(axis, low)} to {_about(axis, high)}"
+
+
+def _assumptions(record: Record, searches: list[Search], axis: Axis) -> list[str]:
     sentences = ["The null is a slow drift plus noise that may be correlated or smoothed."]
-    ranges = [
-        f"{number(record.span / own.high)} to {number(record.span / own.low)}" for own in searches if not own.given
-    ]
+    ranges = [_range_text(axis, record.span / own.high, record.span / own.low) for own in searches if not own.given]
     if ranges:
-        sentences.append(f"Periods from {listing([*dict.fromkeys(ranges)])} {unit} were searched.")
+        sentences.append(f"Periods from {listing([*dict.fromkeys(ranges)])} were searched.")
     if min(own.low for own in searches) < 1.5:
         sentences.append("The data may cover less than one and a half cycles, so they cannot show that it recurs.")
     return sentences

@@ -14,6 +14,7 @@ from curvetest.errors import InputError
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.potency import Alignment, Assay
 from curvetest.model.noise import NoiseGrid
+from curvetest.present.joining import joined_up
 from curvetest.present.parts import Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, level_text, number, pvalue_text
@@ -90,12 +91,12 @@ class PotencyComparison(Comparison):
 
     def panels(self, reference: int, alpha: float) -> tuple[Panel, Panel]:
         """The curves as measured, and as doses of the reference."""
-        plain, groups = self.panel(alpha), range(len(self.parts))
+        plain, groups = joined_up(self.panel(alpha)), range(len(self.parts))
         factors = np.exp([0.0 if group == reference else self._shift(group, reference) for group in groups])
         points = tuple(replace(own, x=own.x * factor) for own, factor in zip(plain.points, factors, strict=True))
         bands = tuple(replace(own, x=own.x * factor) for own, factor in zip(plain.bands, factors, strict=True))
         label = f"{plain.x_label}, as of {label_text(self.labels.names[reference])}"
-        return plain, replace(plain, title="Scaled by potency", x_label=label, points=points, bands=bands)
+        return plain, replace(plain, title="Scaled by potency", x_label=label, points=points, bands=bands, levels=None)
 
     def _pair_alternative(self, first: int, second: int) -> Alternative:
         return self._assay(first, second).best.alternative
@@ -150,6 +151,8 @@ def describe_potency(sample: Sample, findings: Findings, alpha: float) -> Potenc
         summary = [f"The {curves} show no credible difference beyond {factor} ({pvalue_text(pvalue)})."]
     for first, second in list(potencies)[:MOST_DESCRIBED]:
         summary.append(_potency_text(potencies[first, second], label_text(first), label_text(second), alpha))
+    if len(potencies) > MOST_DESCRIBED:
+        summary.append(f"These are {MOST_DESCRIBED} of the {len(potencies)} potencies.")
     return PotencyResult(
         question="equality",
         verdict=verdict,

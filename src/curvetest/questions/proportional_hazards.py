@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from curvetest.arrays import Floats
+from curvetest.data.axis import Axis
 from curvetest.data.options import error_rate
 from curvetest.data.survival import SurvivalSample, prepare_survival
 from curvetest.errors import InputError
@@ -17,6 +18,7 @@ from curvetest.questions.hazard_ratios import Term, effect_panel, effect_text, e
 from curvetest.questions.hazards import (
     design_for,
     evidence_of,
+    group_sizes,
     hazard_findings,
     left_out_notes,
     lone_subject,
@@ -77,6 +79,7 @@ def proportional_hazards(
     event_value: Any = None,
     reference: Any = None,
     within: Any = None,
+    time_unit: str | None = None,
     alpha: float = 0.05,
 ) -> ProportionalHazardsResult:
     """Test whether the hazard ratios of a Cox model are constant over time.
@@ -106,6 +109,8 @@ def proportional_hazards(
         The level that the others are compared with, or a dict from covariate to level. By default, the first.
     within
         (low, high): ask only about this stretch of time.
+    time_unit
+        Its name, such as "days", for estimates, sentences and axes.
     alpha
         The error rate of a claim. Intervals and bands have level 1 - alpha.
 
@@ -131,6 +136,7 @@ def proportional_hazards(
         subject=subject,
         categorical=categorical,
         event_value=event_value,
+        time_unit=time_unit,
         reference=reference,
         within=within,
     )
@@ -190,7 +196,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
         log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
         events=len(model.risk.deaths),
         terms=terms,
-        summary=_summary(terms, pvalue, alpha),
+        summary=_summary(terms, sample.axis, pvalue, alpha),
         notes=_notes(sample, model, converged),
         panels=tuple(effect_panel(effect, label) for term in terms.values() for effect in term.effects.values()),
     )
@@ -226,7 +232,7 @@ def _holm(pvalues: Floats) -> Floats:
     return adjusted
 
 
-def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[str, ...]:
+def _summary(terms: Mapping[str, Term], axis: Axis, pvalue: float, alpha: float) -> tuple[str, ...]:
     claimed = [name for name, term in terms.items() if term.verdict == Verdict.NOT_PROPORTIONAL]
     if claimed:
         named = listing([f"{name} ({pvalue_text(terms[name].pvalue)})" for name in claimed])
@@ -236,17 +242,21 @@ def _summary(terms: Mapping[str, Term], pvalue: float, alpha: float) -> tuple[st
     else:
         opening = f"No change of a hazard ratio with time was found ({pvalue_text(pvalue)})."
     ranked = sorted(terms.values(), key=lambda term: (term.pvalue, -term.log10_bayes_factor))
-    effects = [(term, effect) for term in ranked for effect in term.effects.values()]
-    sentences = [opening, *(effect_text(effect, term.verdict, alpha) for term, effect in effects[:_MOST_DESCRIBED])]
+    effects = [effect for term in ranked for effect in term.effects.values()]
+    sentences = [opening, *(effect_text(effect, axis, alpha) for effect in effects[:_MOST_DESCRIBED])]
+    changes = [effect.change for effect in effects[:_MOST_DESCRIBED] if effect.change is not None]
+    if pvalue > alpha and any(not change.low <= 1 <= change.high for change in changes):
+        sentences.append("Each interval stands alone, while the test allows for every term and any shape of change.")
     if len(effects) > _MOST_DESCRIBED:
         sentences.append(f"These are {_MOST_DESCRIBED} of the {len(effects)} hazard ratios.")
     return tuple(sentences)
 
 
 def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tuple[str, ...]:
-    scale = "calendar time" if sample.axis.kind == "dates" else repr(sample.axis.name)
+    scale = "calendar time" if sample.axis.kind == "dates" else sample.axis.name
     notes = [
-        f"Cox model of {rows_text(sample)}.",
+        f"A Cox model was fitted to {rows_text(sample)}.",
+        *(group_sizes(sample, own.name, own.levels, own.values) for own in sample.covariates[:1] if own.levels),
         *subject_notes(sample),
         "The constant effects use Efron's rule for ties; the test allows for any order of tied events."
         if model.risk.tied

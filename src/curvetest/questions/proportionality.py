@@ -18,7 +18,7 @@ from curvetest.infer.modes import Evidence
 from curvetest.model.terms import LEVEL, SLOPE, Polynomial
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, pvalue_text
+from curvetest.present.text import amount_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
 from curvetest.questions.comparison import (
     FEWEST_LEVELS,
@@ -31,7 +31,7 @@ from curvetest.questions.comparison import (
 )
 from curvetest.questions.curve import CURVE_HORIZON, Curve, Frame, at_once
 from curvetest.questions.findings import Claim, Findings
-from curvetest.questions.gap import Gap, gap_panel, gap_sentences, largest_of, regions_of
+from curvetest.questions.gap import Gap, gap_panels, gap_sentences, largest_of, largest_text, regions_of
 from curvetest.questions.notes import common_fields
 from curvetest.questions.observed import Observed
 from curvetest.solve.loop import fit
@@ -85,6 +85,8 @@ def proportionality(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     rng: Seed = DEFAULT_SEED,
 ) -> ProportionalityResult:
@@ -100,7 +102,7 @@ def proportionality(
         A number, in place of `group`. The question is then whether its rate ratio is constant along x.
     reference
         The group that the others are compared with. By default, the first.
-    data, exposure, subject, cluster, adjust, categorical, within, independent, robust, alpha, rng
+    data, exposure, subject, cluster, adjust, categorical, within, independent, robust, x_unit, y_unit, alpha, rng
         The options that all the tests share; see `fit`.
 
     Returns
@@ -124,6 +126,8 @@ def proportionality(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     return describe(sample, answered(assess(sample, alpha=alpha, reference=reference, rng=rng)), alpha)
 
@@ -145,7 +149,10 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
     gaps: list[Gap] = findings.detail[1]
     verdict, pvalue = findings.verdict(alpha), float(findings.evidence["pvalue"][0])
     regions = regions_of(gaps, alpha) if pvalue <= alpha else ()
-    bands, largest = [gap.whole_band(alpha) for gap in gaps], findings.estimate("largest_departure", "times")
+    bands, largest = (
+        [gap.whole_band(alpha) for gap in gaps],
+        findings.estimate("largest_departure", gaps[0].observed.units.gap_unit),
+    )
     ratios: Mapping[Any, Band] = {sample.covariate_name: bands[0]}
     contrasts: Mapping[Any, Estimate] = {sample.covariate_name: gaps[0].contrast(alpha)}
     subject = f"The rate ratio of {sample.response.name} per unit of {sample.covariate_name}"
@@ -155,13 +162,17 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
         contrasts = Pairs(comparison, reference, partial(Gap.contrast, alpha=alpha))
         subject = f"The ratio between the rates of {sample.response.name} by {sample.group.name}"
     if verdict == Verdict.NOT_PROPORTIONAL:
-        conclusion = f"changes along {sample.axis.name} ({pvalue_text(pvalue)}), by up to {estimate_text(largest)}"
+        size = largest_text("departure from a constant ratio", largest, True)
+        conclusion = f"{subject} changes along {sample.axis.name} ({pvalue_text(pvalue)}).", size
     else:
-        bound = amount_text(largest.high, largest.unit)
-        conclusion = f"shows no credible change ({pvalue_text(pvalue)}); only a departure above {bound} is ruled out"
-    ratio_panel = gap_panel("Rate ratio", gaps, bands, regions)
-    if len(gaps) == 1:
-        ratio_panel = replace(ratio_panel, baseline=gaps[0].contrast(alpha).value, baseline_label="average")
+        size = f"A departure of up to {amount_text(largest.high, largest.unit)} could hide in the noise."
+        conclusion = f"{subject} shows no credible change ({pvalue_text(pvalue)}).", size
+    ratio_panels = gap_panels("Rate ratio", gaps, bands, regions)
+    if len(gaps) == len(ratio_panels):
+        ratio_panels = [
+            replace(panel, baseline=gap.contrast(alpha).value, baseline_label="average")
+            for gap, panel in zip(gaps, ratio_panels, strict=True)
+        ]
     return ProportionalityResult(
         question="proportionality",
         verdict=verdict,
@@ -172,8 +183,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> Proportionalit
         contrasts=contrasts,
         largest_departure=largest,
         regions=regions,
-        summary=(f"{subject} {conclusion}.", *gap_sentences(gaps, regions, alpha)),
-        panels=Panels(lambda: (comparison.panel(alpha), ratio_panel)),
+        summary=(*conclusion, *gap_sentences(gaps, regions, alpha, pvalue <= alpha)),
+        panels=Panels(lambda: (comparison.panel(alpha), *ratio_panels)),
         **common_fields(sample, alpha, comparison.observed, comparison.together),
     )
 

@@ -12,7 +12,7 @@ from curvetest.data.columns import Labels, label_text
 from curvetest.data.survival import SurvivalSample, first_events
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
-from curvetest.present.text import length_unit, level_text, listing
+from curvetest.present.text import level_text, listing
 from curvetest.questions.hazards import time_label
 from curvetest.survival.kaplan_meier import Curves
 
@@ -21,7 +21,7 @@ _MOST_STEPS = 2000
 
 
 def time_unit(axis: Axis) -> str:
-    return length_unit(axis.period_unit)
+    return axis.period_unit.spoken
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,8 +1,9 @@
 """Several groups' cycles of one period side by side: equality, when a period is given."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +18,12 @@ from curvetest.infer.gaps import vague
 from curvetest.infer.phases import PHASES, CyclePair, any_cycle_gap, common_cycle
 from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Flat, Harmonics, Polynomial, Spline, Term
-from curvetest.present.parts import Band, Estimate, Panel
-from curvetest.present.text import count_text, estimate_text, length_text, length_unit
+from curvetest.present.parts import Band, Estimate, Panel, Region
+from curvetest.present.text import count_text, estimate_text, length_text, listing, regions_text
+from curvetest.questions.calendar import Dial, period_text, rescaled
 from curvetest.questions.comparison import Comparison, comparison_layout, fitted_groups, group_parts
 from curvetest.questions.covariates import Basis
 from curvetest.questions.curve import Curve, Frame
-from curvetest.questions.folding import phase_label
 from curvetest.questions.gap import MOST_DESCRIBED, Gap
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import DRIFT_ABSENCE, FEWEST_CYCLES, Record
@@ -39,7 +40,6 @@ class Rhythm(Gap):
     """The gap over one `period`, in a model of the two groups alone."""
 
     period: float
-    names: tuple[str, str]
     by_precision = False
 
     def amplitude_ratio(self, alpha: float) -> Estimate:
@@ -63,7 +63,20 @@ class Rhythm(Gap):
 
     @property
     def axis(self) -> Axis:
-        return Axis(phase_label(self.observed.axis))
+        return Axis(self._dial.label)
+
+    @property
+    def drawing(self) -> dict[str, Any]:
+        return {"x_ticks": self._dial.ticks()}
+
+    def where(self, regions: Sequence[Region]) -> str:
+        if self._dial.kind:
+            return listing([self._dial.stretch(region.low, region.high) for region in regions])
+        return f"{length_text(regions_text(regions), self.observed.axis.period_unit)} into each cycle"
+
+    @cached_property
+    def _dial(self) -> Dial:
+        return Dial.of(self.observed.axis, self.period, self.observed.sample.x)
 
     @property
     def origin(self) -> float:
@@ -131,10 +144,13 @@ class RhythmComparison(Comparison):
                 replace(
                     part.points(own, name, drift - drift.mean() + own.adjustment[0]),
                     x=part.axis.local(part.sample.x, self.period) % self.period,
+                    subject=None,
                 )
             )
-        title, log_y = f"Cycles by {self.labels.name}", units.response.scale == "log"
-        return Panel(title, phase_label(self.observed.axis), units.level_unit, tuple(points), tuple(bands), log_y=log_y)
+        dial = Dial(self.observed.axis, self.period)
+        return self.observed.panel(
+            f"Cycles by {self.labels.name}", points, bands, x_label=dial.label, x_ticks=dial.ticks()
+        )
 
     def _any_gap(self, joined: Posterior) -> Alternative:
         return any_cycle_gap(joined, self.free_levels)
@@ -160,8 +176,9 @@ class RhythmComparison(Comparison):
         terms = (*observed.model(pair.model.noise).terms, LEVEL, self.groups.fits[0].model["drift"], self.cycle, *own)
         whole, sign = pair.under(replace(pair.model, terms=terms, absorption=None)), 1.0 if first < second else -1.0
         curve, label = Curve(self.frame, observed, whole, ("offset", "gap"), sign), self.pair_text(first, second)
-        names = label_text(self.labels.names[first]), label_text(self.labels.names[second])
-        return Rhythm(curve, self.overlap(first, second), label, self.free_levels, self.period, names)
+        return Rhythm(
+            curve, self.overlap(first, second), label, self.free_levels, self.period, names=self.names(first, second)
+        )
 
 
 def compare_rhythms(sample: Sample, free_levels: bool, periods: tuple[float, ...]) -> Iterator[tuple[Ints, Comparison]]:
@@ -189,7 +206,7 @@ def _other_cycle(record: Record, observed: Observed, period: float, compared: fl
     search, axis = record.search((period, period), observed.axis), observed.axis
     term = search.term(np.array([search.low]))
     apart = np.abs(term.rates[0, :, None] - compared * np.arange(1, MOST_GAP_HARMONICS + 1)).min(axis=1) > 0.5
-    name = f"a cycle of {length_text(f'{period:g}', axis.period_unit)}"
+    name = f"a cycle of {period_text(axis, period)}"
     if not apart[0]:
         raise InputError(f"{name} cannot be told from the one that is compared, or from its shape; leave it out")
     columns = term.columns(observed.rows.inputs).T[apart.repeat(2) & ~term.absent[0]]
@@ -246,6 +263,8 @@ def rhythm_sentences(rhythms: list[Rhythm], alpha: float) -> list[str]:
         if shift.high - shift.low < 0.999 * rhythm.period:
             side = "later" if shift.value >= 0 else "earlier"
             shift = shift if shift.value >= 0 else Estimate(-shift.value, -shift.high, -shift.low, shift.unit)
-            timing = f"and it peaks {estimate_text(replace(shift, unit=length_unit(shift.unit)))} {side}"
+            timing = f"and it peaks {estimate_text(rescaled(rhythm.observed.axis, shift))} {side}"
         sentences.append(f"The amplitude of {first} is {estimate_text(ratio, alpha)} that of {second}, {timing}.")
+    if len(rhythms) > MOST_DESCRIBED:
+        sentences.append(f"These are {MOST_DESCRIBED} of the {len(rhythms)} comparisons of amplitude and timing.")
     return sentences

@@ -9,7 +9,9 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.model.terms import Flat, Harmonics
+from curvetest.present.parts import Estimate
 from curvetest.present.text import length_text, listing, number
+from curvetest.questions.calendar import period_text, rescaled
 from curvetest.questions.cycles import Cycle, Finder, cycle_estimates, cycles_of, fixed_terms, ranked
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
@@ -98,9 +100,11 @@ def seasons(
 
 
 def season_text(periods: Sequence[Floats], axis: Axis) -> str:
-    """For example "A season of period 12.0 months was", from the first series."""
-    lengths = [
-        f"{value:g}" if low == high else number(value, high - low) for value, low, high in (own[0] for own in periods)
-    ]
-    opening = "A season of period" if len(periods) == 1 else "Seasons of period"
-    return f"{opening} {length_text(listing(lengths), axis.period_unit)} {'was' if len(periods) == 1 else 'were'}"
+    """For example "A season of 12.0 months was", from the first series."""
+    lengths = []
+    for value, low, high in (own[0].tolist() for own in periods):
+        own = rescaled(axis, Estimate(value, low, high, axis.period_unit))
+        lengths.append(
+            period_text(axis, value) if low == high else length_text(number(own.value, own.high - own.low), own.unit)
+        )
+    return f"A season of {lengths[0]} was" if len(periods) == 1 else f"Seasons of {listing(lengths)} were"

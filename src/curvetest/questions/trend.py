@@ -63,8 +63,8 @@ class TrendResult(Result):
     acceleration: Estimate | None
     period: Estimate | None
     cycles: tuple[Cycle, ...]
-    probability: float = field(metadata={"meaning": "of a slope in the direction tested"})
-    drift_probability: float
+    probability: float = field(metadata={"meaning": "of a slope in the direction tested under stationary noise"})
+    drift_probability: float = field(metadata={"meaning": "if the level may wander"})
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,8 @@ def trend(
     within: Any = None,
     independent: bool = False,
     robust: bool = True,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
     alpha: float = 0.05,
     losses: tuple[float, float] | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -114,7 +116,7 @@ def trend(
         The direction to look for.
     data, subject, cluster, adjust, categorical, censored, family, exposure, trials, scale, error
         The data and their design; see `fit`.
-    within, independent, robust, alpha, losses, rng
+    within, independent, robust, x_unit, y_unit, alpha, losses, rng
         The other options that all the tests share; see `fit`.
 
     Returns
@@ -141,6 +143,8 @@ def trend(
         within=within,
         independent=independent,
         robust=robust,
+        x_unit=x_unit,
+        y_unit=y_unit,
     )
     findings = assess(sample, alpha=alpha, period=period, alternative=alternative, rng=rng)
     return describe(sample, answered(findings), alpha)
@@ -166,13 +170,11 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
     slope = findings.estimate("slope", detail.observed.units.slope_unit(sample.axis))
     acceleration = None
     if "acceleration" in findings.estimates:
-        acceleration = findings.estimate("acceleration", f"{slope.unit}²")
+        acceleration = findings.estimate("acceleration", detail.observed.units.slope_unit(sample.axis, 2))
     cycles = cycles_of(findings, detail.observed, [detail.season.terms[index] for index in detail.order])
     probability, drift = (float(findings.evidence[name][0]) for name in ("probability", "drift_probability"))
-    claimed = drift if verdict in (Verdict.INCREASING, Verdict.DECREASING) else probability
-    season = "No clear season was found or given."
-    if cycles:
-        season = f"{season_text([detail.season.periods[index] for index in detail.order], sample.axis)} allowed for."
+    season = "No clear season was found or given." * (not cycles)
+    periods = [detail.season.periods[index] for index in detail.order]
     return TrendResult(
         question="trend",
         verdict=verdict,
@@ -183,13 +185,13 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
         probability=probability,
         drift_probability=drift,
         summary=(
-            _conclusion(sample.response.name, verdict, claimed, detail.alternative),
+            _conclusion(sample.response.name, verdict, probability, drift, detail.alternative, alpha),
             f"The slope is {estimate_text(slope, alpha)}.",
             *_bending(acceleration),
-            season,
+            *([f"{season_text(periods, sample.axis)} allowed for."] if cycles else []),
         ),
         panels=Panels(partial(_panels, detail, alpha)),
-        **common_fields(sample, alpha, detail.observed, detail.posterior),
+        **common_fields(sample, alpha, detail.observed, detail.posterior, season),
     )
 
 
@@ -292,25 +294,26 @@ def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     return (Polynomial("bend", 1, Flat(2 * DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
 
 
-def _conclusion(name: str, verdict: Verdict, probability: float, alternative: Alternative) -> str:
+def _conclusion(
+    name: str, verdict: Verdict, probability: float, drift: float, alternative: Alternative, alpha: float
+) -> str:
     if verdict == Verdict.INCONCLUSIVE:
         sought = {"two-sided": "trend", "increasing": "rise", "decreasing": "fall"}[alternative]
         return f"The data show no credible {sought} in {name}; they rule out only the slopes outside the interval."
-    moves = "rises" if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else "falls"
+    shown = f"The data show a {'rise' if verdict in (Verdict.INCREASING, Verdict.NET_INCREASE) else 'fall'} in {name}"
     if verdict in (Verdict.INCREASING, Verdict.DECREASING):
-        return f"{name} {moves} by more than even a wandering level explains ({probability_text(probability)})."
+        return f"{shown} that even a wandering level does not explain ({probability_text(drift)})."
     return (
-        f"{name} {moves} by more than stationary noise explains ({probability_text(probability)}), "
-        "though a step or a wandering level could have done it."
+        f"{shown} that stationary noise does not explain ({probability_text(probability)}). "
+        f"If the level may also step or wander, it is not established ({probability_text(drift)}, "
+        f"where a claim needs {1 - alpha / (1 + (alternative == 'two-sided')):.4g})."
     )
 
 
 def _bending(acceleration: Estimate | None) -> list[str]:
     if acceleration is None or acceleration.low <= 0 <= acceleration.high:
         return []
-    return [
-        f"The slope is itself {'rising' if acceleration.value > 0 else 'falling'}, by {estimate_text(acceleration)}."
-    ]
+    return [f"The slope itself changes, by {estimate_text(acceleration)}."]
 
 
 def _panels(detail: _Detail, alpha: float) -> list[Panel]:
@@ -337,7 +340,9 @@ def _panels(detail: _Detail, alpha: float) -> list[Panel]:
         bands.append(
             Band(axis.restore(record.low + record.span * fine), level, level, level, units.level_unit, "level")
         )
-    points, log_y = (observed.points(posterior),), units.response.scale == "log"
-    panels = [Panel("Data and trend", axis.name, units.level_unit, points, tuple(bands), log_y=log_y)]
-    title, names = "Season, with the trend removed", [season.terms[index].name for index in detail.order]
-    return panels + [folded_panel(title, record, observed, posterior, alpha, name) for name in names]
+    panels = [observed.panel("Data and trend", [observed.points(posterior)], bands)]
+    title = "Season, with the trend removed"
+    return panels + [
+        folded_panel(title, record, observed, posterior, season.periods[index][0], alpha, season.terms[index].name)
+        for index in detail.order
+    ]

@@ -41,9 +41,26 @@ class Turning:
             (*stretch, kind)
             for sign, kind in [(1, positive), (-1, negative)]
             if self.turns.pvalues[sign][0] <= alpha
-            for stretch in self._stretches(sign, x, sign * slopes.centre[0] / slopes.scale[0] / level)
+            for stretch in self._between_levels(
+                self._stretches(sign, x, sign * slopes.centre[0] / slopes.scale[0] / level)
+            )
         ]
         return tuple(Region(point(low), point(high), kind) for low, high, kind in sorted(found))
+
+    def _between_levels(self, stretches: list[tuple[float, float]]) -> list[tuple[float, float]]:
+        """In a coarse design, each takes the steps between levels that it mostly covers, or else its middle one."""
+        levels = self.curve.frame.levels[0]
+        if not self.curve.frame.coarse:
+            return stretches
+        taken = np.zeros(len(levels) - 1, dtype=bool)
+        for stretch in stretches:
+            shares = np.diff(np.clip(levels, *stretch)) / np.diff(levels)
+            taken |= shares > 0.5
+            holding = min(int(np.searchsorted(levels, np.mean(stretch), "right")), len(taken)) - 1
+            taken[holding] |= shares.max() <= 0.5
+        return [
+            (low, high) for (low, _), (_, high) in zip(runs(levels[:-1], taken), runs(levels[1:], taken), strict=True)
+        ]
 
     def _stretches(self, sign: int, x: Floats, credibility: Floats) -> list[tuple[float, float]]:
         """Where the posterior finds the turn credible, above 1, and a window that needs no smoothness agrees."""

@@ -108,5 +108,5 @@ def _unit(estimate: str, design: Sample) -> str:
     if estimate in ("net_change", "largest_reversal", "sag", "step"):
         return units.change_unit
     if estimate == "acceleration":
-        return f"{units.slope_unit(design.axis)}²"
+        return units.slope_unit(design.axis, 2)
     return units.slope_unit(design.axis) if estimate in ("slope", "slope_change") else units.gap_unit

@@ -13,7 +13,7 @@ import curvetest
 from curvetest.arrays import Bools
 from curvetest.data.columns import Column
 from curvetest.data.options import DEFAULT_SEED, between, seed_of
-from curvetest.data.sample import Response, Sample, assuming, check_choices, read_design, unusable_rows
+from curvetest.data.sample import Response, Sample, assuming, check_choices, in_units, read_design, unusable_rows
 from curvetest.errors import InputError
 from curvetest.model.pool import Pool
 from curvetest.questions.covariates import bases_of
@@ -95,6 +95,7 @@ class Inquiry:
             x, others, *map(option, ("data", "group", "subject", "covariate", "cluster", "adjust", "categorical"))
         )
         design = assuming(replace(design, response=response), option("independent", False), option("robust", True))
+        design = in_units(design, option("x_unit"), option("y_unit"))
         self.assess(replace(design, y=np.broadcast_to(np.nan, (1, len(x)))))
         incomplete, outside = unusable_rows(design, option("within"))
         if (usable := ~(incomplete | outside)).any() and shared:
