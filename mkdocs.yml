@@ -35,6 +35,7 @@ nav:
       - fit.md
   - Using it:
       - options.md
+      - reporting.md
       - command.md
       - files.md
       - screening.md

@@ -42,5 +42,5 @@ def time_word(name: str) -> str:
 def counted(name: str, named: bool, plural: bool = True) -> Unit:
     """What lengths along an axis are counted in, from its `named` unit or else from its name."""
     if word := time_word(name):
-        return Unit(name, word + "s" * plural)
+        return Unit(word + "s" * plural if named else name, word + "s" * plural)
     return Unit(name, name if named or name.lower() in _SYMBOLS else f"unit{'s' * plural} of {name}")

@@ -73,5 +73,5 @@ def test_residual_checks_measure_correlation_along_x():
     shuffled = np.random.default_rng(1).permutation(500)
     residuals = Points(shuffled.astype(float), values[shuffled])
     panels, _ = residual_checks(residuals, "x")
-    np.testing.assert_allclose(panels[2].points[0].y, acf(values, nlags=24)[1:])
+    np.testing.assert_allclose(panels[2].bands[1].value, acf(values, nlags=166)[1:], atol=1e-10)
     assert len(residual_checks(replace(residuals, x=residuals.x // 2), "x")[0]) == 2

@@ -317,7 +317,7 @@ def test_the_calls_to_a_bank_peak_in_the_morning():
     assert 10 < 24 * result.peak.value < 11  # the mean over the days peaks at 10:20, and has a half range of 108
     assert result.amplitude.value == pytest.approx(108, rel=0.05)
     for panel in result.panels[1:3]:
-        assert calls.x.min() < panel.bands[0].low.min() < panel.bands[0].high.max() < calls.x.max()
+        assert calls.x.min() < np.nanmin(panel.bands[0].low) < np.nanmax(panel.bands[0].high) < calls.x.max()
 
 
 def test_quarters_on_the_calendar_have_the_amplitude_of_even_ones():

@@ -192,7 +192,7 @@ def test_dates_give_the_same_answer_in_days(y, result):
     assert np.log(found.pvalue) == pytest.approx(np.log(result.pvalue), rel=1e-3)
 
 
-@pytest.mark.parametrize(("name", "unit"), [("hour", "hours"), ("Hours", "Hours"), ("h", "h"), ("ZT", "units of ZT")])
+@pytest.mark.parametrize(("name", "unit"), [("hour", "hours"), ("Hours", "hours"), ("h", "h"), ("ZT", "units of ZT")])
 def test_the_summary_gives_the_shift_in_a_unit_that_can_be_read(y, name, unit):
     found = ct.equality(pd.Series(HOURS, name=name), y, GROUP, period=24)
     assert f"it peaks {found.phase_shifts['b', 'a'].value:.2f} {unit} (" in " ".join(found.summary)

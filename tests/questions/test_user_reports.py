@@ -35,7 +35,7 @@ def test_the_slope_is_per_unit_of_time_and_not_per_row(as_dates, rng):
     found = singly("trend", table["year"], y)
     assert ((found.slope_low < 2) & (found.slope_high > 2)).sum() >= at_least(0.95, len(y))
     assert np.median(found.slope_high - found.slope_low) < 0.06
-    assert "y per year (95% interval" in str(ct.trend("year", "y", data=table | {"y": y[0]}))
+    assert " per year (95% interval" in str(ct.trend("year", "y", data=table | {"y": y[0]}))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_a_rhythm_found_in_one_group_only_is_not_a_difference(rng):
     both = ct.equality(hours, y, group)
     assert both.verdict == "inconclusive"
     assert both.largest_gap.high > 0.9
-    assert "ruled out" in str(both)
+    assert "could hide" in str(both)
 
 
 def test_subjects_own_curves_are_not_a_group_difference(rng):

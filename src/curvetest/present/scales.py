@@ -51,7 +51,7 @@ def scale_y(ax: Axes, panel: Panel) -> None:
     if (values == 0).any() and (values > 0).any():
         knee = values[values > 0].min()
         ax.set_yscale("symlog", linthresh=knee, linscale=0.4)
-        ax.set_ylim(-knee / 4, min(1.3 * ax.dataLim.y1, 10 * values.max()))
+        ax.set_ylim(-knee / 4, min(1.3 * ax.dataLim.y1, 3 * values.max()))
         _ticks_from_zero(ax.yaxis, knee, ax.get_ylim()[1])
     else:
         ax.set_yscale("log")

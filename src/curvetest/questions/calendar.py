@@ -86,7 +86,7 @@ class Dial:
         """For a picture of one cycle from this phase on."""
         if self.kind == "year":
             months = pd.date_range(_ORIGIN, periods=12, freq="MS")
-            places = (months.dayofyear.to_numpy() - 1) * self.period / DAYS_PER_YEAR
+            places = (months.day_of_year.to_numpy() - 1) * self.period / DAYS_PER_YEAR
             return tuple(zip(places.tolist(), months.month_name().str[:3], strict=True))
         if self.kind == "week":
             days = np.ceil(start) + np.arange(7.0)

@@ -38,7 +38,7 @@ def folded_panel(
     middle = (record.low + record.span / 2 - origin) % period
     phases = cycle.phase(model.rows.inputs)[0]
     x = dial.start + np.round((middle - dial.start) / period + phases, 6) % 1 * period
-    whole = dial.start + np.linspace(0, period, max(150, 4 * cycle.size))
+    whole: Floats = dial.start + np.linspace(0, period, max(150, 4 * cycle.size))
     known = known_phases(profile, grid)[0]
     seen = known[np.rint((whole - middle) / period % 1 * len(known)).astype(int) % len(known)]
     if not known.all() and len(visits := np.unique(x)) <= len(whole) and len(visits) < len(x) / 2:
