@@ -63,6 +63,20 @@ def test_a_steep_slope_of_proportions_is_drawn_in_log_odds():
     assert slope.y_label.startswith("log odds") and 15 < np.median(slope.bands[0].value) < 45
 
 
+def test_survival_curves_are_drawn_whole_however_few_are_censored():
+    time = np.tile(np.arange(1.0, 41), 2)
+    ax = drawn(ct.equal_hazards(time, time < 38, np.repeat(["a", "b"], 40)))[0]
+    assert ax.get_ylim()[1] >= 1 and {*markers(ax)[0][:, 0]} == {38, 39, 40}
+
+
+def test_a_week_of_daily_values_has_one_mean_for_each_day():
+    days = pd.date_range("1969", periods=3000)
+    y = 3.0 * (days.day_of_week == 1) + np.random.default_rng(0).standard_normal(3000)
+    ax = drawn(ct.periodicity(days, y))[1]
+    means = markers(ax)[-1]
+    assert len(means) == 7 and ax.get_xticklabels()[means[:, 1].argmax()].get_text() == "Tue"
+
+
 def test_the_checks_reach_a_season_and_their_dates_do_not_overprint():
     days = pd.date_range("2001", periods=2000).to_numpy()
     panels = residual_checks(Points(days, np.cos(2 * np.pi * np.arange(2000) / 365)), "date")[0]

@@ -22,6 +22,9 @@ _SPREAD = 0.36  # of the shortest step between visits, over which a visit's poin
 def draw_points(ax: Axes, panel: Panel, place: int, colour: str, marker: str) -> str:
     """Those at this place among the panel's. Returns what any larger markers stand for."""
     points = panel.points[place]
+    if points.ticks:
+        _scatter(ax, panel, points.x, points.y, 0.9, len(points.x), color=colour, marker="|", s=36, linewidths=0.8)
+        return ""
     shown = np.isfinite(points.y) & ((points.y >= 0) | (not panel.log_y))
     aside = np.zeros_like(shown) if points.set_aside is None else points.set_aside
     side = np.zeros(shown.shape) if points.side is None else points.side

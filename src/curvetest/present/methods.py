@@ -12,6 +12,14 @@ _DEFAULT = {
         f"Each group's curve was modelled as {_CURVE}. The groups were compared by a score test against a mixture of "
         "constant, linear and curved differences."
     ),
+    "rhythms": (
+        "Each group was modelled by a level, a drift and harmonics of the period. The groups were compared by a score "
+        "test, averaged over a range of noise models, in which a cycle that they share may have any shape."
+    ),
+    "potency": (
+        f"A common curve was modelled as {_CURVE}, and each group's doses were scaled by its potency. Any further "
+        "difference was sought by a score test."
+    ),
     "proportionality": (
         f"Each log rate was modelled as {_CURVE}. A constant ratio was tested by a score test against a mixture of "
         "smooth departures."

@@ -89,7 +89,7 @@ class Points:
     """Observations. Those marked in `set_aside` were treated as outliers.
 
     Where `side` is -1, the truth lies below the value, and where it is +1, above. Rows of one `subject` are joined, and
-    each counts by its `weight` in the mean at its x.
+    each counts by its `weight` in the mean at its x. `ticks` only mark places on a curve.
     """
 
     x: NDArray[Any]
@@ -99,6 +99,7 @@ class Points:
     side: Floats | None = None
     subject: Ints | None = None
     weight: Floats | None = None
+    ticks: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -71,6 +71,7 @@ class Presentable:
     adjustments: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)
     panels: Sequence[Panel] = field(default=(), repr=False)
     residuals: Points | None = field(default=None, repr=False)
+    analysis: ClassVar[str] = ""  # where one question has several
 
     @property
     def headline(self) -> str:
@@ -79,7 +80,7 @@ class Presentable:
     @property
     def methods(self) -> str:
         """A paragraph for the methods section of a paper."""
-        return methods_text(self.question, self.method, self.alpha, self.notes)
+        return methods_text(self.analysis or self.question, self.method, self.alpha, self.notes)
 
     def __str__(self) -> str:
         lines = (self.headline, " ".join(self.summary), " ".join(self.notes), outliers_text(self.outliers))

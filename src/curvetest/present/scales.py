@@ -41,7 +41,9 @@ def scale_x(ax: Axes, panel: Panel, knee: float, inches: float) -> None:
 
 def scale_y(ax: Axes, panel: Panel) -> None:
     """A band that runs off to the sky is cut, or it would flatten the points."""
-    values = np.concatenate([np.zeros(0), *(points.y[np.isfinite(points.y)] for points in panel.points)])
+    values = np.concatenate(
+        [np.zeros(0), *(points.y[np.isfinite(points.y)] for points in panel.points if not points.ticks)]
+    )
     if not panel.log_y:
         low, high = ax.get_ylim()
         if values.size and 0 < 5 * (reach := np.ptp(values)) < high - low:

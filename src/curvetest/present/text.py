@@ -140,7 +140,7 @@ def count_text(count: int, noun: str) -> str:
 
 def group_names(name: str, labels: Sequence[str]) -> list[str]:
     """Labels such as 1 and 2 need the name of their column."""
-    bare = all(len(label) > 2 and label[0].isalpha() for label in labels)
+    bare = all(len(label) > 1 and label[0].isalpha() for label in labels)
     return [label if bare else f"{name} {label}" for label in labels]
 
 

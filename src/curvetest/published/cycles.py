@@ -107,7 +107,7 @@ def periodicity(
     mode = float(periods.centres[periods.density.argmax()])
     fit, grid = _fit_at(model, mode), scaled.grid(1 / mode)
     curve = scaled.level_band(grid, fit.value(grid), alpha)
-    half = f"{number(_LONGEST * scaled.x_unit)} {axis.period_unit}"
+    half = f"{number(_LONGEST * scaled.x_unit)} {axis.period_unit.spoken}"
     return PeriodResult(
         question="periodicity",
         method=paper.METHOD,

@@ -16,9 +16,10 @@ from curvetest.gp.kernels import Kernel, Periodic, Quadratic, SquaredExponential
 from curvetest.gp.optimum import maximise
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import level_text, number, probability_text
+from curvetest.present.text import length_text, level_text, number, probability_text
 from curvetest.published import common, paper
 from curvetest.published.paper import Scaled
+from curvetest.units import Unit
 
 _DRAWS = 10_000  # a probability of 0.95 is then good to about 0.002
 _FREE_LINE = Quadratic(100, 100, 0)  # vague for data of the scaled size
@@ -175,7 +176,8 @@ def _decide(
     claim = max(claims, key=probabilities.__getitem__)
     held = probabilities[claim] > 1 - alpha
 
-    unit = f"{common.modelled_name(sample)} per {axis.per()[0]}"
+    name, per = common.modelled_name(sample), axis.per()[0]
+    unit = Unit(f"{name} per {per}", f"{name * (name != sample.response.name)} per {per.spoken}".lstrip())
     slope = _average_slope(scaled, posterior.kernel, tested, best["noise"], alpha, unit)
     grid = scaled.grid()
     slope_curve = replace(scaled.band(grid, posterior.slope(grid, tested), alpha, unit=scaled.slope_unit), unit=unit)
@@ -184,7 +186,7 @@ def _decide(
         cycle = posterior.kernel.parameters["pe.period"]
         length = cycle * scaled.x_unit
         period = Estimate(length, length, length, axis.period_unit)
-        notes.append(f"A season of period {number(period.value)} {period.unit} was removed, and taken as known.")
+        notes.append(f"A season of {length_text(number(period.value), period.unit)} was removed, and taken as known.")
         fine = scaled.grid(1 / cycle)
         bands: tuple[Band, ...] = (
             scaled.level_band(fine, posterior.value(fine), alpha, "trend and season"),

@@ -107,6 +107,7 @@ class RhythmResult(EqualityResult):
 
     amplitude_ratios: Pairs[Estimate]
     phase_shifts: Pairs[Estimate]
+    analysis = "rhythms"
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,12 @@ def folded_panel(
     axis, units, model = observed.axis, observed.units, posterior.model
     profile, grid = Profile(posterior, name), posterior.grid.given_present()
     cycle, joint = profile.term, grid.joint()
-    period = record.span / cycle.frequency[0]
+    period = estimate[0] if estimate[1] == estimate[2] else record.span / cycle.frequency[0]
     dial, origin = Dial.of(axis, period, observed.sample.x), record.low if estimate[1] < estimate[2] else 0.0
     middle = (record.low + record.span / 2 - origin) % period
     phases = cycle.phase(model.rows.inputs)[0]
-    x = dial.start + np.round((middle - dial.start) / period + phases, 6) % 1 * period
+    turns = middle / period + phases if origin or cycle.wander.size else axis.local(observed.sample.x, period) / period
+    x = dial.start + np.round((turns - dial.start / period) % 1, 6) % 1 * period
     whole: Floats = dial.start + np.linspace(0, period, max(150, 4 * cycle.size))
     known = known_phases(profile, grid)[0]
     seen = known[np.rint((whole - middle) / period % 1 * len(known)).astype(int) % len(known)]

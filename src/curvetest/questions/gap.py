@@ -38,6 +38,7 @@ class Gap:
     free_level: bool
     unbounded: Bools = field(default_factory=lambda: np.zeros((1, 2), dtype=bool), kw_only=True)
     names: tuple[str, ...] = field(default=(), kw_only=True)
+    cyclic: ClassVar[bool] = False
     by_precision: ClassVar[bool] = True
 
     @property
@@ -88,7 +89,7 @@ class Gap:
     def regions(self, alpha: float) -> list[Region]:
         """Where the simultaneous band excludes zero. In a coarse design, that is said of its levels alone."""
         x, (_, low, high) = self._grid, band(self._drawn, alpha)[0].T
-        if self.frame.coarse:
+        if self.frame.coarse and not self.cyclic:
             x = self.frame.levels[0][inside(self.frame.levels[0], self.reach)]
             low, high = (np.interp(x, self._grid, limit) for limit in (low, high))
         sides = [("above", low > 0), ("below", high < 0)]

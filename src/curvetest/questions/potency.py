@@ -48,6 +48,7 @@ class PotencyResult(Result):
 
     pvalue: float
     log10_bayes_factor: float
+    analysis = "potency"
     potencies: Pairs[Estimate]
     pvalues: Pairs[float]
     curves: Mapping[Hashable, Fit] = field(repr=False)

@@ -158,7 +158,9 @@ class Survival:
             heights = heights if self.independent else heights[[0, 0, 0]]
             if sample.entry is None:
                 censored = sample.time[(labels.codes == group) & ~sample.event]
-                points.append(Points(censored, heights[0, times.searchsorted(censored, side="right") - 1], name))
+                points.append(
+                    Points(censored, heights[0, times.searchsorted(censored, side="right") - 1], name, ticks=True)
+                )
             drawn = np.linspace(0, len(times) - 1, min(len(times), _MOST_STEPS)).round().astype(int)
             corners = np.append(times[drawn].repeat(2)[1:], self.last[group])
             value, low, high = heights[:, drawn].repeat(2, axis=1)

@@ -40,7 +40,7 @@ class Rhythm(Gap):
     """The gap over one `period`, in a model of the two groups alone."""
 
     period: float
-    by_precision = False
+    cyclic, by_precision = True, False
 
     def amplitude_ratio(self, alpha: float) -> Estimate:
         value, low, high = self.cycles.amplitude_ratio(alpha)[0].tolist()
@@ -70,6 +70,9 @@ class Rhythm(Gap):
         return {"x_ticks": self._dial.ticks()}
 
     def where(self, regions: Sequence[Region]) -> str:
+        first, last = regions[0], regions[-1]
+        if first is not last and first.low == 0 and np.isclose(last.high, self.period):  # one that spans the origin
+            regions = [*regions[1:-1], replace(last, high=first.high + self.period * (not self._dial.kind))]
         if self._dial.kind:
             return listing([self._dial.stretch(region.low, region.high) for region in regions])
         return f"{length_text(regions_text(regions), self.observed.axis.period_unit)} into each cycle"
