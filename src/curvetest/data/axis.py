@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from curvetest.arrays import Floats, keeps_step
 from curvetest.data.columns import Column, column, numbers
 from curvetest.errors import InputError
-from curvetest.units import Unit, counted, named_unit, time_word
+from curvetest.units import Unit, counted, named_unit
 
 DAYS_PER_YEAR = 365.25
 _EPOCH = np.datetime64("1970-01-01", "us")
@@ -38,15 +38,15 @@ class Axis:
     """How the floats that the numerics see relate to what the user gave. Dates are days since 1970, in UTC.
 
     A climate model counts its own days, of which a `year` has fewer. `zone` holds each x from which the local clock
-    has another offset from UTC, with that offset in days. `brief` dates span less than a year. `unit` is the
-    one that the user named.
+    has another offset from UTC, with that offset in days. Dates and durations `span` so many days. `unit` is
+    the one that the user named.
     """
 
     name: str
     kind: Literal["numbers", "dates", "durations"] = "numbers"
     year: float = DAYS_PER_YEAR
     zone: tuple[tuple[float, float], ...] = ()
-    brief: bool = False
+    span: float = np.inf
     unit: str = ""
 
     def in_units(self, unit: Any, role: str) -> "Axis":
@@ -56,7 +56,8 @@ class Axis:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
+        unit = "days" if self.kind == "durations" else self.unit
+        return f"{self.name} ({unit})" if unit else self.name
 
     @property
     def period_unit(self) -> Unit:
@@ -69,18 +70,20 @@ class Axis:
         daily = self.kind == "durations" or (compounding and self.brief)
         return counted("day" if daily else "year", True, plural=False), 1.0 if daily else self.year
 
-    def place(self, positions: str) -> str:
-        """For example "day 3 to 8", "dose 5 mg/L" or "2020-03-01"."""
-        if self.kind == "dates":
-            return positions
-        if word := "day" if self.kind == "durations" else time_word(self.unit or self.name):
-            return f"{word} {positions}"
-        return f"{self.name} {positions} {self.unit}".rstrip()
+    @property
+    def brief(self) -> bool:
+        """Under a year, of which monthly values span eleven months."""
+        return self.span < 0.9 * DAYS_PER_YEAR
 
     @property
     def calendar(self) -> tuple[float, ...]:
         """The periods that are likely beforehand."""
         return (1.0, 7.0, self.year) if self.kind == "dates" else ()
+
+    @property
+    def utc_offset(self) -> float:
+        """At the start, in days."""
+        return self.zone[0][1] if self.zone else 0.0
 
     def clock_offset(self, x: Floats) -> Floats:
         starts, offsets = np.transpose(self.zone or [(0.0, 0.0)])
@@ -156,15 +159,15 @@ def read_axis(source: Column) -> tuple[Axis, Floats]:
     if values.dtype.kind == "M":
         x = _days(values)
         zone = () if local is None else _zone(x, _days(local))
-        return Axis(source.name, "dates", zone=zone, brief=_brief(x)), x
+        return Axis(source.name, "dates", zone=zone, span=_span(x)), x
     if values.dtype.kind == "m":
-        return Axis(source.name, "durations"), values.astype("timedelta64[ns]").to_numpy() / _DAY
+        x = values.astype("timedelta64[ns]").to_numpy() / _DAY
+        return Axis(source.name, "durations", span=_span(x)), x
     return Axis(source.name), numbers(source)
 
 
-def _brief(days: Floats) -> bool:
-    """A year of monthly values spans eleven months."""
-    return bool(np.fmax.reduce(days, initial=-np.inf) - np.fmin.reduce(days, initial=np.inf) < 0.9 * DAYS_PER_YEAR)
+def _span(days: Floats) -> float:
+    return float(np.fmax.reduce(days, initial=-np.inf) - np.fmin.reduce(days, initial=np.inf))
 
 
 def _days(dates: "pd.Series[Any]") -> Floats:
@@ -188,7 +191,7 @@ def _model_axis(source: Column) -> tuple[Axis, Floats]:
     """For the dates of cftime, whose calendar may have no leap years, or months of thirty days."""
     epoch = source.values.iloc[0].replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
     days = np.array([(date - epoch) / dt.timedelta(days=1) for date in source.values])
-    return Axis(source.name, "dates", (epoch.replace(year=1974) - epoch).days / 4, brief=_brief(days)), days
+    return Axis(source.name, "dates", (epoch.replace(year=1974) - epoch).days / 4, span=_span(days)), days
 
 
 def _iso_dates(source: Column) -> "pd.Series[Any]":

@@ -21,7 +21,7 @@ from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, Scores, col
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
 from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
-from curvetest.model.terms import EFFECT_SIZES
+from curvetest.model.terms import EFFECT_SIZES, Flat
 from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.grid import NEGLIGIBLE
@@ -37,6 +37,7 @@ SEARCH_DOUBT = 0.5
 # Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of
 # that, so for several it is taken as this share.
 MARKOV_SHARE = 0.1
+LEVEL_ODDS = 2.0  # the log odds against a slope, as for even odds on one of a few standard errors
 MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
 
@@ -325,6 +326,8 @@ class _Inquiry:
         variances, dof = self.doubts.about(fitted)
         trial = _Trial(Scan(compressed(_short_of_empty(fitted, null), level=False), variances), _kurtosis(fitted), dof)
         sets, judged = self._pruned(trial, sets)
+        if not self.given:
+            sets, judged = self._simplest(trial, sets, judged)
         several = np.array([len(changes) > 1 for changes in sets])
         places = np.array([changes[0].place for changes in sets])
 
@@ -357,6 +360,26 @@ class _Inquiry:
             Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
             for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))
         ]
+
+    def _simplest(
+        self, trial: _Trial, sets: list[Candidates], judged: list[list[Judged]]
+    ) -> tuple[list[Candidates], list[list[Judged]]]:
+        """A line takes up most of a lone step, and leaves its date to chance. So here there may be no slope."""
+        lone = np.flatnonzero([len(own) == 1 and own[0].pvalue < WORTH_CHECKING for own in judged])
+        if not lone.size:
+            return sets, judged
+        posterior = trial.scan.posterior
+        terms = tuple(
+            replace(own, prior=Flat(LEVEL_ODDS)) if own.name == "slope" else own for own in posterior.model.terms
+        )
+        scan = replace(trial.scan, posterior=posterior.under(replace(posterior.model, terms=terms)))
+        redated = [choice.changes for choice in improve(scan, lone, [sets[index] for index in lone])]
+        if moved := {index: own for index, own in zip(lone.tolist(), redated, strict=True) if own != sets[index]}:
+            again = _each(trial, np.array([*moved]), [*moved.values()], False, self.alpha)
+            sets, judged = [*sets], [*judged]
+            for (index, changes), own in zip(moved.items(), again, strict=True):
+                sets[index], judged[index] = changes, own
+        return sets, judged
 
     def _pruned(self, trial: _Trial, sets: list[Candidates]) -> tuple[list[Candidates], list[list[Judged]]]:
         """The best sets near these, without the changes that are not credible beside the others."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.model.basis import polynomials
 from curvetest.model.families import Family
 from curvetest.model.model import Model
 from curvetest.model.terms import Covariates, Term
@@ -14,6 +15,7 @@ from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
 
 CONTROLS = "controls"  # the name of the term for the shocks that the controls share unequally, and of its input
+FARTHEST = 3.0  # times the controls' largest share of a shock, up to which the treated series may have it
 MOST_SWEEPS, SETTLED = 50, 1e-4  # of backfitting, and the move of the linear predictor at which it ends
 
 
@@ -67,33 +69,49 @@ class Gap:
         rows = np.bincount(self.position)[self.position]
         return np.asarray(self.between(values)[self.position] + (2 * self.treated - 1) * share * rows * (values - own))
 
-    def controls(self) -> "Controls | None":
+    def controls(self, u: Floats) -> "Controls | None":
         """None for a single control."""
         control, count = ~self.treated, self.information.shape[1]
         tracks, which = np.unique(self.track[control], return_inverse=True)
         apart = (self.values - self.side(self.values, False)[self.position])[control]
         table = _means(which * count + self.position[control], apart, self.weight[control], len(tracks) * count)
-        return Controls(table.reshape(-1, count)) if len(tracks) > 1 else None
+        return Controls(table.reshape(-1, count), u) if len(tracks) > 1 else None
 
 
 @dataclass(frozen=True)
 class Controls:
-    """How far each control lies from their mean, (controls, positions). That is zero where it has no row."""
+    """How far each control lies from their mean, (controls, positions). That is zero where it has no row.
+
+    The positions lie at `u`.
+    """
 
     apart: Floats
+    u: Floats
 
-    def factors(self) -> Floats:
+    def factors(self, gap: Floats) -> Floats:
         """Their principal components, (k, positions), of unit variance.
 
         A regression on these is a synthetic control whose weights sum to one. Their number grows as the cube root of
-        the positions, so that they cannot mimic a change, and leaves a line, a change and the noise their own.
+        the positions, so that they cannot mimic a change, and leaves a line, a change and the noise their own. One
+        that the treated series' `gap` would need far more of than any control has is no shock that they share.
         """
         table = self.apart - self.apart.mean(axis=0)
         table -= table.mean(axis=1, keepdims=True)
         values, vectors = np.linalg.eigh(table @ table.T / table.shape[1])
         most = max(min(round(table.shape[1] ** (1 / 3)), (table.shape[1] - 5) // 3), 0)
         kept = np.flatnonzero(values > SETTLED**2 * values[-1] + SETTLED**4)[::-1][:most][::-1]
-        return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ table)
+        factors = (vectors[:, kept] / np.sqrt(values[kept])).T @ table
+        largest, line = np.abs(vectors[:, kept]).max(axis=0) * np.sqrt(values[kept]), polynomials(self.u, 2).T
+
+        def needed(chosen: Ints) -> Floats:
+            loadings = np.linalg.lstsq(np.vstack([factors[chosen], line]).T, gap)[0][: len(chosen)]
+            return np.asarray(np.abs(loadings) / largest[chosen])
+
+        shared = np.arange(len(kept))
+        # The strongest stays, and shows how much larger than the controls the treated series is.
+        while len(shared) > 1 and (own := needed(shared)[:-1]).max() > FARTHEST * max(needed(shared[-1:])[0], 1):
+            shared = np.delete(shared, own.argmax())
+        return np.asarray(factors[shared])
 
     def placebo_ratio(self, fitted: Posterior) -> Floats:
         """The variance of the changes' coefficients over the modelled one, when each control in turn is the treated.
@@ -106,7 +124,9 @@ class Controls:
             rest = np.delete(self.apart, index, axis=0)
             gap = own - rest.mean(axis=0)
             y = gap[None] * np.std(fitted.y) / (np.std(gap) + SETTLED**2)
-            model = replace(plain, rows=plain.rows.with_inputs(**{CONTROLS: (factors := Controls(rest).factors())}))
+            model = replace(
+                plain, rows=plain.rows.with_inputs(**{CONTROLS: (factors := Controls(rest, self.u).factors(gap))})
+            )
             model = replace(model, terms=(*shocks_term(len(factors)), *model.terms))
             sizes = fit(model, y).grid.joint(model.slices["change"].start)
             squares.append((sizes.centre / sizes.scale) ** 2)

@@ -68,7 +68,7 @@ def _subject_lines(ax: Axes, panel: Panel, points: Points, kept: Bools, colour: 
     rows = rows[np.lexsort((points.x[rows], points.subject[rows]))]
     starts = np.flatnonzero(np.diff(points.subject[rows])) + 1
     x, y = np.insert(points.x[rows], starts, points.x[rows[starts]]), np.insert(1.0 * points.y[rows], starts, np.nan)
-    ax.plot(x, y, color=colour, linewidth=0.5, alpha=float(np.clip(2 / np.sqrt(count), 0.15, 0.5)), zorder=1.2)
+    ax.plot(x, y, color=colour, linewidth=0.5, alpha=float(np.clip(1.4 / np.sqrt(count), 0.12, 0.45)), zorder=1.2)
     return True
 
 

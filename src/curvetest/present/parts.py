@@ -107,6 +107,7 @@ class Panel:
     """What one plot shows. Points and bands with the same label share a colour, as do the pairs of labels in `alike`.
 
     Where x has only a few `levels`, a band's width is drawn as it is at those. `x_ticks` name places on x.
+    Dates are shown `utc_offset` days ahead.
     """
 
     title: str
@@ -122,6 +123,7 @@ class Panel:
     alike: tuple[tuple[str, str], ...] = ()
     levels: NDArray[Any] | None = None
     x_ticks: Ticks = ()
+    utc_offset: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from itertools import cycle
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -30,7 +29,8 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"
 _GREY = "#666666"
-_SHADES = ("#8C8C8C", "#CC79A7", "#009E73", "#E69F00")  # none of the first two curves' colours
+_SHADES = ("#8C8C8C", "#CC79A7")  # neither of the first two curves' colours
+_DOWNWARD = ("fall", "below", "concave")
 _PANEL_INCHES = (7.5, 2.9)
 _MOST_IN_LEGEND = 16
 _MOST_FILLED_BANDS = 4  # more would hide each other
@@ -48,7 +48,7 @@ def plot(panels: Sequence[Panel], axes: Any = None) -> NDArray[Any]:
     given = np.asarray(axes, dtype=object).ravel()[: len(panels)]
     colours = _colour_indices(panels)
     kinds = sorted({region.kind for panel in panels for region in panel.regions})
-    shades = dict(zip(kinds, cycle(_SHADES)))
+    shades = {kind: _SHADES[kind in _DOWNWARD] for kind in kinds}
     for ax, panel in zip(given, panels, strict=False):
         _draw(ax, joined_up(panel), colours, shades, _knee(panels))
     return given
@@ -130,7 +130,7 @@ def _draw(ax: Axes, panel: Panel, colours: dict[str, int], shades: dict[str, str
         colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index // len(_COLOURS) % len(_DASHES)]
         if len(panel.bands) <= _MOST_FILLED_BANDS and (band.low != band.high).any():
             ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.22, linewidth=0, zorder=2.5)
-        (line,) = ax.plot(band.x, band.value, color=colour, linestyle=dashes, linewidth=1.4, zorder=3)
+        (line,) = ax.plot(band.x, band.value, color=colour, linestyle=dashes, linewidth=1.7, zorder=3)
         if band.label and (len(panel.bands) > 1 or band.label not in panel.title):
             keys.append((band.label, line))
     keys += [

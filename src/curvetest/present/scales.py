@@ -1,5 +1,6 @@
 """A panel's axes: their scales, limits and ticks."""
 
+import datetime as dt
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,11 @@ def scale_x(ax: Axes, panel: Panel, knee: float, inches: float) -> None:
         if x.min() < _DRAWN_DATES[0] or x.max() > _DRAWN_DATES[1]:
             raise InputError("a picture can show only dates in the years 2 to 9998; give x as numbers, such as years")
         ax.set_xlim(*np.clip(np.array(ax.get_xlim()), *dates.date2num(_DRAWN_DATES)))  # type: ignore[no-untyped-call]
+        zone = dt.timezone(dt.timedelta(seconds=round(86400 * panel.utc_offset)))
         most = int(np.clip(inches / _INCHES_PER_DATE, 4, 9))
-        locator = dates.AutoDateLocator(minticks=(most - 1) // 2, maxticks=most)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(zone, minticks=(most - 1) // 2, maxticks=most)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     elif panel.x_ticks:
         ax.set_xticks(*zip(*panel.x_ticks, strict=True))
     elif panel.log_x and (x == 0).any():
@@ -45,6 +47,10 @@ def scale_y(ax: Axes, panel: Panel) -> None:
         [np.zeros(0), *(points.y[np.isfinite(points.y)] for points in panel.points if not points.ticks)]
     )
     if not panel.log_y:
+        lines = [
+            band.value[np.isfinite(band.value)] for band in panel.bands if values.size and (band.low == band.high).all()
+        ]
+        values = np.concatenate([values, *lines])
         low, high = ax.get_ylim()
         if values.size and 0 < 5 * (reach := np.ptp(values)) < high - low:
             bottom = max(min(ax.dataLim.y0, values.min()), values.min() - reach) - reach / 20

@@ -60,9 +60,9 @@ def estimate_text(estimate: _Estimate, alpha: float | None = None) -> str:
     return f"{_with_unit(texts[0], unit)} ({level}{texts[1]} to {texts[2]})"
 
 
-def amount_text(value: float, unit: str) -> str:
+def amount_text(value: float, unit: str, resolution: float = 0.0) -> str:
     (value,), unit = _readable([value], unit)
-    return _with_unit(number(value), unit)
+    return _with_unit(number(value, resolution), unit)
 
 
 def _readable(values: list[float], unit: str) -> tuple[list[float], str]:
@@ -77,7 +77,8 @@ def _with_unit(value: str, unit: str) -> str:
 
 def length_text(value: str, unit: str) -> str:
     """For example "1 day", "24 hours" or "12 units of ZT"."""
-    return f"{value} {(value == '1' and time_word(unit)) or spoken(unit)}"
+    words = spoken(unit)
+    return f"{value} {time_word(words) or words.replace('units of', 'unit of', 1) if value == '1' else words}"
 
 
 def level_text(alpha: float) -> str:

@@ -1,17 +1,21 @@
-"""Lengths and phases on an axis of dates, as people say them: "8 hours", "18:00", "Tuesday" and "1 March"."""
+"""Lengths, places and phases on an axis, as people say them: "8 hours", "18:00", "Tuesday" and "1 March"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from curvetest.arrays import Floats
 from curvetest.data.axis import DAYS_PER_YEAR, Axis
-from curvetest.present.parts import Estimate, Ticks
-from curvetest.present.text import length_text
-from curvetest.units import counted
+from curvetest.present.parts import Estimate, Region, Ticks
+from curvetest.present.text import length_text, regions_text
+from curvetest.units import Percent, Unit, counted, time_word
 
 _ORIGIN = pd.Timestamp("1970-01-01")  # from which the cycles of dates are counted
+_BY_THE_HOUR = 3.0  # days, within which a record is told in hours
+_MONTH = DAYS_PER_YEAR / 12
 _MONDAY = 4.0  # days after the origin
 
 
@@ -29,6 +33,52 @@ def rescaled(axis: Axis, length: Estimate) -> Estimate:
     return Estimate(length.value / days, length.low / days, length.high / days, counted(name, True))
 
 
+def pace(axis: Axis, compounding: bool) -> tuple[str, float]:
+    """What a slope is best told per, and the length of that. It is no longer than the record."""
+    name, length = axis.per(compounding)
+    if axis.kind == "numbers" or (length == axis.year and not axis.brief):
+        return name.spoken, length
+    return ("day", 1.0) if axis.span >= _BY_THE_HOUR else ("hour", 1 / 24)
+
+
+def paced(axis: Axis, slope: Estimate, order: int = 1) -> Estimate:
+    unit = slope.unit
+    (name, length), (old, own) = pace(axis, percent := isinstance(unit, Percent)), axis.per(percent)
+    if length == own or not isinstance(unit, Unit):
+        return slope
+    values, factor = np.array([slope.value, slope.low, slope.high]), (length / own) ** order
+    value, low, high = (100 * ((1 + values / 100) ** factor - 1) if percent else values * factor).tolist()
+    return Estimate(value, low, high, type(unit)(unit, name.join(unit.spoken.rsplit(old.spoken, 1))))
+
+
+def on_the_clock(axis: Axis, position: Any) -> Any:
+    """A zoned time as it was there, and a brief duration in hours."""
+    if axis.zone:
+        offset = axis.clock_offset(np.array([(position - _ORIGIN) / pd.Timedelta(days=1)]))[0]
+        return position + pd.Timedelta(seconds=round(86400 * offset))
+    return 24 * position if axis.kind == "durations" and axis.span < _BY_THE_HOUR else position
+
+
+def named(axis: Axis, positions: str) -> str:
+    """For example "day 3 to 8", "dose 5 mg/L" or "2020-03-01". They are `on_the_clock`."""
+    if axis.kind == "dates":
+        return positions + " local time" * bool(axis.zone and ":" in positions)
+    if axis.kind == "durations":
+        return f"{'hour' if axis.span < _BY_THE_HOUR else 'day'} {positions}"
+    if axis.unit and axis.name.lower() in ("time", "t", "x", axis.unit.lower()):
+        return f"{positions} {axis.unit}"
+    return f"{time_word(axis.name) or axis.name} {positions} {axis.unit * (not time_word(axis.name))}".rstrip()
+
+
+def places_text(axis: Axis, regions: Sequence[Region]) -> str:
+    shown = [replace(own, low=on_the_clock(axis, own.low), high=on_the_clock(axis, own.high)) for own in regions]
+    return named(axis, regions_text(shown))
+
+
+def place_text(axis: Axis, low: Any, high: Any = None) -> str:
+    return places_text(axis, [Region(low, low if high is None else high, "")])
+
+
 def period_text(axis: Axis, period: float) -> str:
     """Of one that is known exactly."""
     own = rescaled(axis, Estimate(period, period, period, axis.period_unit))
@@ -37,15 +87,24 @@ def period_text(axis: Axis, period: float) -> str:
 
 @dataclass(frozen=True)
 class Dial:
-    """The phases of a cycle. With `whole_days`, a value stands for its day and not for the midnight that begins it."""
+    """The phases of a cycle. With `whole_days`, a value stands for its day and not for the midnight that begins it.
+
+    Monthly and quarterly values stand for their month, and are dated so many days `into_month`.
+    """
 
     axis: Axis
     period: float
     whole_days: bool = False
+    into_month: float | None = None
 
     @classmethod
     def of(cls, axis: Axis, period: float, x: Floats) -> "Dial":
-        return cls(axis, period, axis.kind == "dates" and len(np.unique(axis.local(x[:500], 1.0) % 1)) == 1)
+        if axis.kind != "dates":
+            return cls(axis, period)
+        days = np.unique(axis.local(x[:500], 1.0))
+        dates = pd.DatetimeIndex(axis.restore(days))
+        monthly = np.diff(days).min(initial=np.inf) >= 27 and np.ptp(dates.day) <= 3
+        return cls(axis, period, len(np.unique(days % 1)) == 1, float(np.mean(dates.day)) - 1 if monthly else None)
 
     @property
     def kind(self) -> str:
@@ -61,6 +120,8 @@ class Dial:
     @property
     def start(self) -> float:
         """The phase at which its picture begins."""
+        if self.kind == "year" and self.into_month is not None:
+            return self.into_month - _MONTH / 2
         return _MONDAY - self.whole_days / 2 if self.kind == "week" else 0.0
 
     @property
@@ -71,6 +132,9 @@ class Dial:
 
     def text(self, phase: float) -> str:
         days = phase % self.period
+        if self.kind == "year" and self.into_month is not None:
+            month = round((days * DAYS_PER_YEAR / self.period - self.into_month) / _MONTH) % 12
+            return _ORIGIN.replace(month=month + 1).month_name()
         if self.kind == "year":
             date = _ORIGIN + pd.Timedelta(days=round(days * DAYS_PER_YEAR / self.period) % 365)
             return f"{date.day} {date.month_name()}"
@@ -79,6 +143,10 @@ class Dial:
             return f"{moment:%H:%M}"
         return moment.day_name() + ("" if self.whole_days else f" {moment:%H:%M}")
 
+    @property
+    def preposition(self) -> str:
+        return "at" if self.kind == "day" else "in" if self.kind == "year" and self.into_month is not None else "on"
+
     def stretch(self, low: float, high: float) -> str:
         return " to ".join(dict.fromkeys([self.text(low), self.text(high)]))
 
@@ -86,7 +154,7 @@ class Dial:
         """For a picture of one cycle from this phase on."""
         if self.kind == "year":
             months = pd.date_range(_ORIGIN, periods=12, freq="MS")
-            places = (months.day_of_year.to_numpy() - 1) * self.period / DAYS_PER_YEAR
+            places = (months.day_of_year.to_numpy() - 1 + (self.into_month or 0)) * self.period / DAYS_PER_YEAR
             return tuple(zip(places.tolist(), months.month_name().str[:3], strict=True))
         if self.kind == "week":
             days = np.ceil(start) + np.arange(7.0)

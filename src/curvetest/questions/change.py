@@ -316,9 +316,9 @@ def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contras
     if both.bases:
         columns = np.array([contrasted(column)[order] for column in rows.inputs[ADJUST]])
         inputs[ADJUST] = columns - columns.mean(axis=1, keepdims=True)
-    controls = gap.controls() if units == 1 else None
+    controls = gap.controls(rows.levels) if units == 1 else None
     if controls:
-        inputs[CONTROLS] = controls.factors()
+        inputs[CONTROLS] = controls.factors(gap.between(gap.values))
     observed = replace(
         observed,
         sample=replace(observed.sample, origin=None if units == 1 or sample.origin is None else sample.origin[order]),

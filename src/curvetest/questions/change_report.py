@@ -26,6 +26,7 @@ from curvetest.present.text import (
     position_text,
     pvalue_text,
 )
+from curvetest.questions.calendar import named, on_the_clock, paced
 from curvetest.questions.observed import Observed
 from curvetest.questions.seasons import Season, season_text
 from curvetest.solve.loop import as_independent
@@ -83,7 +84,11 @@ class Contrast:
         group = self.both.sample.group
         assert group is not None
         names = [label_text(group.names[code]) for code in np.unique(group.codes[self.gap.treated == treated])]
-        return f"{group.name} {listing(names)}" if len(names) <= MOST_NAMED else f"{len(names)} groups of {group.name}"
+        return (
+            f"{group.name} {listing(names)}"
+            if len(names) <= MOST_NAMED
+            else f"{len(names)} {'treated series' if treated else 'controls'}"
+        )
 
     def treated_rows(self, positions: Bools) -> tuple[int, ...]:
         """Their places in the input."""
@@ -117,25 +122,28 @@ def summary(
         opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
         opening += "; they rule out only the sizes outside the intervals." if changes else "."
     if not changes:
-        return opening, f"The best candidate is {_sizes(strongest, alpha)} at {_date(detail, strongest.at.value)}."
-    named = sorted(sorted(changes, key=lambda own: own.pvalue)[:MOST_NAMED], key=lambda own: own.at.value)
+        return (
+            opening,
+            f"The best candidate is {_sizes(detail, strongest, alpha)} at {_date(detail, strongest.at.value)}.",
+        )
+    described = sorted(sorted(changes, key=lambda own: own.pvalue)[:MOST_NAMED], key=lambda own: own.at.value)
     sentences = [opening]
-    for own in named:
+    for own in described:
         at = own.at
         where = _date(detail, at.value)
         if at.low < at.high:
-            where += f" ({level_text(alpha)} interval {position_text(at.low)} to {position_text(at.high)})"
+            where += f" ({level_text(alpha)} interval {_position(detail, at.low)} to {_position(detail, at.high)})"
         own_evidence = f"; {pvalue_text(own.pvalue)}" if len(changes) > 1 else ""
         if detail.given:
             sentences.append(
-                f"At {where}, the estimates are {_sizes(replace(own, kind=KINDS[-1]), alpha)}{own_evidence}."
+                f"At {where}, the estimates are {_sizes(detail, replace(own, kind=KINDS[-1]), alpha)}{own_evidence}."
             )
         else:
-            sentences.append(f"At {where}, there is {_sizes(own, alpha)}{own_evidence}.")
+            sentences.append(f"At {where}, there is {_sizes(detail, own, alpha)}{own_evidence}.")
     if verdict == Verdict.CHANGED and detail.found.may_be_gradual:
         sentences.append("A smooth curve fits as well, so the change may have been gradual.")
-    if len(changes) > len(named):
-        sentences.append(f"That leaves out {count_text(len(changes) - len(named), 'weaker change')}.")
+    if len(changes) > len(described):
+        sentences.append(f"That leaves out {count_text(len(changes) - len(described), 'weaker change')}.")
     return tuple(sentences)
 
 
@@ -166,6 +174,7 @@ def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Pa
     if contrast is not None:
         points = replace(points, y=_shown(detail, observed.y[0] - (0 if less is None else less)))
     title = "Data and fitted course" if contrast is None else "Gap to the controls"
+    title += ", less the shocks that they share" * (CONTROLS in model.slices)
     if any(isinstance(term, Harmonics) for term in model.terms) and not isinstance(model.family, Binomial):
         title += ", with the season removed"
     unit = units.level_unit if contrast is None else units.gap_unit
@@ -233,13 +242,18 @@ def _sides(detail: Detail, contrast: Contrast, regions: tuple[Region, ...]) -> P
 
 
 def _date(detail: Detail, at: object) -> str:
-    return detail.observed.axis.place(position_text(at))
+    return named(detail.observed.axis, _position(detail, at))
 
 
-def _sizes(change: Change, alpha: float) -> str:
+def _position(detail: Detail, at: object) -> str:
+    shown = on_the_clock(detail.observed.axis, at)
+    return position_text(float(f"{shown:.4g}") if detail.observed.axis.kind == "durations" else shown)
+
+
+def _sizes(detail: Detail, change: Change, alpha: float) -> str:
     parts = {
         "step": ("a gradual step" if change.phased_in else "a step", change.step),
-        "bend": ("a change in slope", change.slope_change),
+        "bend": ("a change in slope", paced(detail.observed.axis, change.slope_change)),
     }
     return listing(
         [f"{noun} of {estimate_text(size, alpha)}" for kind, (noun, size) in parts.items() if kind in change.kind]

@@ -17,8 +17,9 @@ from curvetest.infer.modes import Shape
 from curvetest.model.terms import matern_modes, of_series
 from curvetest.present.parts import Band, Estimate, Panel, Panels, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
+from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
+from curvetest.questions.calendar import places_text
 from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
@@ -143,19 +144,16 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ConvexityResul
     probability, pvalue = (float(findings.evidence[part][0]) for part in ("probability", "pvalue"))
     bound = amount_text(reversal.high, reversal.unit)
     if verdict == Verdict.NEITHER:
-        ups, downs = (regions_text([part for part in regions if part.kind == kind]) for kind in ("convex", "concave"))
-        conclusion = (
-            f"The curve of {name} is convex over {sample.axis.place(ups)}, "
-            f"and concave over {sample.axis.place(downs)} ({pvalue_text(pvalue)})."
+        ups, downs = (
+            places_text(sample.axis, [part for part in regions if part.kind == kind]) for kind in ("convex", "concave")
         )
+        conclusion = f"The curve of {name} is convex over {ups}, and concave over {downs} ({pvalue_text(pvalue)})."
     elif verdict == Verdict.INCONCLUSIVE:
         conclusion = f"The data do not settle whether the curve of {name} bends one way only. "
         conclusion += f"A bend back of up to {bound} could hide in the noise."
     else:
-        conclusion = (
-            f"The curve of {name} is {verdict} ({probability_text(probability)}): "
-            f"no bend the other way exceeds {bound}."
-        )
+        limit = f": no bend the other way exceeds {bound}" if reversal.high > 0 else ""
+        conclusion = f"The curve of {name} is {verdict} ({probability_text(probability)}){limit}."
     return ConvexityResult(
         question="convexity",
         verdict=verdict,
@@ -179,8 +177,8 @@ def _panels(curve: Curve, band: Band, regions: tuple[Region, ...], alpha: float)
 
 
 def _sag_sentence(sag: Estimate, alpha: float) -> str:
-    side = "below" if sag.value > 0 else "above"
-    return f"At its farthest it lies {side} the line between its ends, with a sag of {estimate_text(sag, alpha)}."
+    side, size = ("above", sag) if sag.value > 0 else ("below", Estimate(-sag.value, -sag.high, -sag.low, sag.unit))
+    return f"At its farthest, the line between the curve's ends lies {side} it by {estimate_text(size, alpha)}."
 
 
 def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> Batches:

@@ -19,6 +19,7 @@ from curvetest.model.basis import Warp
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline, Term, of_series
 from curvetest.present.parts import Band, DeferredBand, Panel, Region
 from curvetest.questions.batches import settled
+from curvetest.questions.calendar import pace
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed, level_runs
 from curvetest.solve.loop import fit
@@ -47,7 +48,7 @@ class Frame:
         if not usable.all() and not (seen := runs.sum(1.0 * usable) > 0).all():
             levels = np.broadcast_to(levels, seen.shape)[seen].reshape(len(seen), -1)
         spline = Spline.suited_to("bend", int(usable[0].sum()) // groups, levels.shape[1])
-        return cls(Warp.evening(levels[0]), spline, levels)
+        return cls(Warp.evening(_visits(sample, levels[0])), spline, levels)
 
     @classmethod
     def layout(cls, own: Sample, groups: int = 1) -> Hashable:
@@ -80,7 +81,7 @@ class Frame:
     def drawing(self, axis: Axis) -> dict[str, Any]:
         """What a panel needs to know of the design."""
         levels = axis.restore(self.levels[0]) if self.levels.shape[1] <= FEW_LEVELS else None
-        return {"log_x": self.log_x, "levels": levels}
+        return {"log_x": self.log_x, "levels": levels, "utc_offset": axis.utc_offset}
 
     @property
     def log_x(self) -> bool:
@@ -188,7 +189,8 @@ class Curve:
         axis, units = self.observed.axis, self.observed.units
         drawing = self.frame.drawing(axis)
         drawing["log_x"] &= not linear
-        step, per = units.slope_step(axis) + 0 * x, axis.per(units.response.multiplicative)[0].spoken
+        per, length = pace(axis, units.response.multiplicative)
+        step = length + 0 * x
         if drawing["log_x"]:
             step, per = x * np.log(2), f"doubling of {axis.name}"
         slopes = band(self.at(x, 1), alpha)[0].T * step / self.frame.warp.span
@@ -206,6 +208,19 @@ class Curve:
         model = self.posterior.model
         terms = tuple(replace(term.term, name=term.name) if isinstance(term, By) else term for term in model.terms)
         return self.sign * replace(model, terms=terms).functional({"u": u, "x": u}, *self.names, order=order)
+
+
+def _visits(sample: Sample, levels: Floats) -> Floats:
+    """Subjects seldom come exactly when they are due. The scatter about a visit must not get a share of the axis."""
+    if sample.subject is None:
+        return levels
+    usable = sample.usable[0]
+    count = int(np.bincount(sample.subject.codes[usable]).max())
+    if not 2 < count < len(levels) / 2:
+        return levels
+    return np.unique(
+        np.r_[levels[0], np.quantile(sample.x[usable], (np.arange(1, count - 1) + 0.5) / count), levels[-1]]
+    )
 
 
 def fit_curves(frame: Frame, observed: Observed, *others: Term) -> Iterator[tuple[Ints, Curve]]:

@@ -244,9 +244,10 @@ def _summary(sample: SurvivalSample, survival: Survival, pvalue: float, alpha: f
         opening = f"{compared} differ by {name}{evidence}."
     else:
         opening = f"{compared} were not found to differ by {name}{evidence}, which does not show that they are equal."
-    # The horizon gives the unit, and the first mean the level of the intervals.
+    # The first mean gives the unit, and the level of the intervals.
     means = [
-        f"{estimate_text(replace(mean, unit=''), None if index else alpha)} for {name} {label_text(label)}"
+        f"{estimate_text(replace(mean, unit='')) if index else estimate_text(mean, alpha)} "
+        f"for {name} {label_text(label)}"
         for index, (label, mean) in enumerate(list(survival.means.items())[:_MOST_DESCRIBED])
     ]
     pairs = list(contrasts.items())[: _MOST_DESCRIBED - 1]

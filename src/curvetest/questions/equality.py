@@ -16,6 +16,7 @@ from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import amount_text, pvalue_text, stretch_text
 from curvetest.questions.batches import Batches, Layout, answered, over_series
+from curvetest.questions.calendar import place_text
 from curvetest.questions.comparison import (
     FEWEST_LEVELS,
     FEWEST_PER_GROUP,
@@ -268,7 +269,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> EqualityResult
     assumed = ""
     if options.baseline > -np.inf:
         last = sample.axis.point(sample.x[sample.x <= options.baseline].max())
-        assumed = f"The groups were taken as equal up to {sample.axis.place(stretch_text(last, last))}."
+        assumed = f"The groups were taken as equal up to {place_text(sample.axis, last)}."
     make: Callable[..., EqualityResult] = EqualityResult
     cycles = []
     if isinstance(comparison, RhythmComparison):
@@ -366,6 +367,11 @@ def _conclusion(
         return [f"The {curves} differ ({pvalue_text(pvalue)}).", size]
     if verdict == Verdict.EQUIVALENT:
         differ = f", although they do differ ({pvalue_text(pvalue)})" if pvalue <= options.alpha else ""
-        return [f"The {curves} stay within the margin of each other{differ}.", size]
+        assert options.margin is not None
+        margin = np.exp(options.margin) if sample.response.multiplicative else options.margin
+        return [
+            f"The {curves} stay within the margin of {amount_text(margin, largest.unit)} of each other{differ}.",
+            size,
+        ]
     hidden = f"up to {bound}" if largest.high < np.inf else "any size"
     return [f"The {curves} show no credible difference ({pvalue_text(pvalue)}), but a gap of {hidden} could hide."]

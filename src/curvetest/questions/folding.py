@@ -10,8 +10,7 @@ from curvetest.infer.extremes import known_phases
 from curvetest.infer.profiles import Profile
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
-from curvetest.present.text import position_text
-from curvetest.questions.calendar import Dial, period_text
+from curvetest.questions.calendar import Dial, period_text, place_text
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Record
 from curvetest.solve.posterior import Posterior
@@ -39,10 +38,15 @@ def folded_panel(
     phases = cycle.phase(model.rows.inputs)[0]
     turns = middle / period + phases if origin or cycle.wander.size else axis.local(observed.sample.x, period) / period
     x = dial.start + np.round((turns - dial.start / period) % 1, 6) % 1 * period
+    if dial.kind == "year" and dial.into_month is not None:  # a month begins a little later after a leap day
+        month = ((x - dial.start) * 12 // period).astype(int)
+        x = (np.bincount(month, x) / np.maximum(np.bincount(month), 1))[month]
     whole: Floats = dial.start + np.linspace(0, period, max(150, 4 * cycle.size))
     known = known_phases(profile, grid)[0]
     seen = known[np.rint((whole - middle) / period % 1 * len(known)).astype(int) % len(known)]
-    if not known.all() and len(visits := np.unique(x)) <= len(whole) and len(visits) < len(x) / 2:
+    visits = np.unique(x)
+    # With a harmonic for every two phases, what lies between those is unknown.
+    if len(visits) <= min(len(whole), len(x) / 2) and (not known.all() or len(visits) <= cycle.size):
         whole, seen = _joining(visits)
     phase = whole[seen]
     curve = joint.mapped(profile.at((phase[None] - middle) / period) - profile.average)
@@ -59,7 +63,7 @@ def folded_panel(
     if len(cycles) > 1:
         title = f"The cycle of {period_text(axis, float(f'{period:.5g}'))}, with the rest removed"
     folded = replace(points, x=x, subject=None)
-    label = dial.label + f", counted from {axis.place(position_text(axis.point(origin)))}" * bool(origin)
+    label = dial.label + f", counted from {place_text(axis, axis.point(origin))}" * bool(origin)
     return observed.panel(title, [folded], [drawn], x_label=label, x_ticks=dial.ticks(dial.start))
 
 

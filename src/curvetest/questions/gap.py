@@ -12,7 +12,8 @@ from curvetest.arrays import Bools, Floats
 from curvetest.data.axis import Axis
 from curvetest.infer.bands import band, excursion
 from curvetest.present.parts import Band, Estimate, Panel, Region
-from curvetest.present.text import amount_text, count_text, estimate_text, group_names, regions_text
+from curvetest.present.text import amount_text, count_text, estimate_text, group_names
+from curvetest.questions.calendar import places_text
 from curvetest.questions.curve import Curve, Frame
 from curvetest.questions.observed import Observed
 from curvetest.questions.places import inside, one_position
@@ -98,7 +99,7 @@ class Gap:
         return [Region(point(start), point(end), kind, self.label) for start, end, kind in sorted(found)]
 
     def where(self, regions: Sequence[Region]) -> str:
-        return self.axis.place(regions_text(regions))
+        return places_text(self.axis, regions)
 
     @property
     def drawing(self) -> dict[str, Any]:
@@ -210,7 +211,10 @@ def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float, 
     none, word = (1, "one") if units.response.multiplicative else (0, "zero")
     averages = {gap.label: gap.contrast(alpha) for gap in gaps}
     clear = {label for label, own in averages.items() if not own.low <= none <= own.high}
-    ranked, sentences = sorted(gaps, key=lambda gap: (gap.label not in located, gap.label not in clear)), []
+    ranked, sentences = (
+        sorted(gaps, key=lambda gap: (gap.label not in located, -_clarity(averages[gap.label], none))),
+        [],
+    )
     for gap in ranked[:MOST_DESCRIBED]:
         own = replace(averages[gap.label], unit="") if none else averages[gap.label]
         name = f"{units.gap_noun} {_pair_text(gap)}" if gap.names else gap.label.removeprefix("the ")
@@ -234,6 +238,14 @@ def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float, 
             "An average's interval stands alone, while the test allows for every group and any shape of gap."
         )
     return sentences
+
+
+def _clarity(average: Estimate, ratio: int) -> float:
+    with np.errstate(all="ignore"):
+        value, low, high = (
+            np.log(own) if ratio else np.float64(own) for own in (average.value, average.low, average.high)
+        )
+        return float(np.nan_to_num(abs(value) / (high - low)))
 
 
 def _pair_text(gap: Gap) -> str:

@@ -13,7 +13,8 @@ from curvetest.data.axis import Axis
 from curvetest.data.survival import Covariate
 from curvetest.present.parts import Band, Estimate, Panel, Points, Region
 from curvetest.present.result import Verdict
-from curvetest.present.text import estimate_text, listing, regions_text, stretch_text
+from curvetest.present.text import estimate_text, listing
+from curvetest.questions.calendar import place_text, places_text
 from curvetest.survival.course import Course
 from curvetest.survival.intervals import Intervals
 from curvetest.survival.model import ConstantModel
@@ -127,18 +128,22 @@ def effects_of(
     return effects
 
 
-def effect_text(effect: Effect, axis: Axis, alpha: float) -> str:
+def effect_text(effect: Effect, verdict: Verdict, axis: Axis, alpha: float) -> str:
     text = f"The hazard ratio {effect.label} averages {estimate_text(effect.hazard_ratio, alpha)}"
     if (change := effect.change) is None:
         return f"{text}; the data cannot rule out any change in it."
-    later = f"from {axis.place(stretch_text(effect.change_at, effect.change_at))} on"
+    later = f"from {place_text(axis, effect.change_at)} on"
     stretches = [
-        f"{kind} its average at {axis.place(regions_text(regions))}"
+        f"{kind} its average at {places_text(axis, regions)}"
         for kind in ("above", "below")
         if (regions := [region for region in effect.regions if region.kind == kind])
     ]
     where = f" It is {listing(stretches)}." if stretches else ""
-    return f"{text}; {later}, it is {estimate_text(replace(change, unit='times'))} what it was before.{where}"
+    size = f"{later}, it is {estimate_text(replace(change, unit='times'))} what it was before"
+    if verdict == Verdict.INCONCLUSIVE:
+        return f"{text}, with no credible change; {size}."
+    simple = "" if not change.low <= 1 <= change.high else ", so its change is not simply one from early to late"
+    return f"{text}; {size}{simple}.{where}"
 
 
 def effect_panel(effect: Effect, time_label: str) -> Panel:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.data.axis import Axis
 from curvetest.data.survival import Covariate, SurvivalSample
 from curvetest.infer.modes import Shape
 from curvetest.infer.score import known_variance_test
@@ -101,10 +100,6 @@ def no_estimate(sample: SurvivalSample, covariates: Sequence[Covariate], error: 
             f"the Cox fit did not converge: {names} has extreme values, or separates the events almost perfectly",
         ),
     }[error.cause]
-
-
-def time_label(axis: Axis) -> str:
-    return axis.label + (" (days)" if axis.kind == "durations" else "")
 
 
 def rows_text(sample: SurvivalSample) -> str:

@@ -20,8 +20,9 @@ from curvetest.model.basis import spline_centres
 from curvetest.model.terms import matern_modes
 from curvetest.present.parts import Band, Estimate, Panels, Region
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, probability_text, pvalue_text, regions_text
+from curvetest.present.text import amount_text, estimate_text, number, probability_text, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
+from curvetest.questions.calendar import places_text
 from curvetest.questions.curve import Curve, Frame, fit_curves
 from curvetest.questions.cycles import Cycle
 from curvetest.questions.findings import Claim, Findings
@@ -183,7 +184,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> MonotonicityRe
         cycles=removed.cycles(curve.observed, curve.posterior, alpha),
         summary=(
             *_conclusion(sample, verdict, evidence, reversal, regions),
-            f"From one end to the other it changes by {estimate_text(net_change, alpha)}.",
+            _net_text(band, net_change, verdict, alpha),
         ),
         panels=Panels(lambda: (replace(curve.panel(band), title=title), curve.slope_panel("Slope", x, alpha, regions))),
         **evidence,
@@ -295,15 +296,27 @@ def _hidden_reversal(turning: Turning, sign: Floats, alpha: float) -> Floats:
     return np.asarray((reach * turns.error - sign[:, None] * turns.value)[:, wide].max(axis=1))
 
 
+def _net_text(curve: Band, change: Estimate, verdict: Verdict, alpha: float) -> str:
+    first, last = curve.value[[0, -1]].tolist()
+    ends = f"{number(first, abs(last - first))} to {amount_text(last, curve.unit, abs(last - first))}"
+    text = f"From one end to the other it goes from {ends}, a change of {estimate_text(change, alpha)}."
+    directed = verdict not in (Verdict.INCONCLUSIVE, Verdict.NOT_MONOTONE)
+    return text + " The ends alone are less certain than the whole course." * (
+        directed and change.low < 0 < change.high
+    )
+
+
 def _conclusion(
     sample: Sample, verdict: Verdict, evidence: dict[str, float], reversal: Estimate, regions: tuple[Region, ...]
 ) -> list[str]:
     name, bound = sample.response.name, amount_text(reversal.high, reversal.unit)
     if verdict == Verdict.NOT_MONOTONE:
-        rises, falls = (regions_text([part for part in regions if part.kind == kind]) for kind in ("rise", "fall"))
+        rises, falls = (
+            places_text(sample.axis, [part for part in regions if part.kind == kind]) for kind in ("rise", "fall")
+        )
         return [
             f"The curve of {name} both rises and falls ({pvalue_text(evidence['pvalue'])}).",
-            f"It rises over {sample.axis.place(rises)}, and falls over {sample.axis.place(falls)}.",
+            f"It rises over {rises}, and falls over {falls}.",
             f"The largest reversal is {estimate_text(reversal)}.",
         ]
     if verdict == Verdict.INCONCLUSIVE:

@@ -78,7 +78,11 @@ class Units:
     def gap_unit(self) -> Unit:
         if self.response.family == "binomial":
             return Unit("times the odds", "-fold in the odds")
-        return Unit("times", "-fold") if self.response.multiplicative else self.level_unit
+        return Unit("times", "-fold") if self.response.multiplicative else self._difference_unit
+
+    @property
+    def _difference_unit(self) -> Unit:
+        return Unit("%", "percentage points") if self.response.unit == "%" else self.level_unit
 
     @property
     def gap_noun(self) -> str:
@@ -95,7 +99,7 @@ class Units:
     @property
     def change_unit(self) -> Unit:
         if not self.response.multiplicative:
-            return self.level_unit
+            return self._difference_unit
         percent = "% in the odds" if self.response.family == "binomial" else "%"
         return Percent(percent, percent)
 
@@ -217,7 +221,7 @@ class Observed:
             response.family == "poisson" and np.nanmax(self.sample.y[0]) >= LOGGED_COUNT
         )
         panel = Panel(title, self.axis.label, self.units.level_label, tuple(points), tuple(bands), log_y=bool(log_y))
-        return replace(panel, **more)
+        return replace(replace(panel, utc_offset=self.axis.utc_offset), **more)
 
 
 def _with_telling_units(sample: Sample) -> Sample:

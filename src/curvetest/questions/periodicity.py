@@ -12,15 +12,17 @@ from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, peri
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
 from curvetest.infer.cycle import cycle_modes
+from curvetest.infer.extremes import known_phases
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.peaks import Peaks
+from curvetest.infer.profiles import Profile
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text, stretch_text
+from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.calendar import Dial, period_text, rescaled
+from curvetest.questions.calendar import Dial, period_text, place_text, rescaled
 from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
@@ -246,9 +248,12 @@ def _data_panel(detail: _Detail) -> Panel:
     panel, model = detail.observed.panel("Data", [detail.observed.points(fitted)]), fitted.model
     if detail.cycles[0].frequency[0] > MOST_DRAWN_CYCLES:
         return panel
-    u = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
+    u: Floats = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
+    grid = fitted.grid.given_present()
+    if len(model.rows.levels) <= len(u) and not known_phases(Profile(fitted, "cycle"), grid).all():
+        u = model.rows.levels  # between them, a sharp cycle could be anything
     names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
-    curve = units.level(model.values(fitted.grid.given_present().mean(), *names, inputs={"x": u, "u": u})[0])
+    curve = units.level(model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0])
     drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
     return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
@@ -303,12 +308,12 @@ def _peak_text(sample: Sample, cycle: Cycle) -> str:
     if period.low == period.high and (dial := Dial.of(axis, period.value, sample.x)).kind:
         when, interval = dial.text(peak.value), dial.stretch(peak.low, peak.high)
         clock = " local time" * bool(axis.zone and ":" in when)
-        return f"it peaks {'at' if dial.kind == 'day' else 'on'} {when}{clock}" + f" ({interval})" * (interval != when)
+        return f"it peaks {dial.preposition} {when}{clock}" + f" ({interval})" * (interval != when)
     if period.low == period.high and axis.kind != "dates":
-        return f"it peaks at {axis.place(estimate_text(replace(peak, unit='')))} and at every period from there"
+        return f"it peaks {estimate_text(rescaled(axis, peak))} into each cycle, counted from zero"
     start = period.value * round((sample.x[0] / 2 + sample.x[-1] / 2 - peak.value) / period.value)
     low, high = axis.point(start + peak.low), axis.point(start + peak.high)
-    return f"in the middle of the record it peaks at {axis.place(stretch_text(low, high))}"
+    return f"in the middle of the record it peaks at {place_text(axis, low, high)}"
 
 
 def _period_text(axis: Axis, cycle: Cycle, alpha: float | None = None) -> str:

@@ -17,7 +17,7 @@ from curvetest.model.noise import NoiseGrid
 from curvetest.present.joining import joined_up
 from curvetest.present.parts import Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import estimate_text, level_text, number, pvalue_text
+from curvetest.present.text import estimate_text, group_names, level_text, number, pvalue_text
 from curvetest.questions.batches import Batches, settled
 from curvetest.questions.comparison import Comparison, Pairs, PairsBy, compare
 from curvetest.questions.findings import Claim, Findings
@@ -151,7 +151,13 @@ def describe_potency(sample: Sample, findings: Findings, alpha: float) -> Potenc
     else:
         summary = [f"The {curves} show no credible difference beyond {factor} ({pvalue_text(pvalue)})."]
     for first, second in list(potencies)[:MOST_DESCRIBED]:
-        summary.append(_potency_text(potencies[first, second], label_text(first), label_text(second), alpha))
+        summary.append(
+            _potency_text(
+                potencies[first, second],
+                *group_names(comparison.labels.name, [label_text(first), label_text(second)]),
+                alpha=alpha,
+            )
+        )
     if len(potencies) > MOST_DESCRIBED:
         summary.append(f"These are {MOST_DESCRIBED} of the {len(potencies)} potencies.")
     return PotencyResult(
@@ -168,8 +174,9 @@ def describe_potency(sample: Sample, findings: Findings, alpha: float) -> Potenc
     )
 
 
-def _potency_text(potency: Estimate, first: str, second: str, alpha: float) -> str:
+def _potency_text(potency: Estimate, *names: str, alpha: float) -> str:
     """A value or a bound at which the doses no longer overlap is put in words."""
+    first, second = names
     opening, level = f"The potency of {first}", f"{level_text(alpha)} interval"
     value, low, high = (number(part) for part in (potency.value, potency.low, potency.high))
     if potency.low > 0 and potency.high < np.inf:

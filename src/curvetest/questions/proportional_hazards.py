@@ -25,7 +25,6 @@ from curvetest.questions.hazards import (
     no_estimate,
     rows_text,
     subject_notes,
-    time_label,
     too_little,
 )
 from curvetest.survival.course import fit_course
@@ -185,7 +184,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
             effects=effects_of(covariate, model.terms[index], model, course, sample.axis, alpha, locate=claimed),
         )
     pvalue = float(findings.evidence["pvalue"][0])
-    label = time_label(sample.axis)
+    label = sample.axis.label
     return ProportionalHazardsResult(
         question="proportional hazards",
         verdict=findings.verdict(alpha),
@@ -242,9 +241,12 @@ def _summary(terms: Mapping[str, Term], axis: Axis, pvalue: float, alpha: float)
     else:
         opening = f"No change of a hazard ratio with time was found ({pvalue_text(pvalue)})."
     ranked = sorted(terms.values(), key=lambda term: (term.pvalue, -term.log10_bayes_factor))
-    effects = [effect for term in ranked for effect in term.effects.values()]
-    sentences = [opening, *(effect_text(effect, axis, alpha) for effect in effects[:_MOST_DESCRIBED])]
-    changes = [effect.change for effect in effects[:_MOST_DESCRIBED] if effect.change is not None]
+    effects = [(term, effect) for term in ranked for effect in term.effects.values()]
+    sentences = [
+        opening,
+        *(effect_text(effect, term.verdict, axis, alpha) for term, effect in effects[:_MOST_DESCRIBED]),
+    ]
+    changes = [effect.change for _, effect in effects[:_MOST_DESCRIBED] if effect.change is not None]
     if pvalue > alpha and any(not change.low <= 1 <= change.high for change in changes):
         sentences.append("Each interval stands alone, while the test allows for every term and any shape of change.")
     if len(effects) > _MOST_DESCRIBED:

@@ -13,7 +13,6 @@ from curvetest.data.survival import SurvivalSample, first_events
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.text import level_text, listing
-from curvetest.questions.hazards import time_label
 from curvetest.survival.kaplan_meier import Curves
 
 # No picture shows more steps than this.
@@ -168,7 +167,7 @@ class Survival:
         marks = [f"pointwise {level_text(self.contrasts.alpha)} bands"] * self.independent
         marks += ["censored times marked"] * any(len(part.x) for part in points)
         title = f"Kaplan-Meier curves by {labels.name}" + (f", with {listing(marks)}" if marks else "")
-        return Panel(title, time_label(sample.axis), "share without an event", tuple(points), tuple(bands))
+        return Panel(title, sample.axis.label, "share without an event", tuple(points), tuple(bands))
 
 
 def _checked_horizon(horizon: float | None, follow_up: Floats, curves: Curves, labels: Labels) -> float:

@@ -23,6 +23,7 @@ from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import estimate_text, probability_text
 from curvetest.questions.batches import Batches, Unsettled, answered, over_series, settled
+from curvetest.questions.calendar import paced
 from curvetest.questions.curve import CURVE_TERMS, Frame
 from curvetest.questions.cycles import Cycle, cycles_of
 from curvetest.questions.findings import Claim, Findings
@@ -186,8 +187,8 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
         drift_probability=drift,
         summary=(
             _conclusion(sample.response.name, verdict, probability, drift, detail.alternative, alpha),
-            f"The slope is {estimate_text(slope, alpha)}.",
-            *_bending(acceleration),
+            f"The slope is {estimate_text(paced(sample.axis, slope), alpha)}.",
+            *_bending(acceleration and paced(sample.axis, acceleration, 2)),
             *([f"{season_text(periods, sample.axis)} allowed for."] if cycles else []),
         ),
         panels=Panels(partial(_panels, detail, alpha)),

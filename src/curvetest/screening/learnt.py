@@ -44,13 +44,15 @@ def attributes(pool: Pool) -> dict[str, Any]:
     if len(priors) > 1:
         source += f" of {count_text(len(priors), 'kind')} of design, each by itself; the commonest has {prior.series:,}"
     sentences = [
-        f"{source}." if prior.weight > 0.9 else f"{source}, so few that this has only {prior.weight:.0%} of the say.",
+        f"{source}." if prior.weight > 0.5 else f"{source}, so few that each is judged much as it would be alone.",
         _noise_sentence(prior),
         f"Each variance borrows {dof:.1f} degrees of freedom from the others." if dof >= 0.5 else "",
     ]
     if prior.weight > 0.5:  # among few series the share is mostly its prior's
         sentences.append(
-            f"About {share:.0%} of the series have an effect" + ", mostly small beside the noise" * small + "."
+            f"The prior takes {share:.0%} of the series to have an effect"
+            + ", mostly small beside the noise" * small
+            + "."
         )
     learnt = " ".join(filter(None, sentences))
     return {"learnt": learnt, "pooled_series": count, "effect_share": share, "variance_dof": dof}
