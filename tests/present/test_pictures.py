@@ -57,6 +57,12 @@ def test_visits_that_scatter_about_their_times_give_no_staircase():
     assert -1 < slopes.min() < slopes.max() < 0
 
 
+def test_the_slope_at_the_last_of_geometric_doses_is_not_pinned_to_zero():
+    dose = np.repeat(4.0 ** np.arange(6), 3)
+    slope = ct.fit(dose, np.log(dose) + 0.01 * np.random.default_rng(0).standard_normal(18)).derivative([1024])
+    assert slope.value[0] == pytest.approx(1 / 1024, rel=0.5)
+
+
 def test_counts_with_zeros_are_on_a_log_axis_that_shows_them():
     y = np.random.default_rng(0).poisson(np.exp(np.linspace(-2, 6, 50)))
     ax = drawn(ct.trend(np.arange(50), y, family="poisson"))[0]

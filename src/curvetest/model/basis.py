@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from numba import njit
-from scipy.interpolate import BSpline, PchipInterpolator
+from scipy.interpolate import BSpline, CubicHermiteSpline, PchipInterpolator
 
 from curvetest.arrays import Floats
 
@@ -21,7 +21,7 @@ class Warp:
 
     low: float
     high: float
-    bend: PchipInterpolator | None = None
+    bend: CubicHermiteSpline | None = None
 
     @classmethod
     def evening(cls, levels: Floats, mass: Floats | None = None) -> "Warp":
@@ -38,7 +38,11 @@ class Warp:
         strength = np.clip(np.abs(stray).max() / UNEVEN - 1, 0, 1)
         if strength == 0:
             return plain
-        return cls(plain.low, plain.high, PchipInterpolator(position, position + strength * stray))
+        warped = position + strength * stray
+        # PCHIP may end flat, and every curve would then have a slope of exactly zero there.
+        slopes, secants = PchipInterpolator(position, warped)(position, 1), np.diff(warped) / np.diff(position)
+        slopes[[0, -1]] = np.maximum(slopes[[0, -1]], secants[[0, -1]] / 3)
+        return cls(plain.low, plain.high, CubicHermiteSpline(position, warped, slopes))
 
     @property
     def span(self) -> float:
