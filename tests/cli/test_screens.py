@@ -186,3 +186,29 @@ def test_every_status_is_counted_drawn_and_saved(command, monkeypatch, status):
         assert re.search(rf"\d +{status} +not tested: ", command(f"{line} --plot out.svg").out)
         assert status in Path("out.svg").read_text(encoding="utf-8")
     assert xr.load_dataset("out.nc").status[0, 0] == status
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"{GRID} --out out.{suffix}" for suffix in ("csv", "parquet", "nc")),
+        *(f"{GRID} --plot out.{suffix}" for suffix in ("png", "svg", "pdf")),
+        "trend long.csv --x hour --y level --period none --report out.html",
+    ],
+)
+def test_a_disk_without_room_gets_a_message_and_no_file(command, folder, line):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        status, _, err = command(line)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, "Error: cannot write 'out." in err) == (2, True), err
+    assert not [*folder.glob("out.*"), *folder.glob(".curvetest*")]
+
+
+def test_running_out_of_memory_gets_a_message(command, monkeypatch):
+    monkeypatch.setattr("curvetest.files.reading.text_grid", lambda *_: np.empty(2**60, np.uint8))
+    status, _, err = command(LONG)
+    assert (status, err[:33]) == (2, "Error: there is not enough memory")

@@ -114,7 +114,8 @@ def test_an_error_about_a_row_names_the_line_of_the_file(table_of):
         ("x y z\n1 2 3\n2 4\n3 4 5\n", "line 3 has 2 cells"),
         ('x,y,z\n1,2,"a"\n2,3,"b\n3,4,c\n', "line 3: a quotation mark"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
-        (b"PK\x03\x04broken", "not a workbook"),
+        (b"PK\x03\x04broken", "not a zip file"),
+        (b"\xd0\xcf\x11\xe0broken", "not a workbook"),
         (b"PAR1\0broken", "Parquet file cannot be read"),
     ],
 )

@@ -1,6 +1,9 @@
 """The declarations as a Click program. Nothing here imports a numerical library."""
 
+import contextlib
+import errno
 import io
+import os
 import shlex
 import sys
 import warnings
@@ -28,8 +31,9 @@ from curvetest.cli.request import Request
 from curvetest.errors import InputError
 
 _BAD_INPUT = 2
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FILE_HELP = (
-    "FILE is delimited text, a workbook, Parquet or NetCDF; - is standard input. "
+    "FILE is delimited text, a workbook, Parquet, NetCDF, or from Stata, SPSS or SAS; - is standard input. "
     "A COLUMN is a name or a position from 1."
 )
 
@@ -59,8 +63,10 @@ class _Subcommand(click.Command):
                 continue
             if option.parse is bool:
                 given[option] = not option.negated
-            elif option.repeated or len(values) == 1:
-                given[option] = values if option.repeated else values[0]
+            elif len(values) == 1 and not option.repeated:
+                given[option] = values[0]
+            elif option.repeated or option.several:
+                given[option] = values
             else:
                 raise click.UsageError(f"{option.flag} may be given only once.", ctx)
         from curvetest.cli.run import run
@@ -73,6 +79,29 @@ def invoke(arguments: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show must not end the run
     try:
+        status = _status(arguments)
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        with contextlib.suppress(OSError):  # standard error may be on the same disk
+            _say(f"Error: cannot write {error.filename or 'the output'}: {error.strerror}")
+        _drop_unwritten()
+        return _BAD_INPUT
+    return status
+
+
+def _drop_unwritten() -> None:
+    """Or Python would try again as it exits, and print a complaint of its own."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _status(arguments: list[str]) -> int:
+    try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
             _program().main(arguments, "curvetest", standalone_mode=False, obj=shlex.join(["curvetest", *arguments]))
@@ -83,6 +112,9 @@ def invoke(arguments: list[str]) -> int:
         return _BAD_INPUT
     except InputError as error:
         _say(f"Error: {error}")
+        return _BAD_INPUT
+    except MemoryError:
+        _say("Error: there is not enough memory for this file; allow more, or keep only the rows and columns needed")
         return _BAD_INPUT
     return 0
 

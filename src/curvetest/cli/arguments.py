@@ -10,6 +10,7 @@ from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
 from curvetest.files.limits import Marks, without_limits
 from curvetest.files.numbers import is_boolean
+from curvetest.files.statistical import with_value_labels
 from curvetest.files.table import Role, Table
 
 Columns = dict[Option, tuple[str, ...]]
@@ -18,9 +19,8 @@ _LISTED = ("adjust", "categorical", "covariates")
 
 
 def named_columns(request: Request) -> Columns:
-    return {
-        option: tuple(value) if option.repeated else (value,) for option, value in request.given.items() if option.role
-    }
+    named = {option: value for option, value in request.given.items() if option.role}
+    return {option: (value,) if isinstance(value, str) else tuple(value) for option, value in named.items()}
 
 
 def settings_of(request: Request, x: "pd.Series[Any]") -> dict[str, Any]:
@@ -50,14 +50,19 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
     if "y" in arguments:
         table, marks = without_limits(table, table.find(arguments["y"]))
         arguments |= censoring(request, marks)
-    data = {table.names[index]: table.read(index, role) for index, (role, _) in roles.items()}
+    data = {
+        table.names[index]: (table if _takes_codes(request, option) else with_value_labels(table, index, role)).read(
+            index, role
+        )
+        for index, (role, option) in roles.items()
+    }
     arguments |= settings_of(request, data[arguments["x" if "x" in arguments else "time"]])
 
     if "categorical" in arguments:  # naming a column there is enough to make it a covariate
         covariates = "adjust" if any(option.name == "adjust" for option in request.question.options) else "covariates"
         arguments[covariates] = list(dict.fromkeys([*arguments.get(covariates, []), *arguments["categorical"]]))
     for flags in filter(
-        None, [None if "event_value" in arguments else arguments.get("event"), request.get("censored")]
+        None, [None if "event_value" in arguments else arguments.get("event"), *columns.get(CENSORED, ())]
     ):
         own = data[table.names[table.find(flags)]]
         if own.dtype == "category" and is_boolean(own.cat.categories):
@@ -88,6 +93,12 @@ def _shared_role(name: str, option: Option, earlier: tuple[Role, Option] | None)
     if earlier[0] == option.role == "numbers":
         return earlier
     raise InputError(f"column {name!r} cannot be both {earlier[1].flag} and {option.flag}")
+
+
+def _takes_codes(request: Request, option: Option) -> bool:
+    """An event that Stata or SPSS shows as "Died" is still a 1, unless --event-value names it by that word."""
+    is_by_word = isinstance(number_or_text(request.get("event_value", "1")), str)
+    return option == CENSORED or (option.name == "event" and not is_by_word)
 
 
 def _holds_dates(x: "pd.Series[Any]") -> bool:

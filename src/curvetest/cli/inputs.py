@@ -10,12 +10,14 @@ import pandas as pd
 
 from curvetest.cli.arguments import Columns, censoring, named_columns, settings_of, table_arguments
 from curvetest.cli.matrix import chosen_rows, citing_samples, sized
-from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY
+from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY, X, Y
 from curvetest.cli.outputs import tell
 from curvetest.cli.request import Request
+from curvetest.cli.several import with_one_x, with_one_y
 from curvetest.cli.sheet import read_with_sheet
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
+from curvetest.files.gather import Gathered
 from curvetest.files.netcdf import is_netcdf, open_netcdf
 from curvetest.files.reading import read_table
 from curvetest.files.stack import stack_months
@@ -54,18 +56,25 @@ def read_inputs(request: Request) -> Inputs:
     request.refuse(MATRIX, "goes with --wide or --samples")
     table, columns = _open_table(request)
     try:
+        if not request.get("stack"):
+            table, columns = with_one_y(request, *with_one_x(table, columns))
+        if request.question.name == "equality" and GROUP not in columns:
+            raise InputError("equality needs --group, or a column of --y for each group")
         arguments = table_arguments(request, table, columns)
-        places = _places(table, arguments["data"][arguments["x"]] if request.get("stack") else None)
-        return Inputs(arguments, BY in columns, table.notes, table.citing_lines(), places=places)
+        if GROUP in columns and GROUP not in request.given:  # the first column is the reference, whatever its name
+            groups = arguments["data"][arguments["group"]]
+            arguments["data"][arguments["group"]] = groups.cat.reorder_categories(groups.dropna().unique().tolist())
+        return Inputs(arguments, BY in columns, table.notes, table.citing_lines(), places=_places(table, arguments))
     finally:
         tell(table.notes)  # a skipped line may be the very cause of an error
 
 
-def _places(table: Table, months: "pd.Series[Any] | None") -> Places:
-    """A line of a stacked table holds a whole year, so there the month is named too."""
+def _places(table: Table, arguments: dict[str, Any]) -> Places:
+    """Where a line holds several measurements, the column is named too."""
 
     def name(row: int) -> str:
-        return str(table.lines[row]) + ("" if months is None else f" ({months.iloc[row].month_name()[:3]})")
+        column = f" ({table.source(table.find(arguments['y']), row)})" if isinstance(table, Gathered) else ""
+        return f"{table.lines[row]}{column}"
 
     return Places("Outliers in the file", table.line_word, name)
 
@@ -73,6 +82,7 @@ def _places(table: Table, months: "pd.Series[Any] | None") -> Places:
 def _from_wide(request: Request) -> Inputs:
     others = [option for option in request.given if option.role and option.name != "x"]
     request.refuse([STACK, *others], "does not go with --wide, where each row is a whole series")
+    request.refuse_several("--wide")
     table, grouped = read_table(request.source, (), _conventions(request)), GROUP in request.question.options
     try:
         wide = read_wide(table, request.get("columns"), grouped)
@@ -86,7 +96,8 @@ def _from_wide(request: Request) -> Inputs:
 
 def _from_samples(request: Request) -> Inputs:
     request.refuse([BY], "does not go with --samples; to test some of the samples, list only those in the sheet")
-    request.refuse([STACK, XY[1], WIDE[1]], "does not go with --samples, where the sheet names the columns of values")
+    request.refuse([STACK, Y, WIDE[1]], "does not go with --samples, where the sheet names the columns of values")
+    request.refuse_several("--samples")
     notes: list[str] = []
     try:
         study = read_with_sheet(request, replace(_conventions(request), wide=True, row_names=True), notes)
@@ -117,14 +128,17 @@ def _from_netcdf(request: Request) -> Inputs:
     )
     if not set(XY) <= set(request.question.options):
         raise InputError(f"{request.question.command} does not read NetCDF")
+    request.refuse_several("a NetCDF file")
     named = named_columns(request)
-    data = open_netcdf(request.source, [name for names in named.values() for name in names])
+    notes: list[str] = []
+    data = open_netcdf(request.source, request.get("x"), [name for names in named.values() for name in names], notes)
+    tell(notes)
     arguments = {option.name: names[0] if len(names) == 1 else list(names) for option, names in named.items()}
 
     x = pd.Series(data[request.get("x")].values.ravel(), name=request.get("x"))
     many = data[request.get("y")].ndim > 1
     columns = data if many else {name: data[name].values for names in named.values() for name in names}
-    return Inputs(settings_of(request, x) | arguments | {"data": columns}, many)
+    return Inputs(settings_of(request, x) | arguments | {"data": columns}, many, notes)
 
 
 def _conventions(request: Request) -> Conventions:
@@ -138,11 +152,11 @@ def _open_table(request: Request) -> tuple[Table, Columns]:
     if (months := request.get("stack")) is None:
         return read_table(request.source, [name for names in columns.values() for name in names], conventions), columns
 
+    request.refuse_several("--stack")
     year = request.get("x", "1")
     table = read_table(request.source, [year, *months], conventions)
     # The other columns are looked up before stacking moves them, so that positions mean those of the file.
     others = {option: names for option, names in columns.items() if option.name not in ("x", "y")}
     columns = {option: tuple(table.names[table.find(name)] for name in names) for option, names in others.items()}
     table = stack_months(table, year, months[0], months[1], request.get("y", "value"))
-    x, y = (option for option in request.question.options if option.name in ("x", "y"))
-    return table, columns | {x: (table.names[0],), y: (table.names[1],)}
+    return table, columns | {X: (table.names[0],), Y: (table.names[1],)}

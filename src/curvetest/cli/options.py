@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 class Option:
     """`name` is the library's keyword. An option with a `role` names a column; `parse=bool` makes a switch.
 
-    A `negated` switch turns off what the library has on by default.
+    A `negated` switch turns off what the library has on by default. An option that takes `several` columns
+    gives the library one, which the command makes of them.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Option:
     role: "Role | None" = None
     repeated: bool = False
     negated: bool = False
+    several: bool = False
 
     @property
     def flag(self) -> str:
@@ -37,16 +39,22 @@ def column(name: str, role: "Role", help: str, repeated: bool = False) -> Option
     return Option(name, f"{help} May be repeated." if repeated else help, "COLUMN", role=role, repeated=repeated)
 
 
+def columns(name: str, role: "Role", help: str) -> Option:
+    return Option(name, help, "COLUMN", role=role, several=True)
+
+
 GROUP = column("group", "labels", "The groups to compare.", repeated=True)
 REFERENCE = Option("reference", "The group that the others are compared with.", "LABEL")
-EXPOSURE = column("exposure", "numbers", "The time, area or population behind each count.")
+EXPOSURE = columns("exposure", "numbers", "The time, area or population behind each count.")
 SUBJECT = column("subject", "labels", "The unit that is measured repeatedly.", repeated=True)
 DESIGN = (
     column("cluster", "labels", "The unit above the subjects or the rows, such as a cage.", repeated=True),
     column("adjust", "either", "A covariate to allow for. Numbers are continuous.", repeated=True),
     column("categorical", "labels", "A covariate whose numbers are labels.", repeated=True),
 )
-CENSORED = column("censored", "either", "True where y is a detection limit, or < and >. Cells such as <0.25 need none.")
+CENSORED = columns(
+    "censored", "either", "True where y is a detection limit, or < and >. Cells such as <0.25 need none."
+)
 WITHIN = Option("within", "Use only this part of x, such as -5:5 or 1990-01-01:1999-12-31.", "LOW:HIGH", values.stretch)
 PERIOD = Option(
     "period",
@@ -64,17 +72,16 @@ NOISE = (
     Option("independent", "Every row is its own unit, so the noise is not correlated along x.", parse=bool),
     Option("robust", "Every row keeps its full weight. By default outliers lose theirs.", parse=bool, negated=True),
 )
-XY = (
-    column("x", "axis", "The axis: numbers, dates or times."),
-    column("y", "numbers", "The measurements."),
-)
+X = columns("x", "axis", "The axis: numbers, dates or times. Repeat it for a year, month, day, hour and minute.")
+Y = columns("y", "numbers", "The measurements. Repeat it, or give FIRST:LAST, for a column per group or replicate.")
+XY = (X, Y)
 CURVE = (
     *XY,
     SUBJECT,
     *DESIGN,
     CENSORED,
-    column("error", "numbers", "Known standard errors of y."),
-    column("trials", "numbers", "For --family binomial: the number of trials behind each count."),
+    columns("error", "numbers", "Known standard errors of y."),
+    columns("trials", "numbers", "For --family binomial: the number of trials behind each count."),
     EXPOSURE,
     Option("family", "Measurements (the default), counts or successes.", choices=("gaussian", "poisson", "binomial")),
     Option("scale", "With log, effects are ratios and percent change.", choices=("linear", "log")),
@@ -94,7 +101,7 @@ READING = (
     Option("separator", "What divides the columns: a character, tab or space.", "MARK", values.separator),
     Option("encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
 )
-BY = column("by", "labels", "Test each series that this column names.", repeated=True)
+BY = column("by", "labels", "Test each series that this column names. '--by column' tests each of --y.", repeated=True)
 WIDE = (
     Option("wide", "Test each row, with x read from headers such as CT18, CT20.", parse=bool),
     Option("columns", "For --wide: the columns that hold the values.", "FIRST:LAST", values.name_pair),

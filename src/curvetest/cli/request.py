@@ -36,6 +36,11 @@ class Request:
             if option in self.given:
                 raise InputError(f"{option.flag} {why}")
 
+    def refuse_several(self, mode: str) -> None:
+        """Raise if an option that can join several columns of a table was given more than once."""
+        several = [option for option, value in self.given.items() if option.several and not isinstance(value, str)]
+        self.refuse(several, f"may be given only once with {mode}")
+
     def test(self) -> Callable[..., Any]:
         """The library's function, once it is known to take the options given and to lack none."""
         method = self.get("method", "default")
@@ -46,6 +51,8 @@ class Request:
             taker = "the default method" if method == "default" else f"--method {method}"
             raise InputError(f"{taker} of {self.question.command} does not take {' or '.join(refused)}")
         implied = {name for option, names in _IMPLIED.items() if self.get(option) for name in names}
+        if not isinstance(y := self.get("y", ""), str) or ":" in y:  # its columns may be the groups
+            implied.add("group")
         required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty} - implied
         options = self.question.test_options
         if lacking := [option.flag for option in options if option.name in required and option not in self.given]:

@@ -1,11 +1,10 @@
-"""Text files and spreadsheets as rows of text cells, before anything is known of their meaning."""
+"""Rows of text cells, before anything is known of their meaning, and a text file as such rows."""
 
 import csv
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +13,21 @@ import pyarrow.compute as pc
 from curvetest.arrays import Bools, Ints
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
+from curvetest.files.separator import find_separator
 
-_ROWS = pa.large_list(pa.large_string())
+ROWS = pa.large_list(pa.large_string())
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # given a free choice, the detector reads "µg/L" as Big5
-_SEPARATORS = ",;\t| "
 _SAMPLE_LINES = 60
-_SAMPLE_CHARACTERS = 20_000
 _CHUNK_ROWS = 20_000
+
+
+class Merge(NamedTuple):
+    """A sheet's merged cells: their first and last line, and the indices of their first and last column."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,15 @@ class Grid:
     """Rows of any length, as an Arrow array of lists, with the line of the file on which each starts.
 
     `separator` is " " for any white space and "" for a spreadsheet. `comments` holds the lines that start with #.
+    `example` is a line of data as it was written, with its quotation marks.
     """
 
     rows: Any
     lines: Ints
     separator: str = ""
     comments: tuple[tuple[int, str], ...] = ()
+    merges: tuple[Merge, ...] = ()
+    example: str = ""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -68,7 +78,7 @@ def text_grid(content: bytes, conventions: Conventions) -> Grid:
     lines = _lines(content, conventions.encoding)
     blank, comment = (flags(pc.match_substring_regex(lines, pattern)).copy() for pattern in (r"^\s*$", r"^ *#"))
     sample = lines.take(np.flatnonzero(~blank & ~comment)[:_SAMPLE_LINES]).to_pylist()
-    separator = conventions.separator or _separator(sample)
+    separator = conventions.separator or find_separator(sample)
     if separator != " " and sample and comment.any():
         # "#12,0.5,3" is a row whose label starts with #, and "#N/A,3" one that lacks a value.
         marked = lines.filter(comment)
@@ -78,7 +88,8 @@ def text_grid(content: bytes, conventions: Conventions) -> Grid:
     used = ~blank & ~comment
     lines = lines.filter(used)
     pa.default_memory_pool().release_unused()  # or each copy of the text would add to the peak
-    return replace(split(lines, np.flatnonzero(used) + 1, separator), comments=comments).without_empty_rows()
+    grid, example = split(lines, np.flatnonzero(used) + 1, separator), sample[len(sample) // 2] if sample else ""
+    return replace(grid, comments=comments, example=example).without_empty_rows()
 
 
 def split(lines: Any, numbers: Ints, separator: str) -> Grid:
@@ -89,28 +100,6 @@ def split(lines: Any, numbers: Ints, separator: str) -> Grid:
         return _split_quoted(lines, numbers, separator)
     rows = pc.ascii_split_whitespace(lines) if separator == " " else pc.split_pattern(lines, separator)
     return Grid(rows, numbers, separator)
-
-
-def sheet_grids(content: bytes, sheet: str | None) -> tuple[list[str], Iterator[tuple[str, Grid]]]:
-    """The names of a workbook's visible sheets, and the cells of the one asked for or else of each in turn."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    except CalamineError as error:
-        raise InputError(f"the file is not a workbook that can be read: {error}") from error
-    visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
-
-    def grids() -> Iterator[tuple[str, Grid]]:
-        for name in visible if sheet is None else [_sheet_name(sheet, book.sheet_names)]:
-            try:
-                values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            except CalamineError as error:
-                raise InputError(f"sheet {name!r} cannot be read: {error}") from error
-            rows = pa.array(([_cell_text(value) for value in row] for row in values), _ROWS)
-            yield name, Grid(rows, np.arange(1, len(rows) + 1)).without_empty_rows()
-
-    return visible, grids()
 
 
 def _lines(content: bytes, encoding: str | None) -> Any:
@@ -127,21 +116,11 @@ def _lines(content: bytes, encoding: str | None) -> Any:
         except (LookupError, UnicodeError) as error:
             raise InputError(f"the file cannot be read with --encoding {encoding}: {error}") from error
     if "\0" in text:
-        raise InputError("the file is not text, a workbook or Parquet; if it is text, name its --encoding")
+        raise InputError(
+            "the file is not text, a workbook, Parquet, or of Stata, SPSS or SAS; if it is text, name its --encoding"
+        )
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return pc.split_pattern(pa.array([text], pa.large_string()), "\n").values
-
-
-def _separator(lines: list[str]) -> str:
-    from clevercsv import Detector
-
-    # Columns padded with spaces show their pattern only once each run of spaces counts as one.
-    sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in lines)
-    end = sample.find("\n", _SAMPLE_CHARACTERS)
-    dialect = Detector().detect(sample[:end] if end > 0 else sample, delimiters=_SEPARATORS) if lines else None
-    if lines and dialect is None:
-        raise InputError("cannot tell what separates the columns; name it with --separator")
-    return (dialect and dialect.delimiter) or " "
 
 
 def _split_quoted(lines: Any, numbers: Ints, separator: str) -> Grid:
@@ -157,7 +136,7 @@ def _split_quoted(lines: Any, numbers: Ints, separator: str) -> Grid:
 
     parts, stream = [], rows()
     try:
-        while len(part := pa.array(islice(stream, _CHUNK_ROWS), _ROWS)):
+        while len(part := pa.array(islice(stream, _CHUNK_ROWS), ROWS)):
             parts.append(part)
         last = starts[-2]
     except csv.Error:
@@ -165,16 +144,3 @@ def _split_quoted(lines: Any, numbers: Ints, separator: str) -> Grid:
     if last != len(lines):
         raise InputError(f"line {numbers[last]}: a quotation mark is opened and never closed")
     return Grid(pa.concat_arrays(parts)[:-1], numbers[starts[:-2]], separator)
-
-
-def _sheet_name(wanted: str, names: list[str]) -> str:
-    for name in names:
-        if name.strip().casefold() == wanted.strip().casefold():
-            return name
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise InputError(f"there is no sheet {wanted!r}; the workbook has {', '.join(map(repr, names))}")
-
-
-def _cell_text(value: Any) -> str:
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -44,6 +44,8 @@ class Table:
         What was skipped or decided in reading, in sentences. It grows as columns are read.
     row_names
         The columns that would name the rows, if any do: the first, or the index that pandas stored.
+    value_labels
+        For a column's name, the word that Stata or SPSS shows for each of its codes.
     """
 
     headers: list[str]
@@ -54,6 +56,7 @@ class Table:
     decimal_mark: str | None = "."
     notes: list[str] = field(default_factory=list)
     row_names: tuple[int, ...] = (0,)
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:

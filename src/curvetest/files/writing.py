@@ -36,7 +36,10 @@ def write_table(table: pd.DataFrame, path: str) -> None:
 
 def write_grid(grid: Any, path: str) -> None:
     with whole_file(path) as scratch:
-        grid.to_netcdf(scratch, engine="netcdf4")
+        try:
+            grid.to_netcdf(scratch, engine="netcdf4")
+        except (RuntimeError, PermissionError) as error:  # HDF5 reports a full disk as either
+            raise OSError(f"the disk may be full, or the folder read-only ({error})") from error
 
 
 def _inert(column: Any) -> Any:
