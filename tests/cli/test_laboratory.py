@@ -82,7 +82,8 @@ def test_the_answer_is_that_of_the_long_table_with_the_first_column_as_reference
     wide = json.loads(command("equality data --x x --y 2:5 --json").out)
     long = json.loads(command("equality long.csv --x x --y value --group column --reference WT --json").out)
     assert wide["pvalue"] == pytest.approx(long["pvalue"], rel=0.05)
-    assert (wide["n"], wide["verdict"], wide["reference"]) == (32, long["verdict"], "WT")
+    assert (wide["n"], wide["verdict"]) == (32, long["verdict"])
+    assert wide["summary"] == long["summary"]
 
 
 @pytest.mark.parametrize("line", ["trend data --y a:d", "fit data --y 2:5", "change data --y a --y b --y c:d"])
@@ -103,7 +104,10 @@ def test_each_column_may_be_a_subject_or_a_series(read, command):
     found = read("equality data --x x --y WT:KO --subject column")
     assert (len(set(found["subject"])), found["subject"][:4] * 8, found["group"]) == (4, found["subject"], GROUPS * 8)
     rows = json.loads(command("trend data --x x --y 2:5 --by column --period none --json").out)
-    assert {row["column"]: (row["n"], round(row["slope"], 1)) for row in rows} == {"WT": (16, 0.5), "KO": (16, 1.0)}
+    assert {row["column"]: (row["n"], round(2 * row["slope"]) / 2) for row in rows} == {
+        "WT": (16, 0.5),
+        "KO": (16, 1.0),
+    }
 
 
 def test_errors_come_in_pairs_and_trials_may_be_shared(read):

@@ -60,7 +60,7 @@ def start_of_results(grid: Grid, start: int) -> int:
             labels = [_label(other)[1] for other in block if not is_text(other, valued)]
             is_plain = all(map(STATISTIC.fullmatch, labels)) and any(re.match(_TOTAL, cell, re.I) for cell in labels)
             is_apart = after_gap[at] and all(map(_RESULT.fullmatch, labels))
-            is_block = (is_plain or is_apart) and _is_alone(grid.part(slice(at + 1)), start, index, label)
+            is_block = (is_plain or is_apart) and _is_alone(grid, start, index, label)
         if is_block:
             return at
     return len(grid)

@@ -4,9 +4,11 @@ import re
 from itertools import groupby
 
 from curvetest.errors import InputError
+from curvetest.files.spelling import is_value
 
 _MARKS = "\t;|,"
 _SAMPLE_CHARACTERS = 20_000
+_SPACED_NUMBERS = re.compile(r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+ *")  # where any comma is a decimal mark
 _NUMBER_WITH_COMMAS = re.compile(r"(?<!\S)[-+]?[\d.]+(,\d{3})*,\d+([eE][-+]?\d+)?(?!\S)")
 
 
@@ -14,7 +16,7 @@ def find_separator(lines: list[str]) -> str:
     """From the file's first lines. " " stands for any white space."""
     from clevercsv import Detector
 
-    if not lines:
+    if all(_SPACED_NUMBERS.fullmatch(line) for line in lines):
         return " "
     # Columns padded with spaces show their pattern only once each run of spaces counts as one.
     sample = "\n".join(" ".join(filter(None, line.split(" "))) for line in lines)
@@ -35,6 +37,9 @@ def _divides(mark: str, lines: list[str]) -> bool:
     """Whether most lines have the mark equally often, the header among them, and not just inside numbers."""
     runs = [list(run) for _, run in groupby(range(len(lines)), lambda index: lines[index].count(mark))]
     run = max(runs, key=len)
-    has_other_header = run[0] > 0 and len(lines[run[0] - 1].split()) - len(lines[run[0]].split()) in (0, -1)
+    first, above = lines[run[0]], lines[run[0] - 1] if run[0] else ""
+    has_other_header = any(map(is_value, first.split(mark) + first.split())) and len(above.split()) == len(
+        first.split()
+    )
     is_outside_numbers = any(mark in _NUMBER_WITH_COMMAS.sub("", lines[index]) for index in run)
     return 2 * len(run) > len(lines) and is_outside_numbers and not has_other_header

@@ -40,12 +40,12 @@ def read_variables(path: Path, x: str, wanted: Collection[str], notes: list[str]
             raise InputError(f"there is no variable {name!r}; the file has {', '.join(map(repr, known[:20]))}")
     used = {name: file.variables[name] for name in wanted if name in file.variables}
     axes = {name for own in used.values() for name in (*own.dimensions, *getattr(own, "coordinates", "").split())}
-    data = xr.open_dataset(
-        xr.backends.NetCDF4DataStore(file),  # type: ignore[no-untyped-call]
-        drop_variables=[name for name in file.variables if name not in used and name not in axes],
-        decode_times=False,
-        decode_timedelta=False,
-    )
+    # Only these are shown to xarray, which would stop at the first variable that it cannot make sense of.
+    store: Any = xr.backends.NetCDF4DataStore(file)  # type: ignore[no-untyped-call]
+    raw = {name: store.open_store_variable(name, own) for name, own in file.variables.items() if name in {*used, *axes}}
+    data = xr.decode_cf(xr.Dataset(raw), decode_times=False, decode_timedelta=False)
+    if lacking := [name for name in wanted if name not in data.variables and name not in data.dims]:
+        raise InputError(f"none of the variables that were named lies along {lacking[0]!r}")
     for name, variable in used.items():
         if data[name].dtype.kind in "fiu" and not _has_unpacked_range(variable):
             data[name] = _masked(data[name].variable, variable)
