@@ -100,7 +100,7 @@ def test_so_do_comparisons_whose_groups_are_in_the_rows(read):
 
 
 def test_each_column_may_be_a_subject_or_a_series(read, command):
-    write("x,WT,WT,KO,KO")
+    write("x,WT,,KO,", merged=["B1:C1", "D1:E1"])
     found = read("equality data --x x --y WT:KO --subject column")
     assert (len(set(found["subject"])), found["subject"][:4] * 8, found["group"]) == (4, found["subject"], GROUPS * 8)
     rows = json.loads(command("trend data --x x --y 2:5 --by column --period none --json").out)
@@ -130,6 +130,13 @@ def test_one_unnamed_column_is_reported_and_an_empty_one_skipped(read):
     assert (found["y"], "--y 2:3" in found["notes"]) == (Y[:, 0].tolist(), True)
     write("x,a,,b", rows=[[x, a, "", b] for x, a, b, *_ in ROWS])
     assert read("equality data --x x --y a:b")["group"] == ["a", "b"] * 8
+
+
+def test_units_and_remarks_change_no_name_and_cost_no_row(read):
+    write("x,,10 min,20 min,Control", "min,,N,N,N")
+    assert len(read("equality data --x x --y 3:5")["y"]) == 24
+    write("x,a,b,c,d,Done by AB", merged=["F1:F5"])
+    assert read("trend data --x x --y a:d")["y"] == Y.ravel().tolist()
 
 
 def test_a_colon_in_a_name_is_no_range(read):
@@ -200,6 +207,14 @@ def test_a_date_may_stand_in_several_columns(read, header, cells, expected):
 def test_parts_that_make_no_date_are_refused(command, header, cells, message):
     write(f"{header},y", rows=[[cells, 1], [cells, 2]])
     assert message in command(f"trend data --y y --x {header.replace(',', ' --x ')}").err
+
+
+def test_stored_dates_and_times_are_joined_too(read, command):
+    days, hours = pd.date_range("2020-02-03", periods=2), pd.to_timedelta(["14h", "90min"])
+    pd.DataFrame({"d": days, "t": hours, "h": [14, 1.0], "e": days, "y": [1, 2]}).to_parquet("data")
+    assert read("trend data --y y --x d --x t")["x"] == (days + hours).tolist()
+    assert read("trend data --y y --x d --x h")["x"] == (days + hours.floor("h")).tolist()
+    assert "'e' holds dates or times, not the hour" in command("trend data --y y --x d --x e").err
 
 
 def test_a_labelled_event_is_read_by_its_code_or_its_word(read):

@@ -105,6 +105,12 @@ def test_merged_cells_fill_their_rows_and_a_merged_title_is_no_header(table_of):
     assert "merged" in table.notes[-1]
 
 
+def test_a_table_keeps_its_place_in_the_sheet(table_of):
+    rows = [[], [], [None, None, "x", "y"], [None, None, 7, 1], [None, None, None, 2], [], [None, None, 8, 3]]
+    table = table_of(workbook(rows, ["C4:C5", "H4:H9"]), ["x"])
+    assert (column(table, "3"), table.lines.tolist()) == ([7, 7, 8], [4, 5, 7])
+
+
 def test_durations_in_a_workbook_run_past_a_day(table_of):
     spans = [dt.timedelta(hours=hours, seconds=30.5) for hours in (0, 23, 24, 100)]
     assert column(table_of(workbook([["x", "y"], *([span, 1] for span in spans)])), "x") == spans

@@ -13,7 +13,7 @@ from curvetest.cli.matrix import chosen_rows, citing_samples, sized
 from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY, X, Y
 from curvetest.cli.outputs import tell
 from curvetest.cli.request import Request
-from curvetest.cli.several import with_one_x, with_one_y
+from curvetest.cli.several import EACH_COLUMN, with_one_x, with_one_y
 from curvetest.cli.sheet import read_with_sheet
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
@@ -150,7 +150,8 @@ def _open_table(request: Request) -> tuple[Table, Columns]:
     conventions = _conventions(request)
     columns = named_columns(request)
     if (months := request.get("stack")) is None:
-        return read_table(request.source, [name for names in columns.values() for name in names], conventions), columns
+        wanted = [name for names in columns.values() for name in names if name != EACH_COLUMN]
+        return read_table(request.source, wanted, conventions), columns
 
     request.refuse_several("--stack")
     year = request.get("x", "1")

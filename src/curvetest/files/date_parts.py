@@ -14,6 +14,7 @@ from curvetest.arrays import Floats
 from curvetest.errors import InputError, RowError
 from curvetest.files.spelling import MISSING, MONTH_NUMBERS, name_key
 from curvetest.files.table import Table, as_text
+from curvetest.present.text import listing
 
 # The least and the greatest value of each part, and its length in seconds. Loggers write midnight as hour 24.
 _PARTS = {
@@ -57,7 +58,12 @@ def join_date(table: Table, indices: Sequence[int]) -> Table:
 
 def whole_numbers(table: Table, index: int, part: str, least: int, most: int) -> Floats:
     """A column that holds one part of a date, with NaN for the missing."""
-    values = (_with_month_numbers(table, index) if part == "month" else table).read(index, "numbers").to_numpy()
+    column = (_with_month_numbers(table, index) if part == "month" else table).read(index, "numbers")
+    if part == "year" and column.dtype.kind == "M":  # as Stata stores years
+        column = column.dt.year
+    if column.dtype.kind not in "fi":
+        raise InputError(f"column {table.names[index]!r} holds dates or times, not the {part} as a number; see --x")
+    values = column.to_numpy(float)
     if (bad := ((values % 1 > 0) & (part != "second")) | (values < least) | (values > most)).any():
         with table.citing_lines():
             article = "an" if part == "hour" else "a"
@@ -80,10 +86,9 @@ def _dates(table: Table, indices: Sequence[int]) -> NDArray[np.datetime64]:
     values = {}
     for part, index in zip(parts, columns, strict=False):
         _check_header(table.headers[index], part)
-        is_stored_year = part == "year" and first.dtype.kind == "M"  # as Stata's yearly dates are
-        values[part] = (
-            first.dt.year.to_numpy(float) if is_stored_year else whole_numbers(table, index, part, *_PARTS[part][:2])
-        )
+        values[part] = whole_numbers(table, index, part, *_PARTS[part][:2])
+    roles = zip(indices, ["date"] * is_dated + parts, strict=False)
+    table.notes.append(f"Read {listing([f'{table.names[index]!r} as the {role}' for index, role in roles])}.")
     if is_dated:
         dates = first.to_numpy("datetime64[us]")
     else:
@@ -118,11 +123,9 @@ def _with_month_numbers(table: Table, index: int) -> Table:
 def _text(table: Table, index: int) -> Any:
     """A stored date without its midnight, a stored duration as a clock shows it, and null for the missing."""
     cells = table.column(index)
-    if pa.types.is_timestamp(cells.values.type):
-        cells = cells.holding(cells.values.cast(pa.date32(), safe=False))
-    elif pa.types.is_duration(cells.values.type):
+    if pa.types.is_duration(cells.values.type):
         cells = cells.holding(cells.values.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.time64("us")))
-    text = pc.replace_substring_regex(as_text(cells), "^(.+)[ T]00:00:00$", r"\1")
+    text = pc.replace_substring_regex(as_text(cells), r"^(.+)[ T]00:00:00(\.0*)?$", r"\1")
     return cells.holding(text).without_missing(MISSING).values
 
 

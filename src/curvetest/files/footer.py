@@ -11,7 +11,9 @@ from curvetest.files.spelling import is_value, is_word
 
 _TOTAL = r"(grand )?totals?|sum|means?|average|avg|median"
 _SPREAD = r"s\.?d|s\.?e\.?m?|std|st(an)?d?(ard)?\W*(dev(iation)?|err(or)?)|variance|%? ?(cv|rsd)"
-STATISTIC = re.compile(rf"({_TOTAL}|{_SPREAD}|n|count|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
+MEAN_OR_SPREAD = re.compile(rf"({_TOTAL}|{_SPREAD})\W*", re.IGNORECASE)
+# These others are as often units, or names.
+STATISTIC = re.compile(rf"{MEAN_OR_SPREAD.pattern}|(n|count|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
 _FITTED = r"slope|intercept|r\^?[2²]|r.squared?|[eil][cd]50|auc|half.life|p.value|[vk]max|km|hill ?slope"
 _HEADING = r"results?|summary|statistics|fit(ted)?|regression|parameters?"
 _RESULT = re.compile(rf"{STATISTIC.pattern}|(.*[\W_])?({_TOTAL}|{_SPREAD}|{_FITTED}|{_HEADING})([\W_].*)?", re.I)

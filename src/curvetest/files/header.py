@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow as pa
 
-from curvetest.files.footer import STATISTIC
+from curvetest.files.footer import MEAN_OR_SPREAD, STATISTIC
 from curvetest.files.grid import Grid, split
 from curvetest.files.rows import Row, is_data, pick
 from curvetest.files.spelling import is_value, is_word, name_key
@@ -28,20 +28,24 @@ def find_header(
         return known[0]
     width = np.median([sum(map(bool, row)) for row in head[first_data:]])
     ranked = []
-    for index, row in enumerate(head[: None if keys else first_data + 1]):
+    for index, row in enumerate(head[: first_data + 1]):
         hits, filled = len(_hits(row, keys)), sum(map(bool, row))
-        cells = pick(row, valued) if index <= first_data else []
+        cells = pick(row, valued)
         wordy = sum(map(is_word, cells)) > sum(map(is_value, cells)) or not valued
-        # An instrument's settings can pass for data, so two names mark a header even below such rows.
-        if hits > 1 or (index <= first_data and (hits or (wordy and 2 * filled > width))):
+        if hits or (wordy and 2 * filled > width):
             ranked.append((hits, min(filled, len(head[first_data])), -index))
+    # An instrument's settings can pass for data, so a row further down wins if it has more of the names.
+    seen = set().union(*(_hits(row, keys) for row in head[: first_data + 1]))
+    for index in range(first_data + 1, len(head) if seen < keys else 0):
+        if len(found := _hits(head[index], keys)) > 1 and found > seen:
+            return index
     if not ranked:
         return first_data if headed else None
     best = -max(ranked)[2]
     return best - 1 if best and _hits(head[best - 1], keys) - _hits(head[best], keys) else best
 
 
-def header_names(grid: Grid, header: int, keys: set[str]) -> tuple[Row, int]:
+def header_names(grid: Grid, header: int, valued: list[int], keys: set[str]) -> tuple[Row, int]:
     """The columns' names, and the index of the first row below the header, which may take two rows or more."""
     names, *below = grid.texts(slice(header, header + 2))
     line, end = grid.lines[header], header + 1
@@ -49,12 +53,14 @@ def header_names(grid: Grid, header: int, keys: set[str]) -> tuple[Row, int]:
         if merge.top <= line <= merge.bottom:
             for index in range(merge.left, min(merge.right + 1, len(names))):
                 names[index] = names[merge.left]
-            end = max(end, int(np.searchsorted(grid.lines, merge.bottom, "right")))
+            if merge.left in valued:  # and not a remark beside the table
+                end = max(end, int(np.searchsorted(grid.lines, merge.bottom, "right")))
     lower, lacking = below[0] if below else [], keys - _hits(names, keys)
     if _hits(lower, lacking):
         names = [own if name_key(own) in lacking else name for name, own in zip_longest(names, lower, fillvalue="")]
         end = max(end, header + 2)
-    return _with_statistics(names, lower) if end > header + 1 or not any(map(is_value, lower)) else names, end
+    has_statistics = any(map(MEAN_OR_SPREAD.fullmatch, lower)) and (end > header + 1 or not any(map(is_value, lower)))
+    return _with_statistics(names, lower) if has_statistics else names, end
 
 
 def commented_names(grid: Grid, body: Grid) -> Row:

@@ -74,7 +74,7 @@ def _top(
         header = find_header(head, valued, keys, conventions.wide, is_header)
     else:
         header = _row_at(grid, conventions.header)
-    names, start = ([], 0) if header is None else header_names(grid, header, keys)
+    names, start = ([], 0) if header is None else header_names(grid, header, valued, keys)
     while start < len(head) and is_text(head[start], valued):
         start += 1
     return header, names, start, valued

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from curvetest.errors import InputError
-from curvetest.files.footer import STATISTIC
+from curvetest.files.footer import MEAN_OR_SPREAD
 from curvetest.files.spans import find_span, is_range
 from curvetest.files.spelling import MISSING
 from curvetest.files.table import Table, as_text
@@ -57,7 +57,7 @@ def _followers(table: Table, headings: list[str], span: list[int]) -> list[int]:
 
 def _refuse_statistics(table: Table, span: list[int], text: str) -> None:
     """A mean or an SD beside the replicates must not be taken for one more."""
-    kinds = {index: STATISTIC.fullmatch(re.split(r"[\s_]", table.headers[index])[-1]) for index in span}
+    kinds = {index: MEAN_OR_SPREAD.fullmatch(re.split(r"[\s_]", table.headers[index])[-1]) for index in span}
     if len({kind and kind[0].casefold() for kind in kinds.values()}) > 1:
         name = next(table.names[index] for index, kind in kinds.items() if kind)
         raise InputError(

@@ -7,6 +7,8 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+import pyarrow as pa
+
 from curvetest.errors import InputError
 
 MOST_BYTES = 2 * 10**9
@@ -37,9 +39,10 @@ def check_size(size: int, advice: str) -> None:
 
 def _gunzipped(content: bytes) -> bytes:
     # The size that gzip records wraps at 4 GB. A pass that keeps nothing measures it in little memory.
-    with gzip.open(io.BytesIO(content)) as stream:
-        while stream.read(_BLOCK_BYTES):
-            check_size(stream.tell(), "if that is right, unpack it first")
+    size = 0
+    with pa.input_stream(pa.py_buffer(content), "gzip") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            check_size(size := size + len(block), "if that is right, unpack it first")
     return gzip.decompress(content)
 
 

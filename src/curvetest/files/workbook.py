@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,14 +44,31 @@ def _grid(book: Any, name: str) -> Grid:
         merges = [Merge(top + 1, bottom + 1, left, right) for (top, left), (bottom, right) in sheet.merged_cell_ranges]
     except MergedCellsNotSupported:  # in OpenDocument
         sheet, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
-    values = sheet.to_python(skip_empty_area=False)
-    merges = [merge for merge in merges if merge.top <= len(values) and merge.left < len(values[0])]
-    # Only downwards: a title that was merged across the table would otherwise pass for its header.
+    lines: list[int] = []
+
+    def texts() -> Iterator[list[str]]:
+        for line, row in enumerate(_filled_down(sheet, merges), 1):
+            if row.count("") < len(row):  # one stray cell far below leaves a million empty rows
+                lines.append(line)
+                yield list(map(_cell_text, row))
+
+    rows = pa.array(texts(), ROWS)
+    return Grid(rows, np.array(lines, int), merges=tuple(merges)).without_empty_rows()
+
+
+def _filled_down(sheet: Any, merges: list[Merge]) -> Iterator[list[Any]]:
+    """The rows from A1 on. Merged cells are not filled across, or a title would pass for the header."""
+    continued = defaultdict(list)
     for merge in merges:
-        for row in values[merge.top : merge.bottom]:
-            row[merge.left] = values[merge.top - 1][merge.left]
-    rows = pa.array(([_cell_text(value) for value in row] for row in values), ROWS)
-    return Grid(rows, np.arange(1, len(rows) + 1), merges=tuple(merges)).without_empty_rows()
+        for line in range(merge.top + 1, min(merge.bottom, sheet.total_height + 1) + 1):
+            continued[line].append(merge.left)
+    above: list[Any] = []
+    margin = [""] * (sheet.start or (0, 0))[1]  # calamine leaves out the empty columns on the left
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        row = margin + cells
+        for index in continued.get(line, ()):
+            row[index : index + 1] = above[index : index + 1]
+        yield (above := row)
 
 
 def _sheet_name(wanted: str, names: list[str]) -> str:
