@@ -85,6 +85,7 @@ def test_decimal_commas_between_spaces_do_not_divide_cells(table_of, header, las
         TABLE + "\nResults\n" + "".join(f"term {name},1.5\n" for name in "abcdefghijklmn"),
         NAMED + "Mean,5.2,3.4\nSD,6,2.4\nN,6,6\n",
         NAMED + "\nMean of a,1,1.4\nMean of b,9.3,5.4\n",
+        NAMED + "\nSummary\nMean,5.2,3.4\nSlope,,0.4\n",
         NAMED + ",Mean,3.4\n,SD,2.4\n",
         NAMED + "\nsite,mean,sd\na,1.4,0.9\nb,5.4,1.4\n",
     ],
@@ -97,7 +98,13 @@ def test_a_block_of_results_is_left_out_and_reported(table_of, text, wanted):
 
 
 @pytest.mark.parametrize(
-    "rest", ["Mean,3.4\n32,7\n64,8\n", "\nTreated\n0,1\n1,2\n", "\nResults of day 2\nx,y\n0,1\n1,2\n"]
+    "rest",
+    [
+        "Mean,3.4\n32,7\n64,8\n",
+        "\nTreated\n0,1\n1,2\n",
+        "\nTreated (mean of 3)\n0,1\n1,2\n",
+        "\nResults of day 2\nx,y\n0,1\n1,2\n",
+    ],
 )
 def test_more_data_are_not_taken_for_results(table_of, rest):
     with pytest.raises(InputError, match="is not a number"):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from curvetest.files.grid import Grid, flags
-from curvetest.files.rows import Row, is_text, pick, value_columns
+from curvetest.files.rows import Row, is_data, is_text, pick, value_columns
 from curvetest.files.spelling import is_value, is_word
 
 _TOTAL = r"(grand )?totals?|sum|means?|average|avg|median"
@@ -50,12 +50,14 @@ def start_of_results(grid: Grid, start: int) -> int:
         opening = [label, *(_words(tail[place : place + 2]) if after_gap[at] and _is_heading(row) else [])]
         if not any(cell not in above and _RESULT.fullmatch(cell) for cell in opening):
             continue
-        valued = value_columns(grid.texts(slice(start, min(at, start + _TYPICAL_ROWS))))
-        block = tail[place:]
+        block, valued = tail[place:], value_columns(grid.texts(slice(start, min(at, start + _TYPICAL_ROWS))))
         if not valued:
             continue
         if after_gap[at] and _is_heading(row):
-            is_block = not any(_repeats(other, above) for other in block)
+            # Under a mere title, such as "Results of day 2", rows in the table's shape may well continue it.
+            has_header = any(_is_heading(other) and sum(map(bool, other)) > 1 for other in block)
+            continues = any(is_data(other, valued) and other[0] and not _RESULT.fullmatch(other[0]) for other in block)
+            is_block = (has_header or not continues) and not any(_repeats(other, above) for other in block)
         elif valued[0] == 0:  # a word stands where the data have x
             is_block = not any(is_value(pick(other, [0])[0]) for other in block)
         else:  # among names, "Max" or "sd" may be a gene, and "Mean" a group

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from curvetest.errors import InputError
 from curvetest.files.footer import MEAN_OR_SPREAD
+from curvetest.files.samples import some
 from curvetest.files.spans import find_span, is_range
 from curvetest.files.spelling import MISSING
 from curvetest.files.table import Table, as_text
@@ -25,6 +26,8 @@ def measured_columns(table: Table, wanted: Sequence[str]) -> dict[int, str]:
         is_stem = not ranged and len({headings[index] for index in span}) > 1  # "Control" for "Control 1", "Control 2"
         # An empty column is a spacer, or a replicate that was not made.
         filled = [index for index in span if len(span) == 1 or _is_filled(table, index)] or span[:1]
+        if empty := [table.names[index] for index in span if index not in filled and table.headers[index]]:
+            table.notes.append(f"Left out {some(empty)}, with no values.")
         chosen |= {index: text if is_stem else headings[index] for index in filled}
     if (after := max(chosen) + 1) < len(headings) and table.headers[after - 1] and _is_unnamed_numbers(table, after):
         table.notes.append(

@@ -38,8 +38,7 @@ def _divides(mark: str, lines: list[str]) -> bool:
     runs = [list(run) for _, run in groupby(range(len(lines)), lambda index: lines[index].count(mark))]
     run = max(runs, key=len)
     first, above = lines[run[0]], lines[run[0] - 1] if run[0] else ""
-    has_other_header = any(map(is_value, first.split(mark) + first.split())) and len(above.split()) == len(
-        first.split()
-    )
+    starts_with_data = any(map(is_value, first.split(mark) + first.split()))
+    has_other_header = starts_with_data and len(above.split()) == len(first.split())
     is_outside_numbers = any(mark in _NUMBER_WITH_COMMAS.sub("", lines[index]) for index in run)
     return 2 * len(run) > len(lines) and is_outside_numbers and not has_other_header

@@ -16,7 +16,7 @@ from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
 from curvetest.files.table import Role, Table, as_text
 
-Contents = tuple[pd.DataFrame, Mapping[str, Mapping[Any, str]]]
+Contents = tuple[pd.DataFrame, dict[str, dict[Any, str]]]
 # For each family of display formats: the seconds in its unit, and the day it counts from, or None for a duration.
 Clocks = Mapping[str, tuple[int, str | None]]
 

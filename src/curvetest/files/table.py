@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -56,7 +56,7 @@ class Table:
     decimal_mark: str | None = "."
     notes: list[str] = field(default_factory=list)
     row_names: tuple[int, ...] = (0,)
-    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
