@@ -75,6 +75,10 @@ NOISE = (
 X = columns("x", "axis", "The axis: numbers, dates or times. Repeat it for a year, month, day, hour and minute.")
 Y = columns("y", "numbers", "The measurements. Repeat it, or give FIRST:LAST, for a column per group or replicate.")
 XY = (X, Y)
+UNITS = (
+    Option("x_unit", "The name of x's unit, for estimates, sentences and axes.", "NAME"),
+    Option("y_unit", "The name of y's unit.", "NAME"),
+)
 CURVE = (
     *XY,
     SUBJECT,
@@ -87,6 +91,7 @@ CURVE = (
     Option("scale", "With log, effects are ratios and percent change.", choices=("linear", "log")),
     WITHIN,
     *NOISE,
+    *UNITS,
     ALPHA,
     RNG,
 )

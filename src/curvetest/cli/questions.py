@@ -17,6 +17,7 @@ from curvetest.cli.options import (
     RNG,
     SUBJECT,
     TOLERANCE,
+    UNITS,
     WITHIN,
     XY,
     Option,
@@ -67,6 +68,7 @@ _FOLLOW_UP = (
     column("strata", "labels", "Groups with a baseline hazard of their own.", repeated=True),
     column("subject", "labels", "The unit with recurrent or paired events, for robust variances.", repeated=True),
     Option("event_value", "The value of --event that marks an event.", "VALUE"),
+    Option("time_unit", "The name of the time's unit, for estimates, sentences and axes.", "NAME"),
 )
 
 QUESTIONS = (
@@ -148,6 +150,7 @@ QUESTIONS = (
             REFERENCE,
             WITHIN,
             *NOISE,
+            *UNITS,
             ALPHA,
             RNG,
         ),
