@@ -17,6 +17,7 @@ nan = np.nan
         (["1 234,5", "12\xa0000"], [1234.5, 12000]),
         (["1'234.5", "2"], [1234.5, 2]),
         (["1.250", "2.500"], [1.25, 2.5]),
+        (["700", "1.457", "1.200.000"], [700, 1457, 1200000]),
         (["12%", "7.5%", ""], [12, 7.5, nan]),
         (["TRUE", "false", "NA"], [1, 0, nan]),
         (["1", "", "NA", "n/a", "NaN", "null", ".", "-", "***", "#N/A", "#DIV/0!"], [1] + [nan] * 10),
@@ -34,6 +35,8 @@ def test_numbers(typed, cells, expected):
         (["1", "2", "lost"], "line 4: 'lost' is not a number", {"missing": ("lost",)}, [1, 2, nan]),
         (["1,250", "2,500"], "--decimal", {"decimal": ","}, [1.25, 2.5]),
         (["1,250", "750"], "--decimal", {"decimal": "."}, [1250, 750]),
+        (["700", "1.457", "12"], "line 3: '1.457' .* --decimal", {"decimal": ","}, [700, 1457, 12]),
+        (["1.125", "250"], "--decimal", {"decimal": "."}, [1.125, 250]),
         (["315", "-99.990", "400"], "line 3: .* --missing=-99.99 ", {"missing": ("-99.99",)}, [315, nan, 400]),
         (["0", "-9999", "190000"], "--missing=-9999 ", {"missing": ("-9999",)}, [0, nan, 190000]),
         (["1", "3", "999"], "--not-missing=999 ", {"not_missing": ("999",)}, [1, 3, 999]),
@@ -56,6 +59,7 @@ def test_mixed_spellings_are_refused(typed, cells):
 def test_other_columns_tell_thousands_from_decimals(table_of):
     assert table_of("x;y\n0,5;1.250\n1,5;750\n").read(1, "numbers").tolist() == [1250, 750]
     assert table_of("x;y\n0.5;1.250\n1.5;750\n").read(1, "numbers").tolist() == [1.25, 750]
+    assert table_of("x,y\n0.5,1.250\n1.5,750\n").read(1, "numbers").tolist() == [1.25, 750]
     with pytest.raises(InputError, match="--decimal"):
         table_of("x;y\n1;1.250\n2;750\n").read(1, "numbers")
 

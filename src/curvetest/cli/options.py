@@ -88,7 +88,7 @@ READING = (
     Option("missing", "A further spelling of 'no value', such as -99.99. May be repeated.", "TEXT", repeated=True),
     Option("not_missing", "A value that only looks like a missing one. May be repeated.", "TEXT", repeated=True),
     Option("sheet", "The workbook's sheet, by name or position.", "SHEET"),
-    Option("dates", "The order of day, month and year.", choices=("dmy", "mdy", "ymd", "none")),
+    Option("dates", "dmy, mdy or ymd, a format such as %d%b%Y, or none for numbers.", "FORMAT", values.date_spelling),
     Option("decimal", "The decimal mark.", "point|comma", values.decimal_mark),
     Option("header", "The line that holds the column names.", "LINE|none", values.header_line),
     Option("separator", "What divides the columns: a character, tab or space.", "MARK", values.separator),

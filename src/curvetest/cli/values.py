@@ -48,6 +48,12 @@ def separator(text: str) -> str:
     return mark
 
 
+def date_spelling(text: str) -> str:
+    if "%" not in text and text.lower() not in ("dmy", "mdy", "ymd", "none"):
+        raise ValueError(f"{text!r} is not 'dmy', 'mdy', 'ymd', 'none' or a strftime format such as %d/%m/%Y")
+    return text if "%" in text else text.lower()
+
+
 def decimal_mark(text: str) -> str:
     mark = {"point": ".", "comma": ","}.get(text.lower(), text)
     if mark not in (".", ","):

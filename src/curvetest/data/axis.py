@@ -7,16 +7,17 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from curvetest.arrays import Floats, keeps_step
 from curvetest.data.columns import Column, column, numbers
+from curvetest.data.offsets import split_offsets
 from curvetest.errors import InputError
 
 DAYS_PER_YEAR = 365.25
 _EPOCH = np.datetime64("1970-01-01", "us")
 _DAY = np.timedelta64(86_400_000_000, "us")
-_OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d(?::?\d\d)?)\s*$"
 _DAYS_IN = {
     name: days
     for names, days in [
@@ -130,8 +131,10 @@ def read_axis(source: Column) -> tuple[Axis, Floats]:
         elif content in ("timedelta", "timedelta64"):
             values = pd.to_timedelta(values)
         elif content == "string" and values.str.match(r"\s*\d{4}-\d\d").any():
-            values, bare = _iso_dates(source), values.str.replace(_OFFSET, r"\1", regex=True)
-            local = None if bare.equals(source.values) else _iso_dates(Column(source.name, bare))
+            bare, offsets = split_offsets(pa.array(values.astype(object), pa.large_string()))
+            values = _iso_dates(Column(source.name, bare.to_pandas()))
+            if not np.isnat(offsets).all():
+                values, local = values - pd.Series(offsets).fillna(pd.Timedelta(0)).to_numpy(), values
     if values.dtype.kind == "M":
         x = _days(values)
         zone = () if local is None else _zone(x, _days(local))

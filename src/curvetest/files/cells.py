@@ -6,21 +6,28 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from curvetest.arrays import Bools
 from curvetest.errors import RowError
 from curvetest.files.conventions import Conventions
 from curvetest.files.grid import flags
 
+Times = NDArray[Any]
+
 
 @dataclass(frozen=True)
 class Cells:
-    """An Arrow array with null for the missing. `note` takes a sentence on any choice made in reading it."""
+    """An Arrow array with null for the missing. `note` takes a sentence on any choice made in reading it.
+
+    `written` holds the cells as the file has them, for messages, once `values` spells them another way.
+    """
 
     name: str
     values: Any
     conventions: Conventions
     note: Callable[[str], None]
+    written: Any = None
 
     @property
     def present(self) -> Bools:
@@ -28,6 +35,9 @@ class Cells:
 
     def holding(self, values: Any) -> "Cells":
         return replace(self, values=values)
+
+    def respelled(self, values: Any) -> "Cells":
+        return replace(self, values=values, written=self.values if self.written is None else self.written)
 
     def match(self, pattern: str) -> Bools:
         return flags(pc.match_substring_regex(self.values, f"^(?:{pattern})$", ignore_case=True))
@@ -58,5 +68,5 @@ class Cells:
         """Raise for the first bad row, if there is one. In `problem`, {} stands for the cell."""
         if bad.any():
             row = int(bad.argmax())
-            cell = str(self.values[row].as_py())
+            cell = str((self.values if self.written is None else self.written)[row].as_py())
             raise RowError(self.name, row, problem.replace("{}", repr(cell[:60])))

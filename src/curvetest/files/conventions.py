@@ -12,8 +12,12 @@ class Conventions:
     separator: str | None = None
     header: int | None = None  # the line of the column names; 0 if there is none
     decimal: str | None = None
-    dates: str | None = None
+    dates: str | None = None  # an order such as "dmy", "none", or a strftime format
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     wide: bool = False
     row_names: bool = False  # with --samples: a header that is one cell short leaves the first column unnamed
+
+    @property
+    def date_format(self) -> str | None:
+        return self.dates if self.dates and "%" in self.dates else None

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from curvetest.arrays import Floats
 from curvetest.files.cells import Cells
+from curvetest.files.spelling import GAPS
 
-_GAPS = " \xa0\u202f\u2009'’"
 _TRUE, _FALSE = "true|yes", "false|no"
 _EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _WITH_UNIT = re.compile(r"([$€£] ?)?[-+]?[\d.,]*\d( ?(?:[%$€£]|[°µμA-Za-z][^\d\s]*))?")
@@ -22,18 +22,23 @@ _SENTINELS = np.concatenate([_MAGNITUDES, _MAGNITUDES.astype(np.float32)])
 
 def _grammar(mark: str) -> str:
     """A number with this decimal mark, whose thousands may be grouped by the other mark or by gaps."""
-    group = f"[{',' if mark == '.' else '.'}{_GAPS}]"
+    group = f"[{',' if mark == '.' else '.'}{GAPS}]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
     return rf"[-+]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
 
 
 def usual_mark(cells: Sequence[str], separator: str) -> str | None:
-    """The decimal mark of a file, from a sample of all its cells. None if it could well be either."""
+    """The decimal mark of a file, from a sample of all its cells.
+
+    None if it could well be either, and "" if nothing shows it but a point is likely.
+    """
     point, comma = (re.compile(_grammar(mark)) for mark in ".,")
     votes = [bool(point.fullmatch(cell)) - bool(comma.fullmatch(cell)) for cell in cells]
     if separator and (1 in votes) != (-1 in votes):
         return "." if 1 in votes else ","
-    return None if separator == ";" or any(re.fullmatch(r"[-+]?\d+,\d+", cell) for cell in cells) else "."
+    if separator == ";" or any(re.fullmatch(r"[-+]?\d+,\d+", cell) for cell in cells):
+        return None
+    return "" if separator else "."
 
 
 def is_boolean(words: Iterable[str]) -> bool:
@@ -41,20 +46,25 @@ def is_boolean(words: Iterable[str]) -> bool:
     return all(re.fullmatch(f"{_TRUE}|{_FALSE}", word, re.IGNORECASE) for word in words)
 
 
-def read_numbers(cells: Cells, usual: str | None) -> Floats:
-    """`usual` is the file's decimal mark, for a column such as "1,250" that does not show its own."""
+def read_numbers(cells: Cells, usual: str | None, problem: str = "is not a number; correct it") -> Floats:
+    """`usual` is the file's decimal mark, for a column such as "1,250" that does not show its own.
+
+    `problem` is what to say of other text.
+    """
     if not pa.types.is_large_string(cells.values.type):
         values = np.array(cells.values.cast(pa.float64(), safe=False))
     elif cells.all_match(f"{_TRUE}|{_FALSE}"):
         values = np.where(cells.present, cells.match(_TRUE), np.nan)
     else:
-        values = _parse(_without_unit(cells), usual)
+        values = _parse(_without_unit(cells), usual, problem)
     values[np.isin(values, _as_numbers(cells.conventions.missing))] = np.nan
     _refuse_sentinels(cells, values)
     return values
 
 
-def _parse(cells: Cells, usual: str | None) -> Floats:
+def _parse(cells: Cells, usual: str | None, problem: str) -> Floats:
+    if usual == "" and not _may_be_grouped(cells):
+        usual = "."
     if (cells.conventions.decimal or usual) == ".":
         with contextlib.suppress(pa.ArrowInvalid):  # most columns need nothing more
             return np.array(cells.values.cast(pa.float64()))
@@ -76,12 +86,22 @@ def _parse(cells: Cells, usual: str | None) -> Floats:
     cells.refuse(
         bad & (fits["."] | fits[","]), "{} has another decimal mark than the rest; correct it, or set --decimal"
     )
-    cells.refuse(bad, "{} is not a number; correct it, or if it means that there is no value, add --missing {}")
-    if mark is None:
+    cells.refuse(bad, f"{{}} {problem}, or if it means that there is no value, add --missing {{}}")
+    if not mark:
         cells.refuse(cells.match(_EITHER_MARK), "{} could hold decimals or thousands; say --decimal point or comma")
-    grouping = f"[{'.' if mark == ',' else ','}{_GAPS}]"
+    grouping = f"[{'.' if mark == ',' else ','}{GAPS}]"
     plain = pc.replace_substring(pc.replace_substring_regex(cells.values, grouping, ""), ",", ".")
     return np.array(plain.cast(pa.float64()))
+
+
+def _may_be_grouped(cells: Cells) -> bool:
+    """As with 1,457, or 1.457 beside 700: decimals seldom have three places in every cell but the hundreds."""
+    if pc.any(pc.match_substring(cells.values, ",")).as_py():
+        return True
+    if not (pc.any(pc.match_substring(cells.values, ".")).as_py() and cells.all_match(r"[-+−]?\d{1,3}(\.\d{3})?")):
+        return False
+    measured = ~cells.match("999|-9[9.]*0*")  # codes for missing values have a message of their own
+    return all((cells.match(pattern) & measured).any() for pattern in (_EITHER_MARK, r"[-+−]?[1-9]\d\d"))
 
 
 def _without_unit(cells: Cells) -> Cells:

@@ -14,9 +14,16 @@ MISSING = r"|na|n/a|n\.a\.?|<na>|-?nan|nat|null|\\n|none|nil|missing|\.+|[-–�
 # "None", "-" and "?" are ordinary names for a group.
 MISSING_LABEL = r"|na|n/a|<na>|nan|null|\\n|#n/a"
 
+GAPS = " \xa0\u202f\u2009'’"  # between thousands
+YEARS = r"(?:1[7-9]|20)\d\d"  # those that may be recognised among other digits
 NUMBER_LIKE = "[<>≤≥]?=? ?[-+−]?[.,]?[0-9][0-9.,'’ \xa0\u202f]*(e[-+]?[0-9]+)?"
 _MONTH = "|".join(name[:3] for name in MONTHS)
-DATE_LIKE = rf"\d+[-/:]\d.*|\d{{4}}[- ]?q[1-4]|(.*\W)?({_MONTH})[a-z]*\W+\d+(st|nd|rd|th)?([-, ]+\d.*)?"
+DATE_LIKE = (
+    r"\d+[-/:]\d.*|\d{4}[- ]?q[1-4]|\d{4}-?w\d\d?(-\d)?"
+    rf"|(.*\W)?({_MONTH})[a-z]*\W+\d+(st|nd|rd|th)?([-, ]+\d.*)?|\d\d?[- ]({_MONTH}|{'|'.join(MONTHS)})"
+)
+DOTTED_DATE = r"\d{1,2}\. ?\d{1,2}\. ?(\d\d|\d{4})( .*)?|\d{4}\.\d\d?\.\d\d?( .*)?"
+FORMAT_ADVICE = "or give the format of dates, as in --dates %d%b%Y"
 
 _VALUE = re.compile(f"{NUMBER_LIKE}|{DATE_LIKE}", re.IGNORECASE)
 _MISSING = re.compile(MISSING, re.IGNORECASE)

@@ -3,12 +3,11 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,9 +16,9 @@ from curvetest.arrays import Ints
 from curvetest.errors import InputError, RowError
 from curvetest.files.cells import Cells
 from curvetest.files.conventions import Conventions
-from curvetest.files.dates import read_times, with_zones
 from curvetest.files.labels import read_labels
 from curvetest.files.numbers import read_numbers
+from curvetest.files.positions import read_positions
 from curvetest.files.spelling import MISSING, NUMBER_LIKE, name_key
 
 # "axis" is numbers, dates or durations. "either" is numbers if most cells look so, and else labels.
@@ -39,7 +38,7 @@ class Table:
     lines, line_word
         Where each row stands in the file, and what the file's users call that.
     decimal_mark
-        The mark that the file as a whole uses, if it shows.
+        The mark that the file as a whole uses, as `usual_mark` gives it.
     notes
         What was skipped or decided in reading, in sentences. It grows as columns are read.
     row_names
@@ -101,17 +100,18 @@ class Table:
         if pa.types.is_temporal(kind) and not pa.types.is_time(kind) and role != "labels":
             return cells.values.to_pandas(date_as_object=False)
         if (pa.types.is_floating(kind) or pa.types.is_decimal(kind)) and role != "labels":
-            return read_numbers(cells, ".")
+            if role != "axis" or not _may_be_dates(cells):
+                return read_numbers(cells, ".")
+            cells = _as_written(cells)
         text = cells.holding(as_text(cells))
         filled = text.without_missing(MISSING)
         is_category = pa.types.is_dictionary(kind)
         if role == "labels" or (role == "either" and (is_category or not filled.mostly_match(NUMBER_LIKE))):
             return read_labels(text)
-        times = read_times(filled) if role == "axis" else None
-        values = read_numbers(filled, self.decimal_mark) if times is None else times
-        if np.isnan(values).all():
+        values = (read_positions if role == "axis" else read_numbers)(filled, self.decimal_mark)
+        if pd.isna(values).all():
             raise InputError(f"column {cells.name!r} holds no values")
-        return values if times is None else with_zones(filled, times)
+        return values
 
     def _suggestion(self, wanted: str) -> str:
         named = {name_key(name): name for name in self.headers if name}
@@ -131,6 +131,19 @@ def _citing(lines: Ints, line_word: str) -> Iterator[None]:
         yield
     except RowError as error:
         raise InputError(f"column {error.column!r}, {line_word} {lines[error.row]}: {error.problem}") from error
+
+
+def _may_be_dates(cells: Cells) -> bool:
+    """Stored numbers go the slower way of text only if they are large enough to begin with a year."""
+    return bool(cells.conventions.date_format) or (pc.max(cells.sample().values).as_py() or 0) > 1000
+
+
+def _as_written(cells: Cells) -> Cells:
+    """Stored numbers, ready to be cast to text: there a long whole float would get an exponent."""
+    values = pc.if_else(pc.is_nan(cells.values), None, cells.values)
+    with suppress(pa.ArrowInvalid):
+        values = values.cast(pa.int64())
+    return replace(cells, values=values, conventions=replace(cells.conventions, decimal="."))
 
 
 def as_text(cells: Cells) -> Any:

@@ -6,27 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError, RowError
-from curvetest.files.cells import Cells
-from curvetest.files.dates import read_times
+from curvetest.files.headers import Header, header_positions, shared_prefix, split_headers
 from curvetest.files.limits import Marks, split_limits
 from curvetest.files.numbers import read_numbers
-from curvetest.files.spelling import DATE_LIKE, MISSING, NUMBER_LIKE
+from curvetest.files.spelling import FORMAT_ADVICE, MISSING, NUMBER_LIKE
 from curvetest.files.table import Table, as_text
 from curvetest.present.text import count_text, listing
-
-# One number with words around it, and perhaps the mark of a replicate: CT18, 0.5 h, day_-1, ZT4_rep2, KO 6h_B.
-_NUMBER = r"[-−]?\d+(?:[.,]\d+)?"
-_REPLICATE = r"[-_. ]*r(?:ep)?[-_. ]?\d+|[-_. ]\d+|[-_.][a-f]"
-_HEADER = re.compile(rf"(?P<before>\D*?){_NUMBER}(?P<after>\D*?)(?:{_REPLICATE})?", re.I)
-_PREFIXED = re.compile(rf"([^\W\d]+ ?)({_NUMBER})")
-_DATES = ("dates", "")
 
 Pattern = tuple[str, str]
 
@@ -48,19 +39,23 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
 
     With `grouped`, the words around the number name the column's group. Otherwise all must have the same words.
     """
-    patterns = _patterns(table, span)
+    headers = split_headers(table.headers, table.conventions)
+    patterns = _patterns(table, headers, span)
     if not patterns:
-        raise InputError("--wide needs headers that give x, such as CT18, 0.5h, 1990 or 2020-03; see --header")
-    if len(patterns) > 1 and (_DATES in patterns or not grouped):
+        raise InputError(
+            f"--wide needs headers that give x, such as CT18, 0.5h, 1990 or 2020-03; see --header, {FORMAT_ADVICE}"
+        )
+    if len(patterns) > 1 and not grouped:
         first, second = (table.headers[indices[0]] for indices in list(patterns.values())[:2])
         raise InputError(
-            f"the headers {first!r} and {second!r} are not written alike; choose with --columns FIRST:LAST"
+            f"the headers {first!r} and {second!r} are not written alike; choose with --columns FIRST:LAST, "
+            f"{FORMAT_ADVICE}"
         )
     if grouped and len(patterns) < 2:
         raise InputError("with --wide, the headers must name the groups, as in WT_0h, WT_4h, KO_0h, KO_4h")
 
     indices = [index for members in patterns.values() for index in members]
-    x = _dates(table, indices) if _DATES in patterns else _numbers(table, patterns)
+    x = _positions(table, headers, patterns)
     groups = [
         name for name, members in zip(_group_names(list(patterns)), patterns.values(), strict=True) for _ in members
     ]
@@ -88,28 +83,22 @@ def without_prefix(table: Table, index: int) -> Table:
     """If a column is written as such headers are, like ZT0 and ZT4, the table with the bare numbers in it."""
     cells = table.column(index)
     cells = cells.holding(as_text(cells)).without_missing(MISSING)
-    parts = [_PREFIXED.fullmatch(text) for text in cells.values.drop_null().to_pylist()]
-    prefixes = {part and part[1] for part in parts}
-    if len(prefixes) != 1 or not (prefix := prefixes.pop()) or cells.all_match(DATE_LIKE):
+    if not (prefix := shared_prefix(cells)):
         return table
-    prefix += "-" * all(part and part[2].startswith("-") and not prefix.endswith(" ") for part in parts)  # day-0, day-7
     cells.note(f"Read {cells.name!r} as numbers, without the {prefix.strip()!r} in every cell.")
     bare = pc.utf8_slice_codeunits(cells.values, len(prefix))
     return replace(table, cells=lambda other: bare if other == index else table.cells(other))
 
 
-def _patterns(table: Table, span: tuple[str, str] | None) -> dict[Pattern, list[int]]:
+def _patterns(table: Table, headers: dict[int, Header], span: tuple[str, str] | None) -> dict[Pattern, list[int]]:
     """The columns of values, by the words before and after the number in their header."""
     chosen = range(len(table.headers)) if span is None else range(table.find(span[0]), table.find(span[1]) + 1)
     patterns = defaultdict(list)
     for index in chosen:
-        header = table.headers[index]
-        if re.fullmatch(rf"{DATE_LIKE}|\d\d?\.\d\d?\.\d{{4}}", header, re.IGNORECASE):
-            patterns[_DATES].append(index)
-        elif parts := _HEADER.fullmatch(header):
-            patterns[parts["before"].strip("_. "), parts["after"].strip("_. ")].append(index)
+        if header := headers.get(index):
+            patterns[header.before.strip("_. "), header.after.strip("_. ")].append(index)
         elif span is not None:
-            raise InputError(f"the header {header!r}, within --columns, does not give a value of x")
+            raise InputError(f"the header {table.headers[index]!r}, within --columns, does not give a value of x")
     if span is not None or len(patterns) < 2:
         return patterns
     return {pattern: indices for pattern, indices in patterns.items() if not holds_words(table, indices[0])}
@@ -122,26 +111,14 @@ def holds_words(table: Table, index: int) -> bool:
     return bool(filled.present.any()) and not filled.mostly_match(NUMBER_LIKE)
 
 
-def _numbers(table: Table, patterns: dict[Pattern, list[int]]) -> "pd.Series[Any]":
-    positions = []
-    for (before, _), indices in patterns.items():
-        texts = [re.findall(_NUMBER, table.headers[index])[0] for index in indices]
-        numbers = np.array([float(text.replace(",", ".").replace("−", "-")) for text in texts])
-        hyphens = before and all(text.startswith("-") for text in texts)  # as in day-0, day-7
-        positions.append(np.abs(numbers) if hyphens else numbers)
-    before, after = next(iter(patterns))
-    return pd.Series(np.concatenate(positions), name=(after or before if len(patterns) == 1 else "") or "x")
-
-
-def _dates(table: Table, indices: list[int]) -> "pd.Series[Any]":
-    headers = pa.array([table.headers[index] for index in indices], pa.large_string())
+def _positions(table: Table, headers: dict[int, Header], patterns: dict[Pattern, list[int]]) -> "pd.Series[Any]":
     try:
-        times = read_times(Cells("the header", headers, table.conventions, table.notes.append))
+        x = pd.Series(header_positions([[headers[index] for index in own] for own in patterns.values()], table))
     except RowError as error:
-        raise InputError(f"the header of column {indices[error.row] + 1}: {error.problem}") from error
-    if times is None:
-        raise InputError("the headers are dates, so --dates none leaves no x")
-    return pd.Series(times, name="date")
+        index = [index for own in patterns.values() for index in own][error.row]
+        raise InputError(f"the header of column {index + 1}: {error.problem}") from error
+    before, after = next(iter(patterns))
+    return x.rename("date" if x.dtype.kind in "MO" else (after or before if len(patterns) == 1 else "") or "x")
 
 
 def _group_names(patterns: list[Pattern]) -> list[str]:
