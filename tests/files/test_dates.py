@@ -35,9 +35,10 @@ def test_dates_that_need_no_format(typed, times, style):
     ("times", "style"),
     [
         *((DAYS, style) for style in ("%Y%j", "%d%b%Y", "%Y_%m_%d", "%Y年%m月%d日", "%Y %j", "%Y %m %d", "A%Y%j")),
+        *((DAYS, style) for style in ("%d%m%Y", "%m%d%Y", "%y%m%d")),
         *((HOURS, style) for style in ("%d%b%Y:%H:%M:%S", "%Y-%m-%d %Hh", "%d/%m/%Y %H.%M", "%a %b %d %H:%M:%S %Y")),
         *((MONDAYS, style) for style in ("%G%V", "%G-%V", "%G week %V", "W%V %G")),
-        *((MONTHS, style) for style in ("%YM%m", "%Y.%m", "%b%Y", "%Y %b.", "%b%y", "%Y:%m")),
+        *((MONTHS, style) for style in ("%YM%m", "%Y.%m", "%b%Y", "%Y %b.", "%b%y", "%Y:%m", "%m%Y")),
     ],
 )
 def test_any_other_spelling_points_to_the_option_that_reads_it(typed, times, style):
@@ -54,6 +55,8 @@ def test_any_other_spelling_points_to_the_option_that_reads_it(typed, times, sty
         (["2019.1", "2019.10"], "%Y.%m", ["2019-01", "2019-10"]),
         (["580329", "200304"], "%y%m%d", ["1958-03-29", "2020-03-04"]),
         (["2020 01", "2020 02"], "%Y %U", ["2020-01-05", "2020-01-12"]),
+        (["31122019", "1012020", "1112020"], "%d%m%Y", ["2019-12-31", "2020-01-01", "2020-11-01"]),
+        (["2019365.0", "2020001.0"], "%Y%j", ["2019-12-31", "2020-01-01"]),
         (["1990", "1991"], "%Y", ["1990", "1991"]),
         (["20200304T1200+0200"], "%Y%m%dT%H%M%z", ["2020-03-04 12:00+02:00"]),
         (["04Mar2020 12:00 -05:30"], "%d%b%Y %H:%M %z", ["2020-03-04 12:00-05:30"]),
@@ -64,6 +67,7 @@ def test_formats(typed, cells, style, expected):
 
 
 def test_a_format_with_no_date_gives_durations(typed):
+    assert typed(["00:30+02:00"], "axis", dates="%H:%M%z")[0].dt.total_seconds().tolist() == [1800]
     assert typed(["05:30", "12:00"], "axis", dates="%M:%S")[0].dt.total_seconds().tolist() == [330, 720]
 
 
@@ -105,6 +109,23 @@ def test_compact_dates_stored_as_floats(table_of, times, style):
     assert set(table.read(1, "axis")) == {1990.1}
 
 
+@pytest.mark.parametrize("style", ["{0.year}.{0.month}", "{0.month}.{0.year}", "{0.month}{0.year}"])
+def test_months_without_their_zero_are_refused(typed, style):
+    with pytest.raises(InputError, match=r"could be .*a month"):
+        typed(map(style.format, MONTHS), "axis")
+
+
+def test_a_slip_among_months_with_short_years_is_named(typed):
+    with pytest.raises(InputError, match="line 3: 'Fbe-20' is not a date"):
+        typed(["Jan-20", "Fbe-20", "Mar-20"], "axis")
+
+
+def test_serial_numbers_under_the_name_of_a_date_are_reported(table_of):
+    table = table_of("Date,y\n43819,1\n43824,2\n")
+    assert table.read(0, "axis").tolist() == [43819, 43824]
+    assert "spreadsheet's dates" in table.notes[0]
+
+
 @pytest.mark.parametrize("mark", ["", "."])
 def test_years_with_quarters_are_refused(typed, mark):
     with pytest.raises(InputError, match="a quarter"):
@@ -122,6 +143,9 @@ def test_years_with_quarters_are_refused(typed, mark):
         range(1700000000, 1710000000, 86400),
         range(1701010000, 1701013600, 60),
         range(43800, 43900),
+        range(2000, 200000, 10000),
+        range(100101, 100131),
+        ["1.2000", "2.2000", "3.2000", "4.2000"],
         np.round(np.arange(1990, 1995, 1 / 12), 2),
         np.round(np.arange(1990.1, 1995, 0.1), 1),
         np.arange(1990.5, 2000),
@@ -144,6 +168,10 @@ def test_a_winter_is_its_first_year(typed, style, years):
     assert "as years" in notes
 
 
+def test_an_offset_may_follow_a_bare_hour(typed):
+    assert typed(["2020-03-04T12+02:00"], "axis")[0][0] == pd.Timestamp("2020-03-04 10:00Z")
+
+
 def test_months_are_not_winters_and_a_slip_does_not_make_them_so(typed):
     assert typed(["2000/01", "2001/01", "2001/02"], "axis")[0].dt.month.tolist() == [1, 1, 2]
     with pytest.raises(InputError, match="line 6: '2004/06' is not two years in a row"):
@@ -161,6 +189,7 @@ def test_a_month_and_a_day_are_not_a_month_and_a_year(typed, style, step):
     "cells",
     [
         ["22:00", "23:00", "00:00", "01:00"],
+        ["23:00", "24:00", "1:00", "2:00"],
         ["8:00", "16:00", "0:00"],
         ["10:00 PM", "11:00 PM", "6:00 AM", "7:00 AM"],
         ["02:00", "01:00", "00:00", "23:00", "22:00"],
@@ -171,7 +200,9 @@ def test_clock_times_that_pass_midnight_are_refused(typed, cells):
         typed(cells, "axis")
 
 
-@pytest.mark.parametrize("hours", [[8, 14, 20] * 3, [0, 6, 12, 18] * 2, [20, 22, 24, 26] * 2, [20, 8, 23, 2, 14, 5]])
+@pytest.mark.parametrize(
+    "hours", [[8, 14, 20] * 3, [0, 6, 12, 18] * 2, [0, 8, 16, 24] * 2, [20, 22, 24, 26] * 2, [20, 8, 23, 2, 14, 5]]
+)
 def test_clock_times_may_start_again_or_come_in_any_order(typed, hours):
     values, _ = typed([f"{hour}:00" for hour in hours], "axis")
     assert (values.dt.total_seconds() / 3600).tolist() == hours

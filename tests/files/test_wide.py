@@ -48,6 +48,10 @@ def wide(tmp_path):
         ("day.0,day.7,day.14,day.21", [0, 7, 14, 21]),
         ("0h,0h.1,4h,4h.1", [0, 0, 4, 4]),
         ("1990_1,1990_2,1991_1,1991_2", [1990, 1990, 1991, 1991]),
+        ("1000_01,1000_02,2000_01,2000_02", [1000, 1000, 2000, 2000]),
+        ("1e-06,1e-06.1,1e-05,1e-05.1", [1e-6, 1e-6, 1e-5, 1e-5]),
+        ("marker 1,marker 2,marker 3,marker 4", [1, 2, 3, 4]),
+        ("X2019Q3,X2019Q4,X2020Q1,X2020Q2", list(pd.date_range("2019-07", periods=4, freq="QS"))),
         ("2000/01,2001/02,2002/03,2003/04", [2000, 2001, 2002, 2003]),
         *(
             (",".join(MONTHS.strftime(style)), list(MONTHS))
@@ -85,6 +89,7 @@ def test_a_column_may_be_written_as_such_headers_are(table_of, cells, x):
     [
         ("2019M11,2019M12,2020M01,2020M02", {"dates": "%YM%m"}, list(MONTHS)),
         ("X2019.11,X2019.12,X2020.01,X2020.02", {"dates": "X%Y.%m"}, list(MONTHS)),
+        ("X2019.11,X2019.12,X2020.01,X2020.02", {"dates": "%Y.%m"}, list(MONTHS)),
         ("201911,201912,202001,202002", {"dates": "none"}, [201911, 201912, 202001, 202002]),
         ('500,"1,000","2,000","4,000"', {"decimal": "."}, [500, 1000, 2000, 4000]),
         ("0,0.5,1,2", {"decimal": ",", "missing": ("0",)}, [0, 0.5, 1, 2]),
@@ -129,6 +134,9 @@ def test_a_span_chooses_the_columns(wide):
         ("id,ZT0,ZT0.1,ZT4,ZT4.1", {}, "column 3: 'ZT0.1' could be a repeated header"),
         ("id,0,4,0.1,4.1", {}, "'0.1' could be a repeated header"),
         ("id,0.5,0.5.1,1,1.1", {}, "'1.1' could be a repeated header"),
+        ("id,1h,1h30,2h,3h", {}, "'1h30' does not give a value of x"),
+        ("id,ZT4 101,ZT4 102,ZT8 103,ZT8 104", {}, "'ZT4 101' could hold thousands or end in a replicate"),
+        ("id,１,2,3,4", {}, "column 2: '１' is not a number"),
         ("id,10^-6,10^-5,10^-4,10^-3", {}, "needs headers that give x"),
         ("id,X1.1.20,X2.1.20,X3.1.20,X4.1.20", {}, "'X2.1.20' could have the day first"),
         ("id,X2019.11,X2019.12,X2020.01,X2020.02", {}, "could be a year and a month"),

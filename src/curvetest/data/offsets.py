@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 # The time of day must come first, or the end of 2020-03-04 would pass for an offset.
-_TIME = r"(?::\d\d|T\d{4}|T\d{6})(?:[.,]\d+)?(?: ?[ap]m)?"
+_TIME = r"(?::\d\d|T(?:\d\d){1,3})(?:[.,]\d+)?(?: ?[ap]m)?"
 _OFFSET = r"(?:utc|gmt)? ?(?P<sign>[-+])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?"
 _ZONED = rf"(?i)(?P<time>{_TIME}) ?(?:z|utc|gmt|{_OFFSET})\s*$"
 

@@ -39,9 +39,9 @@ def _refuse_midnight(cells: Cells, hours: Times) -> None:
     if backward > onward:  # the newest row comes first
         rows, hours, steps, onward = rows[::-1], hours[::-1], -steps[::-1], backward
     falls = steps <= -12
-    if hours.max() >= 24 or not falls.any() or onward < 0.75 * np.count_nonzero(steps):
+    if hours.max() > 24 or not falls.any() or onward < 0.75 * np.count_nonzero(steps):
         return
-    starts_again = np.abs(hours[1:] - hours[0]) < 24 + steps
+    starts_again = (hours[1:] == hours[0]) | (np.abs(hours[1:] - hours[0]) < 24 + steps)
     cells.refuse(
         np.isin(np.arange(len(cells.values)), rows[1:][falls & ~starts_again]),
         "{} seems to lie past midnight, on the next day; add the dates, or count on, as in 24:30. "

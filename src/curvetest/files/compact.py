@@ -19,15 +19,22 @@ _COMPACT = {
     _YEAR + _MONTH + _DAY + _HOUR + _SIXTY + _SIXTY + _AS_FLOAT: r"\1-\2-\3 \4:\5:\6",
     rf"{_MONTH}\.{_YEAR}": r"\2-\1-01",
 }
-# What may follow a year. Serial numbers and decimal years can look the same, so these are never taken on trust.
-_PARTS_OF_YEAR = {
-    r"00[1-9]|0[1-9]\d|[12]\d\d|3[0-5]\d|36[0-6]": "a day of the year; say --dates %Y%j",
-    r"0[1-9]|[1-4]\d|5[0-3]": "a week; say --dates %G%V",
-    r"\.0[1-9]|\.1[0-2]?": "a month; say --dates %Y.%m",
-    r":0[1-9]|:1[0-2]": "a month; say --dates %Y:%m",
-    r"\.?[1-4]": "a quarter; write it as 2020-Q1",
+# Serial numbers and decimal years can look like these, so they are never taken on trust. Each has the fewest distinct
+# parts that raise the doubt. Within one `whole`, the numbers are spaced rightly anyway.
+_WHOLE_YEAR = f"(?P<whole>{YEARS})"
+_ONE_TO_31, _ONE_TO_12 = r"(?:0?[1-9]|[12]\d|3[01])", "(?:0?[1-9]|1[0-2])"
+_DOUBTFUL = {
+    r"(?P<whole>\d\d(?:0[1-9]|1[0-2]))(?P<part>0[1-9]|[12]\d|3[01])": (4, "a date; say --dates %y%m%d"),
+    rf"(?P<part>{_ONE_TO_31}(?:0[1-9]|[12]\d|3[01]){YEARS})": (4, "a date; say --dates %d%m%Y or %m%d%Y"),
+    rf"{_WHOLE_YEAR}(?P<part>00[1-9]|0[1-9]\d|[12]\d\d|3[0-5]\d|36[0-6])": (4, "a year and a day; say --dates %Y%j"),
+    rf"{_WHOLE_YEAR}(?P<part>0[1-9]|[1-4]\d|5[0-3])": (4, "a year and a week; say --dates %G%V"),
+    rf"{_WHOLE_YEAR}\.?(?P<part>[1-4])": (4, "a year and a quarter; write it as 2020-Q1"),
+    rf"{_WHOLE_YEAR}\.(?P<part>0[1-9]|1[0-2]?)": (4, "a year and a month; say --dates %Y.%m"),
+    rf"{_WHOLE_YEAR}\.(?P<part>{_ONE_TO_12})": (10, "a year and a month; say --dates %Y.%m"),
+    rf"{_WHOLE_YEAR}:(?P<part>{_ONE_TO_12})": (4, "a year and a month; say --dates %Y:%m"),
+    rf"(?P<part>{_ONE_TO_12})\.?{_WHOLE_YEAR}": (4, "a month and a year; say --dates %m%Y or %m.%Y"),
 }
-_SPAN = r"(?P<first>\d{4}) ?[-/–] ?(?P<last>\d\d|\d{4})"
+_SPAN = r"(?P<first>\d{4}) ?[-/–] ?(?P<last>\d\d?|\d{4})"
 
 
 def spelled_out(cells: Cells) -> Cells:
@@ -45,14 +52,13 @@ def spelled_out(cells: Cells) -> Cells:
             encoded = cells.values.dictionary_encode()
             texts = pc.replace_substring_regex(encoded.dictionary, f"(?i)^{pattern}$", spelled)
             return cells.respelled(texts.take(encoded.indices))
-    for part, advice in _PARTS_OF_YEAR.items():
-        pattern = f"(?P<year>{YEARS})(?P<part>{part}){_AS_FLOAT}"
-        if sample.all_match(pattern) and cells.all_match(pattern):
-            years, parts = (
-                pc.count_distinct(field).as_py() for field in split_fields(sample.values, pattern)[0].values()
-            )
-            if 1 < years < len(sample.values) and parts > 3:  # within a year, the spacing is right
-                cells.refuse(cells.present, f"{{}} could be a year and {advice}, or say --dates none if it is a number")
+    for pattern, (fewest, advice) in _DOUBTFUL.items():
+        if sample.all_match(pattern + _AS_FLOAT) and cells.all_match(pattern + _AS_FLOAT):
+            counts = {
+                name: len(part.unique()) for name, part in split_fields(sample.values, pattern + _AS_FLOAT)[0].items()
+            }
+            if counts["part"] >= fewest and 1 < counts.get("whole", 2) < len(sample.values):
+                cells.refuse(cells.present, f"{{}} could be {advice}, or say --dates none if it is a number")
     return cells
 
 
@@ -62,7 +68,7 @@ def first_years(cells: Cells) -> Cells:
         return cells
     parts, rows = split_fields(cells.values, _SPAN)
     following, last = number(parts["first"]) + 1, number(parts["last"])
-    spans = matches(parts["first"], r"\d") & ((last == following) | (last == following % 100))
+    spans = matches(parts["first"], r"\d") & (last == following % 10.0 ** np.asarray(pc.utf8_length(parts["last"])))
     if spans.sum() < 2 or not _is_rule(spans[np.unique(rows[cells.present])]):
         return cells
     cells.refuse(cells.present & ~spans[rows], "{} is not two years in a row, as the other cells are; see --dates")

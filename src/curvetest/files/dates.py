@@ -3,6 +3,7 @@
 import datetime as dt
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -80,14 +81,10 @@ def _refuse_without_year(cells: Cells, parts: Fields, rows: Ints, days: Times) -
     largest = np.maximum(number(parts["a"]), number(parts["b"]))[pairs]
     if not pairs.any() or ((largest < 1) | (largest > 31)).any():
         return
-    months = days[pairs[rows]].astype("datetime64[M]")
-    steps = np.diff(months[np.sort(np.unique(months, return_index=True)[1])]).astype(np.int64)
-    if (
-        np.isnat(months).any()
-        or not pairs[rows[cells.present]].all()
-        or (np.abs(steps) > 11).any()
-        or len(set(np.sign(steps))) > 1
-    ):
+    months = days[pairs[rows] & ~np.isnat(days)].astype("datetime64[M]")
+    steps = np.diff(pd.unique(months.astype(np.int64)))
+    in_order = len(months) and (np.abs(steps) < 12).all() and len(np.unique(np.sign(steps))) < 2
+    if not in_order or (cells.present & ~pairs[rows]).any():
         cells.refuse(
             pairs[rows],
             "{} could be a date with no year; add the year, or if it is a month and a year, give the format, "

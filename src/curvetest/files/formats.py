@@ -18,7 +18,7 @@ _FIRST_WEEKDAY = {"%V": "1", "%W": "1", "%U": "0"}
 
 def read_format(cells: Cells, style: str) -> Times:
     """A format with no part of a date gives the time since 0:00."""
-    encoded = _two_digit_months(cells, style).values.dictionary_encode()
+    encoded = _with_zeros(cells, style).values.dictionary_encode()
     dates = _parsed(encoded.dictionary.to_pandas(), style).as_unit("us").to_numpy()
     times: Times = np.append(dates, np.datetime64("NaT", "us"))[np.asarray(encoded.indices.fill_null(-1))]
     cells.refuse(
@@ -58,8 +58,12 @@ def _parsed(texts: "pd.Series[str]", style: str) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(dates.where(~wrong.to_numpy(bool)))
 
 
-def _two_digit_months(cells: Cells, style: str) -> Cells:
-    """Beside 2019.09, the number 2019.1 is October."""
+def _with_zeros(cells: Cells, style: str) -> Cells:
+    """Saved as numbers, dates lose zeros: beside 2019.09, 2019.1 is October, and 1012020 is 01012020."""
+    if re.fullmatch("(%[dmyYHMSjGV])+", style):
+        width = len(dt.date(2000, 1, 1).strftime(style))
+        digits = pc.replace_substring_regex(cells.values, r"\.0+$", "")
+        return cells.respelled(digits if style[1] in "YG" else pc.utf8_lpad(digits, width, "0"))
     if style != "%Y.%m" or not cells.match(r"\d+\.0\d").any():
         return cells
     return cells.respelled(pc.utf8_rpad(cells.values, len("2019.10"), "0"))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from curvetest.arrays import Floats
 from curvetest.data.offsets import split_offsets
 from curvetest.files.cells import Cells, Times
 from curvetest.files.clock import CLOCK, read_clock
@@ -34,7 +35,18 @@ def read_positions(cells: Cells, usual: str | None) -> Any:
                 return plain
             local, offsets = _local(cells)
             return _in_zones(read_dates(local), offsets)
-    return read_numbers(cells, usual, _NEITHER)
+    numbers = read_numbers(cells, usual, _NEITHER)
+    if cells.conventions.dates is None and _may_be_serials(cells.name, numbers):
+        cells.note(
+            f"Read {cells.name!r} as numbers. If they are a spreadsheet's dates, slopes are per day and no season is "
+            "assumed; format the cells as dates and save again."
+        )
+    return numbers
+
+
+def _may_be_serials(name: str, numbers: Floats) -> bool:
+    """A spreadsheet counts days from 1900, so these are the years 1927 to 2064."""
+    return "date" in name.lower() and not ((numbers < 10_000) | (numbers > 60_000)).any()
 
 
 def _local(cells: Cells) -> tuple[Cells, Times | None]:
@@ -48,7 +60,7 @@ def _local(cells: Cells) -> tuple[Cells, Times | None]:
 
 def _in_zones(local: Times, offsets: Times | None) -> Any:
     """The dates keep their offsets, since a daily cycle follows the local clock."""
-    if offsets is None or not (distinct := np.unique(offsets[~np.isnat(offsets)])).any():
+    if offsets is None or local.dtype.kind == "m" or not (distinct := np.unique(offsets[~np.isnat(offsets)])).any():
         return local
     dates, zones = pd.DatetimeIndex(local), [dt.timezone(offset.item()) for offset in distinct]
     if len(zones) == 1:

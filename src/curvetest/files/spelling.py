@@ -16,11 +16,11 @@ MISSING_LABEL = r"|na|n/a|<na>|nan|null|\\n|#n/a"
 
 GAPS = " \xa0\u202f\u2009'’"  # between thousands
 YEARS = r"(?:1[7-9]|20)\d\d"  # those that may be recognised among other digits
-NUMBER_LIKE = "[<>≤≥]?=? ?[-+−]?[.,]?[0-9][0-9.,'’ \xa0\u202f]*(e[-+]?[0-9]+)?"
-_MONTH = "|".join(name[:3] for name in MONTHS)
+NUMBER_LIKE = "[<>≤≥]?=? ?[-+−]?[.,]?[0-9][0-9.,'’ \xa0\u202f]*(e[-+]?[0-9.]+)?"
+_MONTH = "|".join(MONTH_NUMBERS)
 DATE_LIKE = (
     r"\d+[-/:]\d.*|\d{4}[- ]?q[1-4]|\d{4}-?w\d\d?(-\d)?"
-    rf"|(.*\W)?({_MONTH})[a-z]*\W+\d+(st|nd|rd|th)?([-, ]+\d.*)?|\d\d?[- ]({_MONTH}|{'|'.join(MONTHS)})"
+    rf"|(.*\W)?({_MONTH})\W+\d+(st|nd|rd|th)?([-, ]+\d.*)?|\d\d?[- ]({_MONTH})"
 )
 DOTTED_DATE = r"\d{1,2}\. ?\d{1,2}\. ?(\d\d|\d{4})( .*)?|\d{4}\.\d\d?\.\d\d?( .*)?"
 FORMAT_ADVICE = "or give the format of dates, as in --dates %d%b%Y"
@@ -31,7 +31,7 @@ _MISSING = re.compile(MISSING, re.IGNORECASE)
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date, well-formed or not."""
-    return _VALUE.fullmatch(cell) is not None
+    return _VALUE.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 
 
 def is_word(cell: str) -> bool:

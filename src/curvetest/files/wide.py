@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError, RowError
-from curvetest.files.headers import Header, header_positions, shared_prefix, split_headers
 from curvetest.files.limits import Marks, split_limits
 from curvetest.files.numbers import read_numbers
 from curvetest.files.spelling import FORMAT_ADVICE, MISSING, NUMBER_LIKE
 from curvetest.files.table import Table, as_text
+from curvetest.files.wide_headers import Header, header_positions, shared_prefix, split_headers
 from curvetest.present.text import count_text, listing
 
 Pattern = tuple[str, str]
@@ -99,9 +99,21 @@ def _patterns(table: Table, headers: dict[int, Header], span: tuple[str, str] | 
             patterns[header.before.strip("_. "), header.after.strip("_. ")].append(index)
         elif span is not None:
             raise InputError(f"the header {table.headers[index]!r}, within --columns, does not give a value of x")
-    if span is not None or len(patterns) < 2:
+    if span is not None:
         return patterns
-    return {pattern: indices for pattern, indices in patterns.items() if not holds_words(table, indices[0])}
+    kept = {
+        own: indices for own, indices in patterns.items() if len(patterns) < 2 or not holds_words(table, indices[0])
+    }
+    # A column of numbers whose header starts as these do, such as 1h30 among 1h and 2h, is no label.
+    starts = {headers[indices[0]].before for indices in kept.values()}
+    for index in (index for index in chosen if index not in headers):
+        start = re.match(r"(\D*)\d", table.headers[index])
+        if start and start[1] in starts and not holds_words(table, index):
+            raise InputError(
+                f"the header {table.headers[index]!r} does not give a value of x; write it as the others are, "
+                "or choose with --columns FIRST:LAST"
+            )
+    return kept
 
 
 def holds_words(table: Table, index: int) -> bool:

@@ -19,9 +19,11 @@ from curvetest.files.table import Table
 # These only find where a value ends. A dot after a letter is R's for a space, as in day.7.
 _DIGITS = rf"[1-9]\d{{0,2}}(?:[.,{GAPS}]\d{{3}})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)?|(?<![^\s_=(+−-])\.\d+"
 _NUMBER = rf"[-−–+]?(?:{_DIGITS})(?:e[-+]?\d+)?"
-_DATE = rf"{YEARS}(?:[-_/.]\d\d?[-_/.]\d\d?|[-_/]\d\d)|\d\d?[/.]\d\d?[/.](?:\d{{4}}|\d\d)"
+_DATE = rf"{YEARS}(?:[-_/.]\d\d?[-_/.]\d\d?|[-_/]\d\d|Q[1-4])|\d\d?[/.]\d\d?[/.](?:\d{{4}}|\d\d)"
 _REPLICATE = r"[-_. ]*r(?:ep)?[-_. ]?\d+|[-_. ]\d+|[-_.][a-f]"
-_HEADER = re.compile(rf"(\D*?)({_DATE}|{_NUMBER})([^\d^]*?)(?:{_REPLICATE})?", re.IGNORECASE)
+_NUMBERED, _DATED = (
+    re.compile(rf"(\D*?)({value})([^\d^]*?)(?:{_REPLICATE})?", re.IGNORECASE) for value in (_NUMBER, _DATE)
+)
 _WHOLE_DATE = re.compile(rf"{DATE_LIKE}|{DOTTED_DATE}|\d{{8}}T\d+", re.IGNORECASE)
 
 
@@ -37,17 +39,20 @@ class Header:
 
 def split_headers(texts: Sequence[str], conventions: Conventions) -> dict[int, Header]:
     """The headers that hold a value, by their place."""
-    if style := conventions.date_format:
+    if (style := conventions.date_format) and (fitting := fits_format(texts, style)).any():
         # A header with the digits of the others is kept although it does not fit, so that the slip gets named.
         shapes = [re.sub(r"\d+", "0", text) for text in texts]
-        dated = {shape for shape, fits in zip(shapes, fits_format(texts, style), strict=True) if fits}
+        dated = {shape for shape, fits in zip(shapes, fitting, strict=True) if fits}
         return {place: Header(text, "", text, "") for place, text in enumerate(texts) if shapes[place] in dated}
-    return {place: header for place, text in enumerate(texts) if (header := _split(text))}
+    # Alone, 2000_01 could be a month or the first replicate of a dose.
+    dates = sum(_DATED.fullmatch(text) is not None for text in texts)
+    pattern = _DATED if 2 * dates > sum(re.search(r"\d", text) is not None for text in texts) else _NUMBERED
+    return {place: header for place, text in enumerate(texts) if (header := _split(text, pattern) or _split(text))}
 
 
 def header_positions(groups: list[list[Header]], table: Table) -> Any:
     """x for all the headers in turn. Those of a group have the same words. A RowError counts the headers."""
-    values = [value for group in groups for value in _values(group)]
+    values = [value for group in groups for value in _values(group, table.conventions)]
     written = pa.array([header.text for group in groups for header in group])
     # The options describe the cells below: no header is a code for a missing value, and one may show its own mark.
     conventions = Conventions(dates=table.conventions.dates, not_missing=tuple(values))
@@ -60,6 +65,10 @@ def header_positions(groups: list[list[Header]], table: Table) -> Any:
         np.concatenate([_renamed_repeats(group) for group in groups]),
         "{} could be a repeated header, to which pandas and R add .1; write replicates alike or with _1 and _2. "
         "If the decimals are real, end them with a zero, as in 4.10",
+    )
+    cells.refuse(
+        np.array([bool(header.before) and " " in header.value for group in groups for header in group]),
+        "{} could hold thousands or end in a replicate; take out the space, or write _ for it before a replicate",
     )
     return read_positions(cells, table.conventions.decimal or table.decimal_mark)
 
@@ -75,10 +84,10 @@ def shared_prefix(cells: Cells) -> str:
     return headers[0].before + "-" * _hyphenated(headers)
 
 
-def _split(text: str) -> Header | None:
+def _split(text: str, pattern: re.Pattern[str] = _NUMBERED) -> Header | None:
     if _WHOLE_DATE.fullmatch(text):
         return Header(text, "", text, "")
-    parts = _HEADER.fullmatch(text)
+    parts = pattern.fullmatch(text)
     return Header(text, parts[1], parts[2], parts[3]) if parts else None
 
 
@@ -87,14 +96,14 @@ def _hyphenated(group: list[Header]) -> bool:
     return all(header.before[-1:].strip() and header.value.startswith("-") for header in group)
 
 
-def _values(group: list[Header]) -> list[str]:
+def _values(group: list[Header], conventions: Conventions) -> list[str]:
     start = int(_hyphenated(group))
     values = [header.value[start:] for header in group]
-    if all(
-        header.text != header.value and re.fullmatch(_DATE, value) for header, value in zip(group, values, strict=True)
-    ):
-        return [value.replace(".", "/").replace("_", "/") for value in values]  # R's dots do not put the day first
-    return [value.replace("_", "-") for value in values]
+    if conventions.date_format:
+        return values
+    # R writes a dot for any mark in a date, so after a prefix, dots do not put the day first.
+    marks = "[_.]" if group[0].before else "_"
+    return [re.sub(marks, "/", value) if re.fullmatch(_DATE, value) else value for value in values]
 
 
 def _lost_signs(group: list[Header]) -> Bools:
