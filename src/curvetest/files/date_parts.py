@@ -42,7 +42,7 @@ _ORDER = "give --x for the year, month, day, hour and minute in that order, or f
 def join_date(table: Table, indices: Sequence[int]) -> Table:
     """The table with one more column, the last, which holds the date that these columns give together."""
     *days, last = indices
-    if "%" in (table.conventions.dates or ""):  # a format spells out the cells, with a space between them
+    if table.conventions.date_format:  # a format spells out the cells, with a space between them
         joined = _joined([_text(table, index) for index in indices])
     elif table.column(last).holding(clock := _text(table, last)).mostly_match(r"\d+:\d\d.*"):
         day = _text(table, days[0]) if len(days) == 1 else pa.array(_dates(table, days)).cast(pa.date32())

@@ -39,8 +39,11 @@ def find_header(
     for index in range(first_data + 1, len(head) if seen < keys else 0):
         if len(found := _hits(head[index], keys)) > 1 and found > seen:
             return index
+    if not ranked and headed:  # the headers are values, and a slip among them must not make the first series x
+        slips = (index for index, row in enumerate(head[:first_data]) if 2 * sum(map(is_value, row)) > width)
+        return next(slips, first_data)
     if not ranked:
-        return first_data if headed else None
+        return None
     best = -max(ranked)[2]
     return best - 1 if best and _hits(head[best - 1], keys) - _hits(head[best], keys) else best
 

@@ -42,6 +42,6 @@ def _note_lookalikes(cells: Cells, names: list[str]) -> None:
     """They cannot be merged: "Aa" and "aa" are two genotypes."""
     alike = defaultdict(list)
     for name in names:
-        alike["".join(name.casefold().split()).rstrip(".")].append(name)
+        alike["".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(name)
     if twins := next((group for group in alike.values() if len(group) > 1), None):
         cells.note(f"Kept {twins[0]!r} and {twins[1]!r} in {cells.name!r} as different labels.")
