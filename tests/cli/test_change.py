@@ -35,3 +35,8 @@ def test_a_screen_lists_dates(command, towns, folder):
 def test_a_date_outside_the_data_is_refused(command, towns):
     outcome = command(f"{towns} --at 2010-01-01")
     assert outcome.status == 2 and "--at 2010-01-01 lies outside 'month'" in outcome.err
+
+
+def test_a_named_unit_is_that_of_the_estimates(command, towns):
+    line = f"{towns} --group town --reference b --reference c --at 2003 --y-unit visits"
+    assert json.loads(command(f"{line} --json").out)["changes"][0]["slope_change"]["unit"] == "visits per year"

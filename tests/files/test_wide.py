@@ -153,3 +153,8 @@ def test_a_span_chooses_the_columns(wide):
 def test_what_could_be_misread_is_refused(wide, headers, options, message):
     with pytest.raises(InputError, match=message):
         wide(headers, **options)
+
+
+def test_one_word_among_numeric_headers_does_not_make_the_first_series_the_header(wide):
+    with pytest.raises(InputError, match=r"'about 0\.25' and '0\.5' are not written alike"):
+        wide("gene,about 0.25,0.5,1,2")

@@ -11,7 +11,7 @@ from matplotlib.collections import PathCollection
 import curvetest as ct
 from curvetest.present.checks import residual_checks
 from curvetest.present.joining import joined_up
-from curvetest.present.parts import Points
+from curvetest.present.parts import Band, Panel, Points
 from curvetest.present.plot import new_figure
 
 
@@ -49,6 +49,13 @@ def test_a_band_between_few_levels_is_joined_and_keeps_its_width_at_them():
     at_levels = np.abs(panel.bands[0].x[:, None] - np.unique(x)).argmin(axis=0)
     np.testing.assert_allclose(joined[at_levels], whole[at_levels])
     assert joined.max() < 1.01 * whole[at_levels].max() < whole.max()
+
+
+def test_a_jagged_band_is_only_widened():
+    x = np.arange(200.0)
+    reach = 1 + (x % 6 == 0) + 3 * (x == 100)
+    (band,) = joined_up(Panel("", "x", "y", bands=(Band(x, 0 * x, -reach, reach),))).bands
+    assert (band.high >= reach).all() and (band.low <= -reach).all() and band.high[10:90].min() == 2
 
 
 def test_visits_that_scatter_about_their_times_give_no_staircase():
