@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from curvetest.errors import InputError
+from curvetest.files.conventions import Conventions
 from curvetest.files.netcdf import open_netcdf
 from curvetest.files.statistical import with_value_labels
 
@@ -202,7 +203,7 @@ def netcdf(tmp_path):
             file.createVariable("issued", "f8", "t").units = "months since the start"
             file.createVariable("odd", "f8", ("site", "site")).scale_factor = "none"
         notes = []
-        return open_netcdf(str(tmp_path / "a.nc"), "t", ["t", "y"], notes), notes
+        return open_netcdf(str(tmp_path / "a.nc"), "t", ["t", "y"], Conventions(), notes), notes
 
     return netcdf
 

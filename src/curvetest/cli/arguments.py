@@ -10,7 +10,7 @@ from curvetest.cli.values import number_or_text
 from curvetest.errors import InputError
 from curvetest.files.limits import Marks, without_limits
 from curvetest.files.numbers import is_boolean
-from curvetest.files.statistical import with_value_labels
+from curvetest.files.statistical import check_event_labels, with_value_labels
 from curvetest.files.table import Role, Table
 
 Columns = dict[Option, tuple[str, ...]]
@@ -50,6 +50,8 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
     if "y" in arguments:
         table, marks = without_limits(table, table.find(arguments["y"]))
         arguments |= censoring(request, marks)
+    if "event" in arguments and "event_value" not in arguments:
+        check_event_labels(table, table.find(arguments["event"]))
     data = {
         table.names[index]: (table if _takes_codes(request, option) else with_value_labels(table, index, role)).read(
             index, role

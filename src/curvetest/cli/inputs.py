@@ -10,7 +10,7 @@ import pandas as pd
 
 from curvetest.cli.arguments import Columns, censoring, named_columns, settings_of, table_arguments
 from curvetest.cli.matrix import chosen_rows, citing_samples, sized
-from curvetest.cli.options import BY, GROUP, MATRIX, READING, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY, X, Y
+from curvetest.cli.options import BY, GROUP, LAYOUT, MATRIX, SAMPLES, SHEET, SHEET_READING, STACK, WIDE, XY, X, Y
 from curvetest.cli.outputs import tell
 from curvetest.cli.request import Request
 from curvetest.cli.several import EACH_COLUMN, with_one_x, with_one_y
@@ -124,14 +124,20 @@ def _of_matrix(
 
 def _from_netcdf(request: Request) -> Inputs:
     request.refuse(
-        [BY, *WIDE, SAMPLES, *SHEET, *SHEET_READING, *MATRIX, STACK, *READING], "does not go with a NetCDF file"
+        [BY, *WIDE, SAMPLES, *SHEET, *SHEET_READING, *MATRIX, STACK, *LAYOUT], "does not go with a NetCDF file"
     )
     if not set(XY) <= set(request.question.options):
         raise InputError(f"{request.question.command} does not read NetCDF")
     request.refuse_several("a NetCDF file")
     named = named_columns(request)
     notes: list[str] = []
-    data = open_netcdf(request.source, request.get("x"), [name for names in named.values() for name in names], notes)
+    data = open_netcdf(
+        request.source,
+        request.get("x"),
+        [name for names in named.values() for name in names],
+        _conventions(request),
+        notes,
+    )
     tell(notes)
     arguments = {option.name: names[0] if len(names) == 1 else list(names) for option, names in named.items()}
 

@@ -96,9 +96,11 @@ CURVE = (
     RNG,
 )
 STACK = Option("stack", "Read these columns as months; --x is then the year.", "Jan:Dec", values.name_pair)
-READING = (
+CODES = (
     Option("missing", "A further spelling of 'no value', such as -99.99. May be repeated.", "TEXT", repeated=True),
     Option("not_missing", "A value that only looks like a missing one. May be repeated.", "TEXT", repeated=True),
+)
+LAYOUT = (
     Option("sheet", "The workbook's sheet, by name or position.", "SHEET"),
     Option("dates", "dmy, mdy or ymd, a format such as %d%b%Y, or none for numbers.", "FORMAT", values.date_spelling),
     Option("decimal", "The decimal mark.", "point|comma", values.decimal_mark),
@@ -106,6 +108,7 @@ READING = (
     Option("separator", "What divides the columns: a character, tab or space.", "MARK", values.separator),
     Option("encoding", "For text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
 )
+READING = (*CODES, *LAYOUT)
 BY = column("by", "labels", "Test each series that this column names. '--by column' tests each of --y.", repeated=True)
 WIDE = (
     Option("wide", "Test each row, with x read from headers such as CT18, CT20.", parse=bool),

@@ -52,7 +52,9 @@ class Axis:
 
     def in_units(self, unit: Any, role: str) -> "Axis":
         if (unit := named_unit(unit, role)) and self.kind != "numbers":
-            raise InputError(f"{role} goes with numbers, but {self.name!r} holds {self.kind}, which have their own")
+            raise InputError(
+                f"{role} goes with numbers, but {self.name!r} holds {self.kind}, which have their own; leave it out"
+            )
         return replace(self, unit=unit)
 
     @property

@@ -11,15 +11,21 @@ from curvetest.files.spelling import is_value, is_word
 
 _TOTAL = r"(grand )?totals?|sum|means?|average|avg|median"
 _SPREAD = r"s\.?d|s\.?e\.?m?|std|st(an)?d?(ard)?\W*(dev(iation)?|err(or)?)|variance|%? ?(cv|rsd)"
-MEAN_OR_SPREAD = re.compile(rf"({_TOTAL}|{_SPREAD})\W*", re.IGNORECASE)
+_MEAN_OR_SPREAD = re.compile(rf"({_TOTAL}|{_SPREAD})\W*", re.IGNORECASE)
 # These others are as often units, or names.
-STATISTIC = re.compile(rf"{MEAN_OR_SPREAD.pattern}|(n|count|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
+STATISTIC = re.compile(rf"{_MEAN_OR_SPREAD.pattern}|(n|count|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
 _FITTED = r"slope|intercept|r\^?[2²]|r.squared?|[eil][cd]50|auc|half.life|p.value|[vk]max|km|hill ?slope"
 _HEADING = r"results?|summary|statistics|fit(ted)?|regression|parameters?"
 _RESULT = re.compile(rf"{STATISTIC.pattern}|(.*[\W_])?({_TOTAL}|{_SPREAD}|{_FITTED}|{_HEADING})([\W_].*)?", re.I)
 _TYPICAL_ROWS = 10
 _FOOT_ROWS = 20
 _BLOCK_ROWS = 400
+
+
+def statistic_in(header: str) -> str:
+    """The word of "Mean OD" or "sd_od" that names a mean or a spread, or else ""."""
+    words = [header, *re.split(r"[\s_(]+", header)]
+    return next((word.casefold() for word in words if _MEAN_OR_SPREAD.fullmatch(word)), "")
 
 
 def end_of_data(grid: Grid, start: int, valued: list[int]) -> int:

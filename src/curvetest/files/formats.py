@@ -42,6 +42,8 @@ def _parsed(texts: "pd.Series[str]", style: str) -> pd.DatetimeIndex:
     """NaT where a text does not fit. A week stands for its first day."""
     if not _YEAR.search(style) and re.search("%[mbBdjVWUaAuw]", style):
         raise InputError(f"--dates {style} has no year; add the year to the dates and to the format")
+    if _YEAR.search(style) and "%M" in style and not re.search("%[HI]", style):
+        raise InputError(f"--dates {style} has minutes but no hour; the month is %m")
     full_style = style
     if (week := re.search("%[VWU]", style)) and not re.search("%[aAuw]", style):
         texts, full_style = texts + f" {_FIRST_WEEKDAY[week[0]]}", f"{style} %w"

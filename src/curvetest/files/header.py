@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow as pa
 
-from curvetest.files.footer import MEAN_OR_SPREAD, STATISTIC
+from curvetest.files.footer import STATISTIC, statistic_in
 from curvetest.files.grid import Grid, split
 from curvetest.files.rows import Row, is_data, pick
 from curvetest.files.spelling import is_value, is_word, name_key
@@ -45,7 +45,8 @@ def find_header(
     if not ranked:
         return None
     best = -max(ranked)[2]
-    return best - 1 if best and _hits(head[best - 1], keys) - _hits(head[best], keys) else best
+    upper, lower = head[max(best - 1, 0)], head[best]
+    return best - 1 if best and (_hits(upper, keys) - _hits(lower, keys) or _heads_blocks(upper, lower, keys)) else best
 
 
 def header_names(grid: Grid, header: int, valued: list[int], keys: set[str]) -> tuple[Row, int]:
@@ -62,7 +63,7 @@ def header_names(grid: Grid, header: int, valued: list[int], keys: set[str]) -> 
     if _hits(lower, lacking):
         names = [own if name_key(own) in lacking else name for name, own in zip_longest(names, lower, fillvalue="")]
         end = max(end, header + 2)
-    has_statistics = any(map(MEAN_OR_SPREAD.fullmatch, lower)) and (end > header + 1 or not any(map(is_value, lower)))
+    has_statistics = any(map(statistic_in, lower)) and (end > header + 1 or not any(map(is_value, lower)))
     return _with_statistics(names, lower) if has_statistics else names, end
 
 
@@ -77,6 +78,15 @@ def commented_names(grid: Grid, body: Grid) -> Row:
     return [""] * width
 
 
+def _heads_blocks(upper: Row, lower: Row, keys: set[str]) -> bool:
+    """Whether the lower row only numbers the replicates, as Y1, Y2, Y1, Y2 do under WT and KO."""
+    repeated = [name for name in lower if name and lower.count(name) > 1]
+    if not repeated or _hits(repeated, keys):
+        return False
+    headings = pick(upper, [index for index, name in enumerate(lower) if name == repeated[0]])
+    return all(headings) and len(set(headings)) == len(headings)
+
+
 def _hits(row: Row, keys: set[str]) -> set[str]:
     return keys & set(map(name_key, row)) if keys else set()
 
@@ -86,6 +96,8 @@ def _with_statistics(names: Row, lower: Row) -> Row:
     full, heading = [], ""
     for index, name in enumerate(names):
         heading, own = name or heading, pick(lower, [index])[0]
-        spans = STATISTIC.fullmatch(own) and (not name or names.count(name) > 1 or names[index + 1 : index + 2] == [""])
+        spans = (STATISTIC.fullmatch(own) or statistic_in(own)) and (
+            not name or names.count(name) > 1 or names[index + 1 : index + 2] == [""]
+        )
         full.append(f"{heading} {own}".strip() if spans else name)
     return full

@@ -92,7 +92,10 @@ def _check_widths(body: Grid, width: int) -> None:
     """A stray separator, or a gap in text that only spaces divide, would shift cells into the wrong columns."""
     widths = body.widths
     if body.separator == " ":
-        wrong, advice = widths != width, "write NA in a gap, and put quotation marks around a cell with spaces"
+        wrong, advice = (
+            widths != width,
+            "write NA in a gap, and put quotation marks around a cell with spaces or save with tabs",
+        )
     else:
         wrong, advice = np.zeros(len(body), bool), f"put quotation marks around a cell that holds {body.separator!r}"
         for index in range(width, widths.max()):

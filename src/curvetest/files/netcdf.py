@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from curvetest.errors import InputError
+from curvetest.files.conventions import Conventions
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,14 +23,16 @@ def is_netcdf(source: str) -> bool:
         return False  # reading it as a table will say why
 
 
-def open_netcdf(source: str, x: str, wanted: Collection[str], notes: list[str]) -> "xr.Dataset":
+def open_netcdf(
+    source: str, x: str, wanted: Collection[str], conventions: Conventions, notes: list[str]
+) -> "xr.Dataset":
     """The variables and dimensions in `wanted`, with their coordinates. Large ones stay on disk until needed."""
     try:
         from curvetest.files.variables import read_variables
     except ImportError as error:
         raise InputError("NetCDF needs the xarray extra: pip install 'curvetest[xarray]'") from error
     try:
-        return read_variables(Path(source), x, wanted, notes)
+        return read_variables(Path(source), x, wanted, conventions, notes)
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError) as error:

@@ -57,7 +57,7 @@ def read_numbers(cells: Cells, usual: str | None, problem: str = "is not a numbe
         values = np.where(cells.present, cells.match(_TRUE), np.nan)
     else:
         values = _parse(_without_unit(cells), usual, problem)
-    values[np.isin(values, _as_numbers(cells.conventions.missing))] = np.nan
+    values[np.isin(values, as_numbers(cells.conventions.missing))] = np.nan
     _refuse_sentinels(cells, values)
     return values
 
@@ -73,6 +73,7 @@ def _parse(cells: Cells, usual: str | None, problem: str) -> Floats:
     lead = int(fits["."].sum()) - int(fits[","].sum())
     mark = cells.conventions.decimal or ("." if lead > 0 else "," if lead < 0 else usual)
     bad = cells.present & ~fits[mark or "."]
+    cells.refuse(bad & cells.among((cells.name,)), "{} repeats the header; keep one table in each file or sheet")
     cells.refuse(
         bad & cells.match("[<>≤≥].*"),
         "{} is a limit, not a value. Only the measurements may hold limits, and each must be a number, as in <0.25; "
@@ -114,14 +115,14 @@ def _without_unit(cells: Cells) -> Cells:
     return cells.holding(pc.replace_substring_regex(cells.values, rf"^\Q{before}\E(.*)\Q{after}\E$", r"\1"))
 
 
-def _as_numbers(texts: Sequence[str]) -> list[float]:
+def as_numbers(texts: Sequence[str]) -> list[float]:
     numbers = [float(text.replace(",", ".")) for text in texts if re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", text)]
     return [*numbers, *(float(np.float32(number)) for number in numbers if abs(number) < 1e38)]
 
 
 def _refuse_sentinels(cells: Cells, values: Floats) -> None:
     """Refuse a code such as -999 that lies further from the other values than they span, or is alone in its sign."""
-    suspect = np.isin(np.abs(values), _SENTINELS) & ~np.isin(values, _as_numbers(cells.conventions.not_missing))
+    suspect = np.isin(np.abs(values), _SENTINELS) & ~np.isin(values, as_numbers(cells.conventions.not_missing))
     others = values[~suspect & np.isfinite(values)] if suspect.any() else values[:0]
     if len(others):
         low, high = others.min(), others.max()

@@ -1,5 +1,6 @@
 """A Parquet file as a table, whose columns are decoded when they are asked for."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,10 +46,12 @@ def parquet_table(content: bytes, columns_used: int, conventions: Conventions) -
         with _reading(f"column {names[place]!r} of the Parquet file"):
             column = file.read([names[place]], use_threads=False)
             sizes[place] = column.nbytes
-            if kinds.get(names[place], "").startswith("period"):
-                periods = column.to_pandas().reset_index()[names[place]]
-                return pa.array(pd.PeriodIndex(periods).to_timestamp())
-            return column.column(0).combine_chunks()
+            values = column.column(0).combine_chunks()
+        if period := re.fullmatch(r"period\[(.+)\]", kinds.get(names[place], "")):
+            # Arrow knows the type only once pandas has registered it, so the stored counts are read.
+            counts = getattr(values, "storage", values).fill_null(pd.NaT.value).to_numpy()
+            return pa.array(pd.PeriodIndex.from_ordinals(counts, freq=period[1]).to_timestamp())
+        return values
 
     row_names = tuple(place for place, name in enumerate(names) if name in index or place >= len(stored)) or (0,)
     return Table(names, cells, np.arange(1, rows + 1), conventions, "row", row_names=row_names)

@@ -16,6 +16,7 @@ from curvetest.files.formats import read_format
 from curvetest.files.numbers import read_numbers
 from curvetest.files.spelling import DATE_LIKE, DOTTED_DATE, FORMAT_ADVICE
 
+_ELAPSED = r"-?\d+ days?(?:,? \+?\d+:[\d:.]+)?"  # as pandas and Python write durations
 _NEITHER = f"is not a number or a known spelling of a date; correct it, {FORMAT_ADVICE}"
 
 
@@ -28,6 +29,10 @@ def read_positions(cells: Cells, usual: str | None) -> Any:
     cells = first_years(cells)
     if cells.conventions.dates != "none":
         cells = spelled_out(cells)
+        if cells.mostly_match(_ELAPSED):
+            elapsed: Times = pd.to_timedelta(cells.values.to_pandas(), errors="coerce").to_numpy("timedelta64[us]")
+            cells.refuse(cells.present & np.isnat(elapsed), "{} is not a duration such as 2 days 03:00:00; correct it")
+            return elapsed
         if cells.mostly_match(CLOCK):
             return read_clock(cells)
         if cells.mostly_match(f"{DATE_LIKE}|{DOTTED_DATE}"):

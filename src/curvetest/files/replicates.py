@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from curvetest.errors import InputError
-from curvetest.files.footer import MEAN_OR_SPREAD
+from curvetest.files.footer import statistic_in
 from curvetest.files.samples import some
 from curvetest.files.spans import find_span, is_range
 from curvetest.files.spelling import MISSING
@@ -60,8 +60,8 @@ def _followers(table: Table, headings: list[str], span: list[int]) -> list[int]:
 
 def _refuse_statistics(table: Table, span: list[int], text: str) -> None:
     """A mean or an SD beside the replicates must not be taken for one more."""
-    kinds = {index: MEAN_OR_SPREAD.fullmatch(re.split(r"[\s_]", table.headers[index])[-1]) for index in span}
-    if len({kind and kind[0].casefold() for kind in kinds.values()}) > 1:
+    kinds = {index: statistic_in(table.headers[index]) for index in span}
+    if len({*kinds.values()}) > 1:
         name = next(table.names[index] for index, kind in kinds.items() if kind)
         raise InputError(
             f"--y {text} takes in {name!r}, which looks like a statistic of other columns; "

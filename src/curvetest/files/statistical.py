@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from curvetest.errors import InputError
 from curvetest.files.conventions import Conventions
+from curvetest.files.spelling import is_value
 from curvetest.files.table import Role, Table, as_text
 
 Contents = tuple[pd.DataFrame, dict[str, dict[Any, str]]]
@@ -47,18 +48,48 @@ def statistical_table(content: bytes, conventions: Conventions) -> Table | None:
 
 
 def with_value_labels(table: Table, index: int, role: Role) -> Table:
-    """The table with words in place of this column's codes, if it serves as labels.
+    """The table with labels in place of this column's codes, if it serves as labels or they are all numbers.
 
-    A covariate does so if all its values have a label: an age whose only label is "90 or over" stays a number.
+    A covariate serves so if all its values have a label: an age whose only label is "90 or over" stays a number.
     """
     labels = table.value_labels.get(table.headers[index])
-    if not labels or role not in ("labels", "either"):
+    if not labels:
         return table
     codes, texts = table.cells(index).to_pylist(), as_text(table.column(index)).to_pylist()
-    if role == "either" and not set(codes) - {None} <= labels.keys():
+    used = set(codes) - {None}
+    words, whole = pa.array(map(labels.get, codes, texts), pa.large_string()), used <= labels.keys()
+    if role == "labels" or (role == "either" and whole):
+        words = words.dictionary_encode()
+    elif not (whole and all(is_value(labels[code]) for code in used)):
+        _report_codes(table, index, {code: labels[code] for code in sorted(used & labels.keys())}, used)
         return table
-    words = pa.array(map(labels.get, codes, texts), pa.large_string()).dictionary_encode()
     return replace(table, cells=lambda place: words if place == index else table.cells(place))
+
+
+def check_event_labels(table: Table, index: int) -> None:
+    """The code of an event is 1 by default, whatever the file calls it."""
+    if label := table.value_labels.get(table.headers[index], {}).get(1):
+        name = table.names[index]
+        if re.search("censor|alive", label, re.IGNORECASE):
+            raise InputError(f"1 in {name!r} is labelled {label!r}; give the event's label with --event-value")
+        table.notes.append(f"Took 1 in {name!r}, labelled {label!r}, for an event.")
+
+
+def _report_codes(table: Table, index: int, labelled: dict[Any, str], used: set[Any]) -> None:
+    """A code for no answer is often labelled, and not declared missing."""
+    name, others = table.names[index], used - labelled.keys()
+    settled = (*table.conventions.missing, *table.conventions.not_missing)
+    for code, label in labelled.items():
+        if isinstance(code, str) or f"{code:g}" in settled or not others:
+            continue
+        advice = f"add --missing={code:g} if it is no value"
+        if code < 0 <= min(others):
+            raise InputError(
+                f"{code:g} in {name!r} is labelled {label!r}; {advice}, or --not-missing={code:g} if it was measured"
+            )
+        table.notes.append(f"Took {code:g} in {name!r}, labelled {label!r}, as a number; {advice}.")
+    if labelled and not others:
+        table.notes.append(f"Took the codes of {name!r} as numbers, and not their labels.")
 
 
 def _stata(stream: io.BytesIO) -> Contents:

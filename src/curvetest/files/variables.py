@@ -6,19 +6,24 @@ from typing import Any
 
 import netCDF4
 import numpy as np
+import pyarrow as pa
 import xarray as xr
 from xarray.core import indexing
 
-from curvetest.errors import InputError
+from curvetest.errors import InputError, RowError
+from curvetest.files.cells import Cells
+from curvetest.files.conventions import Conventions
+from curvetest.files.numbers import as_numbers, read_numbers
 
+_SAMPLED = 1_000_000  # values
 _VALID = ("valid_range", "valid_min", "valid_max")
 
 
 class _Masked(xr.backends.BackendArray):
-    """A variable that is read slab by slab, with NaN wherever netCDF4 masks it."""
+    """A variable that is read slab by slab, with NaN wherever netCDF4 masks it or it holds a `missing` code."""
 
-    def __init__(self, variable: Any, dtype: np.dtype[Any]) -> None:
-        self.variable, self.shape = variable, variable.shape
+    def __init__(self, variable: Any, dtype: np.dtype[Any], missing: list[float]) -> None:
+        self.variable, self.shape, self.missing = variable, variable.shape, missing
         self.dtype = dtype if dtype.kind == "f" else np.dtype(float)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -27,12 +32,15 @@ class _Masked(xr.backends.BackendArray):
     def _read(self, key: tuple[Any, ...]) -> Any:
         self.variable.set_auto_maskandscale(True)  # xarray turns it off
         try:
-            return np.ma.filled(np.ma.asarray(self.variable[key]).astype(self.dtype), np.nan)
+            values = np.ma.filled(np.ma.asarray(self.variable[key]).astype(self.dtype), np.nan)
         except RuntimeError as error:
             raise InputError(f"variable {self.variable.name!r} of the NetCDF file cannot be read: {error}") from error
+        return np.where(np.isin(values, self.missing), np.nan, values) if self.missing else values
 
 
-def read_variables(path: Path, x: str, wanted: Collection[str], notes: list[str]) -> xr.Dataset:
+def read_variables(
+    path: Path, x: str, wanted: Collection[str], conventions: Conventions, notes: list[str]
+) -> xr.Dataset:
     file = netCDF4.Dataset(path.resolve())  # in full, so that it cannot be taken for a URL
     known = list(dict.fromkeys([*file.variables, *file.dimensions]))
     for name in wanted:
@@ -48,11 +56,24 @@ def read_variables(path: Path, x: str, wanted: Collection[str], notes: list[str]
         raise InputError(f"none of the variables that were named lies along {lacking[0]!r}")
     for name, variable in used.items():
         if data[name].dtype.kind in "fiu" and not _has_unpacked_range(variable):
-            data[name] = _masked(data[name].variable, variable)
+            data[name] = _masked(data[name].variable, variable, as_numbers(conventions.missing))
+        elif data[name].dtype.kind == "f" and conventions.missing:
+            data[name] = data[name].where(~data[name].isin(as_numbers(conventions.missing)))
+        if data[name].dtype.kind in "fiu" and name != x:
+            _refuse_codes(data[name], conventions)
     for name in dict.fromkeys([x, *map(str, data.coords)]):
         if name in data.variables and " since " in str(data[name].attrs.get("units")):
             data = _with_dates(data, name, notes if name == x else [])
     return data
+
+
+def _refuse_codes(variable: xr.DataArray, conventions: Conventions) -> None:
+    """Such as a -9999 that the file does not declare. Of a large variable, the first slabs speak for the rest."""
+    first = variable[: max(_SAMPLED * len(variable) // max(variable.size, 1), 1)] if variable.ndim else variable
+    try:
+        read_numbers(Cells(str(variable.name), pa.array(first.values.ravel()), conventions, lambda _: None), ".")
+    except RowError as error:
+        raise InputError(f"variable {variable.name!r}: {error.problem}") from error
 
 
 def _has_unpacked_range(variable: Any) -> bool:
@@ -62,8 +83,8 @@ def _has_unpacked_range(variable: Any) -> bool:
     return is_packed and any(end.dtype.kind == "f" for end in ends)
 
 
-def _masked(decoded: xr.Variable, stored: Any) -> xr.Variable:
-    lazy = indexing.LazilyIndexedArray(_Masked(stored, decoded.dtype))
+def _masked(decoded: xr.Variable, stored: Any, missing: list[float]) -> xr.Variable:
+    lazy = indexing.LazilyIndexedArray(_Masked(stored, decoded.dtype, missing))
     masked = xr.Variable(decoded.dims, lazy, decoded.attrs)
     # Whole numbers without a gap stay whole: they may be labels, or times that a float would round.
     return masked if masked.ndim > 1 or np.isnan(masked.values).any() else decoded

@@ -48,7 +48,8 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
     if len(patterns) > 1 and not grouped:
         first, second = (table.headers[indices[0]] for indices in list(patterns.values())[:2])
         raise InputError(
-            f"the headers {first!r} and {second!r} are not written alike; choose with --columns FIRST:LAST, "
+            f"the headers {first!r} and {second!r} are not written alike; write them with the same words and unit, "
+            "choose with --columns FIRST:LAST, "
             f"{FORMAT_ADVICE}"
         )
     if grouped and len(patterns) < 2:
@@ -66,6 +67,7 @@ def read_wide(table: Table, span: tuple[str, str] | None, grouped: bool) -> Wide
     table.notes.append(
         f"Read x from {count_text(len(indices), 'header')}, {table.headers[indices[0]]!r} to "
         f"{table.headers[indices[-1]]!r}, as {low} to {high}"
+        + f" with {count_text(x.nunique(), 'distinct value')}" * (x.nunique() < len(x))
         + (f" in groups {listing(list(map(repr, dict.fromkeys(groups))))}" if grouped else "")
         + (f"; kept {listing([repr(table.names[index]) for index in others])} as labels." if others else ".")
     )

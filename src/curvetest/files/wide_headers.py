@@ -70,6 +70,10 @@ def header_positions(groups: list[list[Header]], table: Table) -> Any:
         np.array([bool(header.before) and " " in header.value for group in groups for header in group]),
         "{} could hold thousands or end in a replicate; take out the space, or write _ for it before a replicate",
     )
+    cells.refuse(
+        np.concatenate([_decimal_or_replicate(group) for group in groups]),
+        "{} could end in a decimal or in a replicate; write decimals as 0.50, and replicates as _1 and _2",
+    )
     return read_positions(cells, table.conventions.decimal or table.decimal_mark)
 
 
@@ -111,6 +115,18 @@ def _lost_signs(group: list[Header]) -> Bools:
     dots = np.array([len(header.before) - len(header.before.rstrip(".")) for header in group])
     lost = np.array([re.match(r"X(\.|[\d.]+e\.)\d", header.text) is not None for header in group])
     return np.asarray(lost | (dots > dots.min()))
+
+
+def _decimal_or_replicate(group: list[Header]) -> Bools:
+    """As in ZT0.1, ZT0.2, ZT4.1, ZT4.2, or in t0, t0_5, t1, t1_5."""
+    decimals: dict[str, list[str]] = {}
+    for whole, _, decimal in (header.value.partition(".") for header in group):
+        decimals.setdefault(whole, []).append(decimal)
+    if len(decimals) > 1 and all(own == [*"123456789"[: max(len(own), 2)]] for own in decimals.values()):
+        return np.ones(len(group), dtype=bool)
+    marks = [found[1] if (found := re.search(r"(?<=\d)_(\d+)$", header.text)) else "" for header in group]
+    halves = "" in marks and {*marks} <= {"", "5", "25", "75"}
+    return np.array([halves and bool(mark) for mark in marks])
 
 
 def _renamed_repeats(group: list[Header]) -> Bools:
