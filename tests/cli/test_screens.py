@@ -154,7 +154,7 @@ def test_a_scheduler_that_does_not_answer_is_named(command, monkeypatch):
         (f"{WIDE}00 --out out.csv", "no series could be tested: period 2400 is too long"),
         (f"{LONG} --columns 2:3", "--columns goes with --wide"),
         ("trend long.csv --x hour --y level --out out.csv", "--out goes with many series"),
-        (f"{GRID} --missing 9", "--missing does not go with a NetCDF file"),
+        (f"{GRID} --header 9", "--header does not go with a NetCDF file"),
         (GRID.replace("sst", "temp"), "there is no variable 'temp'"),
     ],
 )

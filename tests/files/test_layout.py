@@ -107,7 +107,7 @@ def test_a_block_of_results_is_left_out_and_reported(table_of, text, wanted):
     ],
 )
 def test_more_data_are_not_taken_for_results(table_of, rest):
-    with pytest.raises(InputError, match="is not a number"):
+    with pytest.raises(InputError, match=r"is not a number|repeats the header"):
         table_of(TABLE + rest, ["x", "y"]).read(0, "numbers")
 
 

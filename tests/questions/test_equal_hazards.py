@@ -30,7 +30,8 @@ def test_crossing_curves_differ_though_their_means_may_not():
     result = ct.equal_hazards("month", "delta", "type", horizon=24, data=catheters)
     assert (result.verdict, result.n, result.events) == ("different", 119, 26)
     assert result.summary[1:] == (
-        "Up to 24.0 months, the restricted mean time to the event is 17.4 (95% interval 14.6 to 20.2) for type 1 "
+        "Up to 24.0 months, the restricted mean time to the event is 17.4 months "
+        "(95% interval 14.6 to 20.2) for type 1 "
         "and 20.1 (18.0 to 22.3) for type 2.",
         "The difference from type 1 is 2.72 (-0.789 to 6.22) for type 2.",
         "Curves can differ while their means do not, as when they cross.",

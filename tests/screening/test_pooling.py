@@ -166,7 +166,7 @@ def test_the_noise_and_the_share_of_effects_are_learnt(correlation):
     y[:120] += rng.choice([-1, 1], (120, 1)) * x / 8
     learnt = slopes(x, y).attrs
     assert learnt["effect_share"] == pytest.approx(0.3, abs=0.07)
-    assert f"About {learnt['effect_share']:.0%} of the series have an effect" in learnt["learnt"]
+    assert f"The prior takes {learnt['effect_share']:.0%} of the series to have an effect" in learnt["learnt"]
     if correlation:
         said = re.search(r"noise is correlated, by about (\S+) between", learnt["learnt"])
         assert float(said[1]) == pytest.approx(correlation, abs=0.1)

@@ -50,7 +50,7 @@ def table_arguments(request: Request, table: Table, columns: Columns) -> dict[st
     if "y" in arguments:
         table, marks = without_limits(table, table.find(arguments["y"]))
         arguments |= censoring(request, marks)
-    if "event" in arguments and "event_value" not in arguments:
+    if "event" in arguments and request.get("event_value") is None:
         check_event_labels(table, table.find(arguments["event"]))
     data = {
         table.names[index]: (table if _takes_codes(request, option) else with_value_labels(table, index, role)).read(
