@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from curvetest import InputError, gp, published
 from curvetest.cli import main
+from curvetest.gp import solvers
 from curvetest.published.groups import distance_from_zero
 from curvetest.published.period_grid import log_evidence
 
@@ -59,6 +60,28 @@ def test_a_clear_effect_is_claimed_in_any_units_and_row_order(name):
         assert other.slope.value == pytest.approx(result.slope.value * 1e3 / 4000 * 365.25, rel=1e-3)
     if name in ("trend", "periodicity"):
         assert other.period.value == pytest.approx(1000, rel=0.04)
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_low_rank_algebra_gives_the_dense_answer(name, monkeypatch):
+    data, _ = CLAIMS[name]
+    if name == "monotonicity":
+        data = {"x": X, "y": 0.3 * X + NOISE}  # a probability short of 1
+    dense = getattr(published, name)(**data)
+    monkeypatch.setattr(solvers, "FEW_POINTS", 0)
+    monkeypatch.setattr(solvers, "_LARGEST_RANK", 2)
+    low_rank = getattr(published, name)(**data)
+    assert low_rank.verdict == dense.verdict
+    assert evidence(low_rank) == pytest.approx(evidence(dense), rel=0.01)
+    assert_allclose(low_rank.residuals.y, dense.residuals.y, atol=0.01)
+
+
+def test_thousands_of_rows_are_taken():
+    x = np.arange(2000) / 2000
+    y = x + np.sin(40 * np.pi * x) + np.random.default_rng(0).standard_normal(2000)
+    result = published.trend(x, y, kernel=gp.Quadratic(quadratic=0))
+    assert result.verdict == "increasing"
+    assert result.period.value == pytest.approx(0.05, rel=0.01)
 
 
 @pytest.mark.parametrize("name", CLAIMS)
@@ -177,7 +200,7 @@ def test_what_the_grid_cannot_resolve_goes_to_mcmc_which_must_converge(monkeypat
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: published.trend(np.arange(1001), np.arange(1001)), "at most 1,000 rows"),
+        (lambda: published.trend(np.arange(5001), np.arange(5001)), "at most 5,000 rows"),
         (lambda: published.monotonicity(X[:4], X[:4]), "4 usable rows"),
         (lambda: published.monotonicity(X, 0 * X), "constant"),
         (lambda: published.monotonicity(X > 0.5, X), "distinct values"),

@@ -1,18 +1,20 @@
-"""The exact Gaussian-process posterior, by dense linear algebra: equations 2 to 14 of Benavoli and Mangili (2015)."""
+"""The exact Gaussian-process posterior: equations 2 to 14 of Benavoli and Mangili (2015)."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import lapack, svd
 from scipy.special import ndtri
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError
+from curvetest.gp import solvers
 from curvetest.gp.kernels import Kernel
 
 MOST_POINTS = 5000  # one matrix then takes 200 MB
+_NEGLIGIBLE = 1e-9  # of the largest posterior variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,17 @@ class Normal:
     def sd(self) -> Floats:
         return np.sqrt(np.maximum(self.covariance.diagonal(), 0))
 
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The covariance's eigenvalues, rising, and its eigenvectors as columns. Negligible ones may be left out."""
+        largest = self.covariance.diagonal().max()
+        if len(self.mean) <= solvers.FEW_POINTS or largest <= 0:
+            values, vectors = np.linalg.eigh(self.covariance)
+            return np.maximum(values, 0), vectors
+        factor, pivots, rank, _ = lapack.dpstrf(self.covariance.T, tol=_NEGLIGIBLE * largest, lower=True)
+        vectors, roots, _ = svd(np.tril(factor[:, :rank])[np.argsort(pivots)], full_matrices=False)
+        return roots[::-1] ** 2, np.ascontiguousarray(vectors[:, ::-1])
+
     def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
         """The limits that hold the curve with probability 1 - alpha at each point."""
         reach = -ndtri(alpha / 2) * self.sd
@@ -34,9 +47,9 @@ class Normal:
     def draws(self, count: int, rng: int | np.random.Generator | None = 0) -> Floats:
         """Shape (count, points), in pairs mirrored about the mean."""
         # The covariance is singular, and its symmetric root, unlike its eigenvectors, varies smoothly with the data.
-        values, vectors = np.linalg.eigh(self.covariance)
-        root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-        half = np.random.default_rng(rng).standard_normal(((count + 1) // 2, len(root))) @ root
+        values, vectors = self.spectrum
+        white = np.random.default_rng(rng).standard_normal(((count + 1) // 2, len(vectors)))
+        half = (white @ vectors * np.sqrt(values)) @ vectors.T
         return np.asarray(self.mean + np.concatenate([half, -half])[:count])
 
     def mapped(self, matrix: Floats) -> "Normal":
@@ -52,37 +65,43 @@ class Normal:
 class DensePosterior:
     """A Gaussian process given data, as `Measurements.condition` and `Counts.condition` return it.
 
-    With K the prior covariance and W the diagonal precision of the data, `factor` is the lower Cholesky factor of
-    I + √W K √W, and K `weights` is the posterior mean. `log_likelihood` is that of the data given the kernel.
+    The data act as Gaussian measurements `targets`. With K the prior covariance, K `weights` is the posterior mean at
+    x. `log_likelihood` is that of the data given the kernel.
     """
 
     kernel: Kernel
     x: Floats
+    targets: Floats
     weights: Floats
-    root_precision: Floats
-    factor: Floats
+    solver: solvers.Solver
     log_likelihood: float
+
+    @property
+    def root_precision(self) -> Floats:
+        return self.solver.root_precision
 
     def value(self, at: ArrayLike, component: Kernel | None = None) -> Normal:
         """The function at the given points, or one `component` of it: one or several of the kernel's `terms`."""
         kernel, points = self._part(component), vector(at, "at")
-        return self._conditioned(kernel(points, self.x), kernel(points, points))
+        return self._conditioned(kernel(points, self.solver.anchors), kernel(points, points))
 
     def slope(self, at: ArrayLike, component: Kernel | None = None) -> Normal:
         """The derivative of the function, or of one `component` of it."""
         kernel, points = self._part(component), vector(at, "at")
-        return self._conditioned(kernel.slope_with_value(points, self.x), kernel.slope_with_slope(points, points))
-
-    @cached_property
-    def inverse(self) -> Floats:
-        """(K + W⁻¹)⁻¹."""
-        half = lapack.dtrtri(self.factor, lower=True)[0] * self.root_precision
-        return np.asarray(half.T @ half)
+        return self._conditioned(
+            kernel.slope_with_value(points, self.solver.anchors), kernel.slope_with_slope(points, points)
+        )
 
     @cached_property
     def sensitivity(self) -> Floats:
-        """The derivative of `log_likelihood` by each entry of K."""
-        return 0.5 * (np.outer(self.weights, self.weights) - self.inverse)
+        """The derivative of `log_likelihood` by the prior covariance of each x with each of the solver's anchors."""
+        return self.solver.sensitivity(0.5 * self.weights, self.weights)
+
+    @property
+    def noise_sensitivity(self) -> float:
+        """The derivative of `log_likelihood` by the logarithm of the noise variance."""
+        residuals = self.weights / self.root_precision
+        return 0.5 * float(residuals @ residuals - (1 - self.solver.leverages).sum())
 
     def _part(self, component: Kernel | None) -> Kernel:
         if component is not None and not all(term in self.kernel.terms for term in component.terms):
@@ -90,8 +109,7 @@ class DensePosterior:
         return component or self.kernel
 
     def _conditioned(self, cross: Floats, prior: Floats) -> Normal:
-        explained = solve_triangular(self.factor, (cross * self.root_precision).T, lower=True)
-        return Normal(cross @ self.weights, prior - explained.T @ explained)
+        return Normal(*self.solver.condition(cross, prior, self.targets))
 
 
 class Measurements:
@@ -105,18 +123,10 @@ class Measurements:
         """The posterior under a zero-mean prior, for this variance of the noise."""
         if not 0 < noise < np.inf:
             raise InputError(f"noise must be a positive variance, not {noise!r}")
-        root = np.full(len(self.x), noise**-0.5)
-        factor = balanced_factor(kernel(self.x, self.x), root)
-        weights = cho_solve((factor, True), self.y, check_finite=False) / noise
-        log_determinant = 2 * np.log(factor.diagonal()).sum() + len(self.x) * np.log(2 * np.pi * noise)
-        return DensePosterior(kernel, self.x, weights, root, factor, -0.5 * float(self.y @ weights + log_determinant))
-
-
-def balanced_factor(covariance: Floats, root_precision: Floats) -> Floats:
-    """The lower Cholesky factor of I + √W K √W, whose eigenvalues are at least 1, so that it needs no jitter."""
-    matrix = covariance * np.outer(root_precision, root_precision)
-    matrix.flat[:: len(matrix) + 1] += 1
-    return np.asarray(cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False))
+        solver = solvers.solver_for(kernel, self.x)(np.full(len(self.x), noise**-0.5))
+        weights, _ = solver.fit(self.y)
+        deviance = self.y @ weights + solver.log_determinant + len(self.x) * np.log(2 * np.pi * noise)
+        return DensePosterior(kernel, self.x, self.y, weights, solver, -0.5 * float(deviance))
 
 
 def vector(values: ArrayLike, name: str, length: int | None = None) -> Floats:

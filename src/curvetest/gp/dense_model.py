@@ -84,12 +84,11 @@ class DenseModel:
         gradient = {name: prior.gradient(values[name]) for name, prior in self.priors.items()}
         names, noises = list(self.kernel.parameters), iter(self._noises)
         for part, posterior in zip(self.data, posteriors, strict=True):
-            for name, change in zip(names, posterior.kernel.gradients(part.x, part.x), strict=True):
+            for name, change in zip(names, posterior.kernel.gradients(part.x, posterior.solver.anchors), strict=True):
                 if name in gradient:
                     gradient[name] += float(np.vdot(posterior.sensitivity, change))
             if isinstance(part, Measurements):
-                name = next(noises)
-                gradient[name] += values[name] * float(posterior.sensitivity.trace())
+                gradient[next(noises)] += posterior.noise_sensitivity
         return self._log_joint(logs, posteriors), np.array(list(gradient.values()))
 
     def unit_variance(self, name: str) -> float:

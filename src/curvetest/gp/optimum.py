@@ -7,6 +7,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from curvetest.arrays import Floats
 from curvetest.errors import InputError
+from curvetest.gp import solvers
 from curvetest.gp.dense_model import DenseModel, is_waveform_length
 
 # Local optima differ in their lengths and periods, so each combination of these gets a climb of its own.
@@ -37,7 +38,19 @@ def maximise(model: DenseModel) -> dict[str, float]:
 
 def _climb(model: DenseModel, start: Floats, tolerance: float) -> OptimizeResult:
     options = {"ftol": tolerance, "maxcor": _MEMORY}
-    return minimize(_cost_and_gradient, start, (model,), "L-BFGS-B", jac=True, bounds=model.bounds, options=options)
+    # L-BFGS-B first steps by the whole gradient. With many points that reaches the shortest lengths, where the rank is
+    # full and one evaluation takes seconds. In these units the first step changes the logarithms by at most 1.
+    unit = 1.0
+    if max(len(part.x) for part in model.data) > solvers.FEW_POINTS:
+        unit = max(1.0, float(np.linalg.norm(_cost_and_gradient(start, model)[1]))) ** -0.5
+
+    def rescaled(point: Floats) -> tuple[float, Floats]:
+        cost, gradient = _cost_and_gradient(point * unit, model)
+        return cost, gradient * unit
+
+    climb = minimize(rescaled, start / unit, method="L-BFGS-B", jac=True, bounds=model.bounds / unit, options=options)
+    climb.x *= unit
+    return climb
 
 
 def _cost_and_gradient(logs: Floats, model: DenseModel) -> tuple[float, Floats]:

@@ -75,7 +75,7 @@ def equality(
     Parameters
     ----------
     x, y, group, data, exposure, scale, reference, within, alpha
-        As for `curvetest.equality`. There may be at most 1,000 rows.
+        As for `curvetest.equality`. There may be at most 5,000 rows.
     family
         With "poisson", the log rates are compared by Laplace's approximation.
     kernel
@@ -125,7 +125,7 @@ def proportionality(
 
 def distance_from_zero(gap: Normal, epsilon: float) -> tuple[float, int]:
     """The statistic of equation 11 and its degrees of freedom. The first direction is always kept."""
-    variances, directions = np.linalg.eigh(gap.covariance)
+    variances, directions = gap.spectrum
     if not variances[-1] > 0:
         raise InputError("the kernel leaves the groups no way to differ")
     kept = variances >= min(epsilon * variances.sum(), variances[-1])

@@ -8,7 +8,7 @@ import numpy as np
 from curvetest.arrays import Floats
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
-from curvetest.gp.dense import Normal
+from curvetest.gp.dense import MOST_POINTS, Normal
 from curvetest.gp.hyperpriors import Gamma, Prior, TruncatedNormal
 from curvetest.gp.kernels import Kernel, Quadratic
 from curvetest.present.parts import Band
@@ -16,7 +16,6 @@ from curvetest.published.common import require_curve
 
 METHOD = "benavoli-mangili"
 SOURCE = "Benavoli and Mangili (2015)"
-MOST_ROWS = 1000  # the search factors a matrix of this size hundreds of times
 
 COMPARISON_PRIOR = Gamma(2, 0.5)  # section 7.1
 POLYNOMIAL_PRIOR = TruncatedNormal(1, 5)  # section 7.3
@@ -25,7 +24,7 @@ SHAPE_PRIOR = TruncatedNormal(7, 5)  # sections 7.3 and 7.3.1
 COMPARISON_SD = 1.0
 SHAPE_SD = 0.15
 
-_PLOTTED_POINTS = 200
+_PLOTTED_POINTS = (200, 1000)  # the fewest and the most
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,10 @@ class Scaled:
 
     @classmethod
     def of(cls, sample: Sample, sd: float) -> "Scaled":
-        if len(sample.x) > MOST_ROWS:
+        if len(sample.x) > MOST_POINTS:
             raise InputError(
-                f"the method of {SOURCE} takes at most {MOST_ROWS:,} rows, as its time grows with their cube, and "
-                f"there are {len(sample.x):,}; use the default method"
+                f"the method of {SOURCE} takes at most {MOST_POINTS:,} rows, as its memory grows with their square, "
+                f"and there are {len(sample.x):,}; use the default method"
             )
         require_curve(sample)
         sample = sample.rows(np.lexsort((sample.y[0], sample.x)))  # so that the order of tied rows cannot matter
@@ -83,7 +82,7 @@ class Scaled:
 
     def grid(self, cycles: float = 0) -> Floats:
         """Points to draw a curve on, enough for so many cycles of a season."""
-        return np.linspace(self.x[0], self.x[-1], int(np.clip(12 * cycles, _PLOTTED_POINTS, MOST_ROWS)))
+        return np.linspace(self.x[0], self.x[-1], int(np.clip(12 * cycles, *_PLOTTED_POINTS)))
 
     def band(self, at: Floats, curve: Normal, alpha: float, *, unit: float, offset: float = 0, label: str = "") -> Band:
         value, low, high = (offset + unit * part for part in (curve.mean, *curve.interval(alpha)))

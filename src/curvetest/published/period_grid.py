@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import digamma, ive, logsumexp
 
 from curvetest.arrays import Floats
@@ -21,7 +22,8 @@ _FINE_STEP, _STEP, _FINE_BELOW = 0.05, 0.125, 4  # in cycles over the range of x
 _HEAVIEST_CELL = 0.05  # a cell with more of the posterior is split, along with its neighbours
 _MOST_SPLITS = 8
 _SPLIT = np.linspace(0, 1, 5)
-_CHUNK = 20_000  # periods times points
+_CHUNK = 200  # periods
+_CACHED = 20_000  # periods times points
 FEWEST_CYCLES = 2  # section 5: a period is detectable when it is less than half the range
 
 
@@ -65,7 +67,7 @@ def period_posterior(
     for _ in range(_MOST_SPLITS):
         centres = (edges[1:] + edges[:-1]) / 2
         new = np.array([centre for centre in centres if centre not in known])
-        for chunk in np.array_split(new, len(new) * len(x) // _CHUNK + 1):
+        for chunk in np.array_split(new, len(new) // _CHUNK + 1):
             known.update(zip(chunk, log_evidence(x, y, chunk, priors), strict=True))
         log_mass = np.array([known[centre] for centre in centres]) + priors["pe.period"].log_density(centres)
         log_mass += np.log(np.diff(edges))
@@ -82,8 +84,7 @@ def log_evidence(x: Floats, y: Floats, periods: Floats, priors: Mapping[str, Pri
     lengths = _lengths(priors["pe.length"])
     weights = ive(_HARMONICS, 1 / lengths[:, None] ** 2) * np.where(_HARMONICS, 2, 1)
     orders = (weights[:, 1:] > _WEAKEST_HARMONIC * weights[:, 1:2]).sum(axis=1)
-    basis = _waves(x, periods, orders.max())
-    gram, projection = basis @ basis.mT, basis @ y
+    gram, projection = _wave_products(x, y, periods, orders.max())
     ratios = np.exp(_LOG_RATIOS)[:, None, None]
     shape = len(y) / 2 - 2  # of the noise variance's inverse-gamma likelihood, with the Jacobian of the ratio
     parts = []
@@ -114,19 +115,36 @@ def _log_prior(prior: Prior, values: Floats) -> Floats:
     return np.where((low <= values) & (values <= high), prior.log_density(values), -np.inf)
 
 
-def _waves(x: Floats, periods: Floats, order: int) -> Floats:
-    """A constant, then the cosine and sine of each harmonic: shape (periods, 1 + 2 order, points)."""
-    rotation = np.exp(2j * np.pi * x / periods[:, None])
-    waves = np.broadcast_to(rotation[:, None], (len(periods), order, len(x))).cumprod(axis=1)
+def _wave_products(x: Floats, y: Floats, periods: Floats, order: int) -> tuple[Floats, Floats]:
+    """For each period, the inner products of the waves with each other and with y.
+
+    The waves are a constant, then the cosine and sine of each harmonic. A product of two is a sum of two others, so
+    Fourier sums give them all.
+    """
+    harmonic = np.arange(order + 1).repeat(2)[1:]
+    phase = np.tile(np.r_[1, np.tile([1, -1j], order)], (len(periods), 1))  # a wave is Re(phase · exp(i harmonic θ))
     # On an even grid, an overtone at the sampling rate looks like a slow drift, and would let a line pass as a cycle.
     if rate := _sampling_rate(x):
-        cycles = np.arange(2, order + 1) / periods[:, None]
-        waves[:, 1:] *= ((cycles < rate / 2) | (np.abs(cycles - rate * np.round(cycles / rate)) > 2 * FEWEST_CYCLES))[
-            ..., None
-        ]
-    basis = np.ones((len(periods), 1 + 2 * order, len(x)))
-    basis[:, 1::2], basis[:, 2::2] = waves.real, waves.imag
-    return basis
+        cycles = harmonic / periods[:, None]
+        drift = np.abs(cycles - rate * np.round(cycles / rate))
+        phase *= (harmonic < 2) | (cycles < rate / 2) | (drift > 2 * FEWEST_CYCLES)
+    chunks = np.array_split(periods, len(periods) * len(x) // _CACHED + 1)
+    plain, with_y = np.concatenate([_fourier_sums(x, y, chunk, 2 * order) for chunk in chunks], axis=1)
+    signed = np.concatenate([plain, plain[:, :0:-1].conj()], axis=1)  # a negative index is a negative harmonic
+    above, below = signed[:, harmonic[:, None] + harmonic], signed[:, harmonic[:, None] - harmonic]
+    gram = phase[:, :, None] * (phase[:, None] * above + phase[:, None].conj() * below) / 2
+    return gram.real, (phase * with_y[:, harmonic]).real
+
+
+def _fourier_sums(x: Floats, y: Floats, periods: Floats, order: int) -> NDArray[np.complex128]:
+    """Σ exp(ikθ) and Σ y exp(ikθ) for k from 0 to `order`: shape (2, periods, order + 1)."""
+    rotation = np.exp(2j * np.pi * x / periods[:, None])
+    wave, weights = np.ones_like(rotation), y.astype(complex)
+    sums = np.empty((2, len(periods), order + 1), complex)
+    for k in range(order + 1):
+        sums[0, :, k], sums[1, :, k] = wave.sum(axis=1), wave @ weights
+        wave *= rotation
+    return sums
 
 
 def _sampling_rate(x: Floats) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from curvetest.data.options import DEFAULT_SEED, Seed, error_rate, one_of, period_range, seed_of
 from curvetest.data.sample import Scale, prepare
 from curvetest.errors import InputError
-from curvetest.gp.dense import Measurements
+from curvetest.gp.dense import Measurements, Normal
 from curvetest.gp.dense_model import DenseModel
 from curvetest.gp.hyperpriors import Prior, Uniform
 from curvetest.gp.kernels import Kernel, Periodic, Quadratic, SquaredExponential
@@ -21,7 +21,7 @@ from curvetest.published import common, paper
 from curvetest.published.paper import Scaled
 from curvetest.units import Unit
 
-_DRAWS = 10_000  # a probability of 0.95 is then good to about 0.002
+_BATCHES, _DRAWS = 10, 1000  # a probability of 0.95 is then good to about 0.002
 _FREE_LINE = Quadratic(100, 100, 0)  # vague for data of the scaled size
 _SIGNS = {Verdict.INCREASING: 1, Verdict.DECREASING: -1}
 
@@ -73,7 +73,7 @@ def monotonicity(
     Parameters
     ----------
     x, y, data, scale, within, rng
-        As for `curvetest.monotonicity`. There may be at most 1,000 rows.
+        As for `curvetest.monotonicity`. There may be at most 5,000 rows.
     kernel
         By default, quadratic plus squared exponential.
     priors
@@ -171,8 +171,7 @@ def _decide(
     (posterior,) = model.posteriors(best)
     terms = posterior.kernel.terms
     tested = sum(terms[1:-1], terms[0]) if seasonal else posterior.kernel
-    draws = posterior.slope(np.unique(scaled.x), tested).draws(_DRAWS, seed)
-    probabilities = {claim: float((sign * draws > 0).all(axis=1).mean()) for claim, sign in _SIGNS.items()}
+    probabilities = _sign_probabilities(posterior.slope(np.unique(scaled.x), tested), seed)
     claim = max(claims, key=probabilities.__getitem__)
     held = probabilities[claim] > 1 - alpha
 
@@ -223,6 +222,14 @@ def _decide(
         ),
         residuals=Points(axis.restore(sample.x), posterior.weights / posterior.root_precision),
     )
+
+
+def _sign_probabilities(slope: Normal, seed: int) -> dict[Verdict, float]:
+    """Drawn in batches, to spare memory."""
+    generator = np.random.default_rng(seed)
+    batches = (slope.draws(_DRAWS, generator) for _ in range(_BATCHES))
+    counts = sum(np.array([(sign * draws > 0).all(axis=1).sum() for sign in _SIGNS.values()]) for draws in batches)
+    return dict(zip(_SIGNS, np.divide(counts, _BATCHES * _DRAWS).tolist(), strict=True))
 
 
 def _average_slope(scaled: Scaled, kernel: Kernel, tested: Kernel, noise: float, alpha: float, unit: str) -> Estimate:
