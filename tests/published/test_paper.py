@@ -132,6 +132,18 @@ def test_the_odd_one_of_three_groups_is_named():
     assert np.median(result.gap.value) == pytest.approx(0.5, abs=0.15)
 
 
+def test_a_shared_noise_variance_lies_between_those_of_the_groups(tmp_path, capsys):
+    frame = pd.DataFrame({"x": BOTH, "y": PAIR + np.r_[0 * NOISE, 6 * NOISE], "group": GROUP})
+    own = published.equality(*frame, data=frame).hyperparameters
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    options = "--x x --y y --group group --method benavoli-mangili --shared-noise --json"
+    assert main(["equality", str(tmp_path / "data.csv"), *options.split()]) == 0
+    shared = published.equality(*frame, data=frame, shared_noise=True)
+    assert json.loads(capsys.readouterr().out)["statistic"] == pytest.approx(shared.statistic, rel=1e-3)
+    assert "noise2" not in shared.hyperparameters
+    assert shared.hyperparameters["noise"] == pytest.approx((own["noise"] + own["noise2"]) / 2, rel=0.1)
+
+
 def test_equation_11_drops_the_small_eigenvalues():
     gap = gp.Normal(np.array([2.0, 3.0, 50.0]), np.diag([4, 1, 0.01]))
     assert distance_from_zero(gap, 0.01) == pytest.approx((10, 2))
@@ -213,6 +225,8 @@ def test_what_the_grid_cannot_resolve_goes_to_mcmc_which_must_converge(monkeypat
         (lambda: published.equality(X, X, ["a"] * 40), "two values"),
         (lambda: published.equality(X, X, X > 0.5), "share no stretch"),
         (lambda: published.equality(BOTH, PAIR, GROUP, epsilon=0), "epsilon"),
+        (lambda: published.equality(BOTH, PAIR, GROUP, shared_noise="no"), "True or False"),
+        (lambda: published.equality(BOTH, IN_B, GROUP, family="poisson", shared_noise=True), "no noise variance"),
         (lambda: published.equality(BOTH, IN_B, GROUP, family="binomial"), "family"),
         (lambda: published.proportionality(BOTH, 0 * BOTH, GROUP), "no events"),
     ],

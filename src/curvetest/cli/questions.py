@@ -86,7 +86,7 @@ QUESTIONS = (
             Option("margin", "Call the curves equivalent if no gap can exceed this.", "SIZE", float),
         ),
         {_PAPER: "equality"},
-        (_EPSILON,),
+        (_EPSILON, Option("shared_noise", f"For {_PAPER}: one noise variance for all groups.", parse=bool)),
     ),
     Question(
         "monotonicity",

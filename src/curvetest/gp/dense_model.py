@@ -30,6 +30,8 @@ class DenseModel:
         One `Measurements` or `Counts`, or several.
     priors
         By the names of `kernel.parameters`. "noise" is the prior on each noise variance, which is flat by default.
+    shared_noise
+        Whether all measurements have one noise variance, in place of one for each set.
 
     Attributes
     ----------
@@ -40,14 +42,21 @@ class DenseModel:
     """
 
     def __init__(
-        self, kernel: Kernel, data: Measurements | Counts | Sequence[Measurements | Counts], priors: Mapping[str, Prior]
+        self,
+        kernel: Kernel,
+        data: Measurements | Counts | Sequence[Measurements | Counts],
+        priors: Mapping[str, Prior],
+        *,
+        shared_noise: bool = False,
     ) -> None:
         self.kernel = kernel
         self.data = tuple(data) if isinstance(data, Sequence) else (data,)
         measured = [part for part in self.data if isinstance(part, Measurements)]
         self.power = float(np.mean([np.mean(part.y**2) for part in measured]) or 1) if measured else 1.0
         self.span = float(np.ptp(np.concatenate([part.x for part in self.data])) or 1)
-        self._noises = ["noise" + (str(index + 1) if index else "") for index in range(len(measured))]
+        self._noises = [
+            "noise" + (str(index + 1) if index and not shared_noise else "") for index in range(len(measured))
+        ]
         known = [*kernel.parameters, *self._noises[:1]]
         for name, prior in priors.items():
             if name not in known:

@@ -67,6 +67,7 @@ def equality(
     within: Any = None,
     kernel: Kernel | None = None,
     priors: Mapping[str, Prior] | None = None,
+    shared_noise: bool = False,
     epsilon: float = _EPSILON,
     alpha: float = 0.05,
 ) -> ComparisonResult:
@@ -83,6 +84,8 @@ def equality(
     priors
         By parameter name, such as "se.length", in place of the paper's Gamma(2, 1/2). They apply to x scaled to
         (0, 1] and y to a standard deviation of 1.
+    shared_noise
+        Give all groups one noise variance, as the paper does. By default each has its own.
     epsilon
         Directions that hold less than this share of the gap's posterior variance are left out.
 
@@ -92,8 +95,12 @@ def equality(
         The verdict is "different" or "inconclusive".
     """
     one_of(family, ("gaussian", "poisson"), "the family of this method")
+    if not isinstance(shared_noise, bool | np.bool_):
+        raise InputError(f"shared_noise must be True or False, not {shared_noise!r}")
+    if shared_noise and family == "poisson":
+        raise InputError("shared_noise goes with measurements; counts have no noise variance")
     sample = prepare(x, y, data=data, group=group, family=family, exposure=exposure, scale=scale, within=within)
-    return _compare(sample, reference, kernel, priors, epsilon, alpha, slopes=False)
+    return _compare(sample, reference, kernel, priors, epsilon, alpha, slopes=False, shared_noise=shared_noise)
 
 
 def proportionality(
@@ -141,13 +148,15 @@ def _compare(
     alpha: float,
     *,
     slopes: bool,
+    shared_noise: bool = False,
 ) -> ComparisonResult:
     alpha, epsilon = error_rate(alpha), between(epsilon, 0, 1, "epsilon")
     scaled = Scaled.of(sample, paper.COMPARISON_SD)
     labels, parts = _split(scaled)
     pairs = _pairs(labels, reference)
     kernel = paper.chosen_kernel(kernel, SquaredExponential())
-    model = DenseModel(kernel, list(map(_data, parts)), paper.chosen_priors(kernel, priors, paper.COMPARISON_PRIOR))
+    priors = paper.chosen_priors(kernel, priors, paper.COMPARISON_PRIOR)
+    model = DenseModel(kernel, list(map(_data, parts)), priors, shared_noise=shared_noise)
     best = maximise(model)
     posteriors = model.posteriors(best)
 
