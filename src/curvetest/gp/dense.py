@@ -82,12 +82,12 @@ class DensePosterior:
 
     def value(self, at: ArrayLike, component: Kernel | None = None) -> Normal:
         """The function at the given points, or one `component` of it: one or several of the kernel's `terms`."""
-        kernel, points = self._part(component), vector(at, "at")
+        kernel, points = self._part(component), self._points(at)
         return self._conditioned(kernel(points, self.solver.anchors), kernel(points, points))
 
     def slope(self, at: ArrayLike, component: Kernel | None = None) -> Normal:
         """The derivative of the function, or of one `component` of it."""
-        kernel, points = self._part(component), vector(at, "at")
+        kernel, points = self._part(component), self._points(at)
         return self._conditioned(
             kernel.slope_with_value(points, self.solver.anchors), kernel.slope_with_slope(points, points)
         )
@@ -102,6 +102,10 @@ class DensePosterior:
         """The derivative of `log_likelihood` by the logarithm of the noise variance."""
         residuals = self.weights / self.root_precision
         return 0.5 * float(residuals @ residuals - (1 - self.solver.leverages).sum())
+
+    def _points(self, at: ArrayLike) -> Floats:
+        """Numbers, or rows for a function of several variables."""
+        return vector(at, "at") if self.x.ndim == 1 else np.asarray(at, dtype=float)
 
     def _part(self, component: Kernel | None) -> Kernel:
         if component is not None and not all(term in self.kernel.terms for term in component.terms):

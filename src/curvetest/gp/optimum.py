@@ -86,6 +86,8 @@ def _shape_trials(model: DenseModel, name: str) -> list[float]:
     if name.endswith(".period"):
         low, high = np.exp(model.bounds[list(model.priors).index(name)])
         return [*_periodogram_peaks(model, low, high), max(low, 0.9 * min(high, model.span))]
+    if name == "covariate.length":
+        return [model.span]  # two short lengths at once have a full rank, which is slow
     if name.endswith(".length") and not is_waveform_length(name):
         return [multiple * model.span for multiple in _LENGTHS]
     return []
@@ -97,7 +99,8 @@ def _periodogram_peaks(model: DenseModel, shortest: float, longest: float) -> li
     frequencies = np.linspace(1 / longest, 1 / shortest, count)
     power = np.zeros(count)
     for part in model.data:
-        x = part.x - part.x.mean()
+        x = part.x if part.x.ndim == 1 else part.x[:, 0]
+        x = x - x.mean()
         powers = np.vander(x / model.span, 3)
         residual = part.y - powers @ np.linalg.lstsq(powers, part.y)[0]
         for chunk in np.array_split(np.arange(count), count // 200 + 1):

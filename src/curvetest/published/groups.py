@@ -20,8 +20,9 @@ from curvetest.gp.laplace import Counts
 from curvetest.gp.optimum import maximise
 from curvetest.present.parts import Band, Panel, Points
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import count_text, level_text, pvalue_text
+from curvetest.present.text import count_text, level_text, number, pvalue_text
 from curvetest.published import common, paper
+from curvetest.published.covariate import CovariateFit
 from curvetest.published.paper import Scaled
 
 _EPSILON = 0.01  # section 3
@@ -29,12 +30,13 @@ _EPSILON = 0.01  # section 3
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ComparisonResult(Result):
-    """Whether zero lies outside the credible region of the gap between two groups.
+    """Whether zero lies outside the credible region of the gap between two groups, or of a mixed derivative.
 
     Attributes
     ----------
     pair
-        The two groups, as (a, b). Among more than two, the pair that differs most clearly.
+        The two groups, as (a, b). Among more than two, the pair that differs most clearly. For a covariate, the upper
+        and lower quartile of its distinct values, which are drawn; the test uses all of them.
     gap
         Curve a minus curve b, or a over b for counts and logs, with a pointwise band.
     statistic, degrees_of_freedom
@@ -106,8 +108,9 @@ def equality(
 def proportionality(
     x: Any,
     y: Any,
-    group: Any,
+    group: Any = None,
     *,
+    covariate: Any = None,
     data: Any = None,
     exposure: Any = None,
     reference: Any = None,
@@ -121,12 +124,27 @@ def proportionality(
 
     This is `published.equality`, with the same options, applied to the slopes of the log rates.
 
+    Parameters
+    ----------
+    covariate
+        A number for each row, in place of `group`. The log rate is then one surface, whose kernel is `kernel` times a
+        squared exponential in the covariate, and its mixed derivative is tested. The prior of "covariate.length"
+        applies to the covariate scaled to [0, 1].
+
     Returns
     -------
     ComparisonResult
         The verdict is "not proportional" or "inconclusive".
     """
-    sample = prepare(x, y, data=data, group=group, family="poisson", exposure=exposure, within=within)
+    sample = prepare(
+        x, y, data=data, group=group, covariate=covariate, family="poisson", exposure=exposure, within=within
+    )
+    if (sample.group is None) == (sample.covariate is None):
+        raise InputError("give either a group or a covariate")
+    if sample.covariate is not None:
+        if reference is not None:
+            raise InputError("reference goes with a group, not a covariate")
+        return _by_covariate(sample, kernel, priors, epsilon, alpha)
     return _compare(sample, reference, kernel, priors, epsilon, alpha, slopes=True)
 
 
@@ -137,6 +155,18 @@ def distance_from_zero(gap: Normal, epsilon: float) -> tuple[float, int]:
         raise InputError("the kernel leaves the groups no way to differ")
     kept = variances >= min(epsilon * variances.sum(), variances[-1])
     return float(((gap.mean @ directions[:, kept]) ** 2 / variances[kept]).sum()), int(kept.sum())
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """Equation 11 for `subject`, the clearest of so many `pairs`."""
+
+    subject: str
+    pair: tuple[Hashable, Hashable]
+    statistic: float
+    freedom: int
+    hyperparameters: Mapping[str, float]
+    pairs: int = 1
 
 
 def _compare(
@@ -166,9 +196,6 @@ def _compare(
         at = np.concatenate([parts[a].x, parts[b].x])
         tests[a, b] = distance_from_zero(curve(posteriors[a], at) - curve(posteriors[b], at), epsilon)
     a, b = min(pairs, key=lambda pair: (chdtrc(tests[pair][1], tests[pair][0]), -tests[pair][0]))
-    statistic, freedom = tests[a, b]
-    pvalue = min(1.0, len(pairs) * float(chdtrc(freedom, statistic)))
-    claim = Verdict.NOT_PROPORTIONAL if slopes else Verdict.DIFFERENT
 
     names = [label_text(name) for name in labels.names]
     grid = scaled.grid()
@@ -179,14 +206,47 @@ def _compare(
     points = tuple(common.observations(part.sample, name) for part, name in zip(parts, names, strict=True))
     bands = tuple(scaled.level_band(grid, level, alpha, name) for level, name in zip(levels, names, strict=True))
     subject = f"the gap between the {'slopes of the log rates' if slopes else 'curves'} of {names[a]} and {names[b]}"
+    finding = _Finding(subject, (labels.names[a], labels.names[b]), *tests[a, b], best, len(pairs))
+    panels = (common.data_panel(sample, points, bands), gap_panel)
+    return _result(sample, finding, panels, _residuals(parts, posteriors), alpha, slopes=slopes)
+
+
+def _by_covariate(
+    sample: Sample, kernel: Kernel | None, priors: Mapping[str, Prior] | None, epsilon: float, alpha: float
+) -> ComparisonResult:
+    alpha, epsilon = error_rate(alpha), between(epsilon, 0, 1, "epsilon")
+    scaled = Scaled.of(sample, paper.COMPARISON_SD)
+    fit = CovariateFit(scaled, paper.chosen_kernel(kernel, SquaredExponential()), priors)
+    subject = f"the mixed derivative of the log rate by {sample.axis.name} and {sample.covariate_name}"
+    statistic, freedom = distance_from_zero(fit.mixed_derivative(), epsilon)
+    finding = _Finding(subject, (fit.shown[1], fit.shown[0]), statistic, freedom, fit.hyperparameters)
+
+    grid = scaled.grid()
+    *levels, gap = fit.curves(grid)
+    names = [f"{sample.covariate_name} = {number(value)}" for value in fit.shown]
+    bands = tuple(scaled.level_band(grid, level, alpha, name) for level, name in zip(levels, names, strict=True))
+    panels = (
+        common.data_panel(sample, (common.observations(sample),), bands),
+        _gap_panel(sample, scaled.band(grid, gap, alpha, unit=scaled.y_unit), names[1], names[0]),
+    )
+    return _result(sample, finding, panels, _residuals([scaled], [fit.posterior]), alpha, slopes=True)
+
+
+def _result(
+    sample: Sample, finding: _Finding, panels: tuple[Panel, Panel], residuals: Points, alpha: float, *, slopes: bool
+) -> ComparisonResult:
+    """`panels` show the data and the gap."""
+    pairs, statistic, freedom = finding.pairs, finding.statistic, finding.freedom
+    pvalue = min(1.0, pairs * float(chdtrc(freedom, statistic)))
+    claim = Verdict.NOT_PROPORTIONAL if slopes else Verdict.DIFFERENT
     summary = [
-        f"Zero lies {'outside' if pvalue < alpha else 'inside'} the {level_text(alpha / len(pairs))} credible region "
-        f"of {subject} (chi-squared {statistic:.1f} on {count_text(freedom, 'degree')} of freedom, "
+        f"Zero lies {'outside' if pvalue < alpha else 'inside'} the {level_text(alpha / pairs)} credible region "
+        f"of {finding.subject} (chi-squared {statistic:.1f} on {count_text(freedom, 'degree')} of freedom, "
         f"{pvalue_text(pvalue)})."
     ]
     if pvalue >= alpha:
-        summary.append(f"That does not show that they are {'proportional' if slopes else 'equal'}.")
-    several = [f"This is the clearest of {len(pairs)} pairs, with Bonferroni's correction."] if len(pairs) > 1 else []
+        summary.append(f"That does not show that {'the rates are proportional' if slopes else 'they are equal'}.")
+    several = [f"This is the clearest of {pairs} pairs, with Bonferroni's correction."] if pairs > 1 else []
     return ComparisonResult(
         question="proportionality" if slopes else "equality",
         method=paper.METHOD,
@@ -194,16 +254,16 @@ def _compare(
         n=len(sample.x),
         missing=sample.missing,
         alpha=alpha,
-        pair=(labels.names[a], labels.names[b]),
-        gap=gap_panel.bands[0],
+        pair=finding.pair,
+        gap=panels[1].bands[0],
         statistic=statistic,
         degrees_of_freedom=freedom,
         pvalue=pvalue,
-        hyperparameters=best,
+        hyperparameters=finding.hyperparameters,
         summary=tuple(summary),
         notes=common.assumptions(sample, paper.SOURCE, *several),
-        panels=(common.data_panel(sample, points, bands), gap_panel),
-        residuals=_residuals(parts, posteriors),
+        panels=panels,
+        residuals=residuals,
     )
 
 
