@@ -20,6 +20,7 @@ _WAVEFORM_LENGTHS = (0.7, 3.0)
 _STEPS_PER_CYCLE = 8
 _MOST_FREQUENCIES = 20_000
 _ROUGH, _FINE = 1e-5, 1e-11  # the relative gain at which a climb stops; only the best is taken to the very top
+_SCOUTED_LENGTH = 0.005  # of the range of x; with many points, only the last climb may go shorter
 _MEMORY = 30  # L-BFGS steps; with few parameters, a long memory is free
 _BARRIER = 1e10  # the cost where no posterior can be computed; finite, so that a line search can back away
 
@@ -29,26 +30,45 @@ def maximise(model: DenseModel) -> dict[str, float]:
     shapes = {name: values for name in model.priors if (values := _shape_trials(model, name))}
     trials = [_best_trial(model, dict(zip(shapes, shape, strict=True))) for shape in product(*shapes.values())]
     starts = [start for _, start in sorted(trials, key=lambda trial: trial[0])[:_MOST_CLIMBS]]
-    leader = min((_climb(model, start, _ROUGH) for start in starts), key=lambda climb: climb.fun)
-    best = _climb(model, leader.x, _FINE)
+    leader = min(
+        (_climb(model, start, _ROUGH, _scouted_bounds(model, start)) for start in starts), key=lambda climb: climb.fun
+    )
+    best = _climb(model, leader.x, _FINE, model.bounds)
     if not best.fun < _BARRIER:
         raise InputError("the posterior cannot be computed at any hyperparameters that the priors allow")
     return model.named(best.x)
 
 
-def _climb(model: DenseModel, start: Floats, tolerance: float) -> OptimizeResult:
+def _has_many_points(model: DenseModel) -> bool:
+    return max(len(part.x) for part in model.data) > solvers.FEW_POINTS
+
+
+def _scouted_bounds(model: DenseModel, start: Floats) -> Floats:
+    """Keeps a stray step of a line search from the shortest lengths, whose rank is full."""
+    bounds = model.bounds.copy()
+    if _has_many_points(model):
+        lengths = [_is_length_of_x(name) for name in model.priors]
+        bounds[lengths, 0] = np.clip(np.log(_SCOUTED_LENGTH * model.span), bounds[:, 0], start)[lengths]
+    return bounds
+
+
+def _is_length_of_x(name: str) -> bool:
+    return name.endswith(".length") and not is_waveform_length(name)
+
+
+def _climb(model: DenseModel, start: Floats, tolerance: float, bounds: Floats) -> OptimizeResult:
     options = {"ftol": tolerance, "maxcor": _MEMORY}
     # L-BFGS-B first steps by the whole gradient. With many points that reaches the shortest lengths, where the rank is
     # full and one evaluation takes seconds. In these units the first step changes the logarithms by at most 1.
     unit = 1.0
-    if max(len(part.x) for part in model.data) > solvers.FEW_POINTS:
+    if _has_many_points(model):
         unit = max(1.0, float(np.linalg.norm(_cost_and_gradient(start, model)[1]))) ** -0.5
 
     def rescaled(point: Floats) -> tuple[float, Floats]:
         cost, gradient = _cost_and_gradient(point * unit, model)
         return cost, gradient * unit
 
-    climb = minimize(rescaled, start / unit, method="L-BFGS-B", jac=True, bounds=model.bounds / unit, options=options)
+    climb = minimize(rescaled, start / unit, method="L-BFGS-B", jac=True, bounds=bounds / unit, options=options)
     climb.x *= unit
     return climb
 
@@ -88,7 +108,7 @@ def _shape_trials(model: DenseModel, name: str) -> list[float]:
         return [*_periodogram_peaks(model, low, high), max(low, 0.9 * min(high, model.span))]
     if name == "covariate.length":
         return [model.span]  # two short lengths at once have a full rank, which is slow
-    if name.endswith(".length") and not is_waveform_length(name):
+    if _is_length_of_x(name):
         return [multiple * model.span for multiple in _LENGTHS]
     return []
 
