@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from curvetest import InputError, gp, published
 from curvetest.cli import main
+from curvetest.gp import solvers
 from curvetest.published.groups import distance_from_zero
 from curvetest.published.period_grid import log_evidence
 
@@ -62,6 +63,28 @@ def test_a_clear_effect_is_claimed_in_any_units_and_row_order(name):
 
 
 @pytest.mark.parametrize("name", CLAIMS)
+def test_low_rank_algebra_gives_the_dense_answer(name, monkeypatch):
+    data, _ = CLAIMS[name]
+    if name == "monotonicity":
+        data = {"x": X, "y": 0.3 * X + NOISE}  # a probability short of 1
+    dense = getattr(published, name)(**data)
+    monkeypatch.setattr(solvers, "FEW_POINTS", 0)
+    monkeypatch.setattr(solvers, "_LARGEST_RANK", 2)
+    low_rank = getattr(published, name)(**data)
+    assert low_rank.verdict == dense.verdict
+    assert evidence(low_rank) == pytest.approx(evidence(dense), rel=0.01)
+    assert_allclose(low_rank.residuals.y, dense.residuals.y, atol=0.01)
+
+
+def test_thousands_of_rows_are_taken():
+    x = np.arange(2000) / 2000
+    y = x + np.sin(40 * np.pi * x) + np.random.default_rng(0).standard_normal(2000)
+    result = published.trend(x, y, kernel=gp.Quadratic(quadratic=0))
+    assert result.verdict == "increasing"
+    assert result.period.value == pytest.approx(0.05, rel=0.01)
+
+
+@pytest.mark.parametrize("name", CLAIMS)
 def test_the_command_runs_each_method_and_writes_its_report(name, tmp_path, capsys):
     data, claim = CLAIMS[name]
     pd.DataFrame(data).to_csv(tmp_path / "data.csv", index=False)
@@ -107,6 +130,18 @@ def test_the_odd_one_of_three_groups_is_named():
     result = published.equality(np.tile(X, 3), y, np.repeat(list("abc"), 40), reference="a")
     assert (result.verdict, result.pair) == ("different", ("c", "a"))
     assert np.median(result.gap.value) == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_shared_noise_variance_lies_between_those_of_the_groups(tmp_path, capsys):
+    frame = pd.DataFrame({"x": BOTH, "y": PAIR + np.r_[0 * NOISE, 6 * NOISE], "group": GROUP})
+    own = published.equality(*frame, data=frame).hyperparameters
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    options = "--x x --y y --group group --method benavoli-mangili --shared-noise --json"
+    assert main(["equality", str(tmp_path / "data.csv"), *options.split()]) == 0
+    shared = published.equality(*frame, data=frame, shared_noise=True)
+    assert json.loads(capsys.readouterr().out)["statistic"] == pytest.approx(shared.statistic, rel=1e-3)
+    assert "noise2" not in shared.hyperparameters
+    assert shared.hyperparameters["noise"] == pytest.approx((own["noise"] + own["noise2"]) / 2, rel=0.1)
 
 
 def test_equation_11_drops_the_small_eigenvalues():
@@ -177,7 +212,7 @@ def test_what_the_grid_cannot_resolve_goes_to_mcmc_which_must_converge(monkeypat
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: published.trend(np.arange(1001), np.arange(1001)), "at most 1,000 rows"),
+        (lambda: published.trend(np.arange(5001), np.arange(5001)), "at most 5,000 rows"),
         (lambda: published.monotonicity(X[:4], X[:4]), "4 usable rows"),
         (lambda: published.monotonicity(X, 0 * X), "constant"),
         (lambda: published.monotonicity(X > 0.5, X), "distinct values"),
@@ -190,6 +225,8 @@ def test_what_the_grid_cannot_resolve_goes_to_mcmc_which_must_converge(monkeypat
         (lambda: published.equality(X, X, ["a"] * 40), "two values"),
         (lambda: published.equality(X, X, X > 0.5), "share no stretch"),
         (lambda: published.equality(BOTH, PAIR, GROUP, epsilon=0), "epsilon"),
+        (lambda: published.equality(BOTH, PAIR, GROUP, shared_noise="no"), "True or False"),
+        (lambda: published.equality(BOTH, IN_B, GROUP, family="poisson", shared_noise=True), "no noise variance"),
         (lambda: published.equality(BOTH, IN_B, GROUP, family="binomial"), "family"),
         (lambda: published.proportionality(BOTH, 0 * BOTH, GROUP), "no events"),
     ],
