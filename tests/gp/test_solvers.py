@@ -45,3 +45,9 @@ def test_low_rank_agrees_with_dense(kernel, data, monkeypatch):
 @pytest.mark.parametrize("kernel", [gp.Matern(order=0.5), gp.SquaredExponential(variance=0)])
 def test_a_kernel_of_full_rank_or_none_stays_dense(kernel):
     assert isinstance(DATA[0].condition(kernel, 0.01).solver, solvers.DenseSolver)
+
+
+def test_a_posterior_of_low_rank_still_gives_the_whole_inverse():
+    kernel = gp.SquaredExponential(1.0, 0.2)
+    inverse = DATA[0].condition(kernel, 0.01).inverse
+    assert_allclose(inverse @ (kernel(X, X) + 0.01 * np.eye(400)), np.eye(400), atol=1e-7)
