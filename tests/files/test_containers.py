@@ -240,3 +240,16 @@ def test_a_models_calendar_keeps_its_own_days(netcdf):
 def test_months_since_a_date_stay_numbers(netcdf):
     data, notes = netcdf([1, 2, 3, 4], axis={"units": "months since 1960-01-01"})
     assert (data["t"].values.tolist(), notes[0][:19]) == ([0, 1, 2, 3], "Read 't' as numbers")
+
+
+def test_a_stray_value_that_would_fill_the_memory_is_refused_but_a_stray_format_is_not(table_of):
+    book = openpyxl.Workbook()
+    for row in [("x", "y"), (1, 2), (2, 3)]:
+        book.active.append(row)
+    book.active["XFD6000"].number_format = "0.0"
+    book.save(stream := io.BytesIO())
+    assert table_of(stream.getvalue()).names == ["x", "y"]
+    book.active["XFD6000"] = 1
+    book.save(stream := io.BytesIO())
+    with pytest.raises(InputError, match="stray cell"):
+        table_of(stream.getvalue())

@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import re
 import sys
 import zipfile
 import zlib
+from functools import reduce
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ from curvetest.errors import InputError
 MOST_BYTES = 2 * 10**9
 ZIP_SIGNATURE = b"PK\x03\x04"
 _BLOCK_BYTES = 2**20
+_CELL_BYTES = 32  # in calamine
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}  # of Excel and of OpenDocument
 # zipfile raises RuntimeError for a password, or for a method that it lacks.
 _FAULTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
@@ -69,7 +72,26 @@ def _is_workbook(archive: zipfile.ZipFile) -> bool:
     if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
         return False
     check_size(sum(entry.file_size for entry in archive.infolist()), "save the sheet as CSV")
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            _check_extent(archive, name)
     return True
+
+
+def _check_extent(archive: zipfile.ZipFile, sheet: str) -> None:
+    """The reader holds every cell up to the farthest value. The stated extent also counts those with only a format."""
+    with archive.open(sheet) as stream:
+        stated = _cells_up_to(re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(_BLOCK_BYTES)))
+    if _CELL_BYTES * stated > MOST_BYTES:
+        filled = _cells_up_to(re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]*><(?:v|f|is)\b', archive.read(sheet)))
+        check_size(_CELL_BYTES * filled, "delete any stray cell far to the right of the table or far below it")
+
+
+def _cells_up_to(places: list[tuple[bytes, bytes]]) -> int:
+    columns = (
+        reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, letters, 0) for letters in {*dict(places)}
+    )
+    return max(columns, default=0) * max((int(row) for _, row in places), default=0)
 
 
 def _is_hidden(name: str) -> bool:
