@@ -198,6 +198,8 @@ def test_every_status_is_counted_drawn_and_saved(command, monkeypatch, status):
 )
 def test_a_disk_without_room_gets_a_message_and_no_file(command, folder, line):
     resource = pytest.importorskip("resource")
+    assert command(line).status == 0  # a first run writes caches of bytecode, which the limit would cut short
+    (folder / line.split()[-1]).unlink()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
     try:
