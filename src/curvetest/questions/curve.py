@@ -55,7 +55,8 @@ class Frame:
         """What must agree for series with different gaps to share a batch."""
         frame = cls.of(own, groups)
         levels = frame.levels.size if frame.warp.bend is None and own.subject is None else frame.levels.tobytes()
-        return levels, frame.spline.size, Observed.of(own, frame.warp).spacing
+        visits = own.subject and _visits(own, frame.levels[0]).tobytes()
+        return levels, visits, frame.spline.size, Observed.of(own, frame.warp).spacing
 
     def series(self, chosen: Ints) -> "Frame":
         return replace(self, levels=of_series(self.levels, chosen))
