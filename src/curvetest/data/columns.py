@@ -61,6 +61,13 @@ class Labels:
         raise InputError(f"{label!r} is not a value of {self.name!r}, which has {known}")
 
 
+def group_counts(codes: Ints, groups: int, subject: Labels | None = None) -> list[int]:
+    """The rows that each group has, or with a `subject`, its subjects."""
+    members = codes if subject is None else np.unique(subject.codes * groups + codes) % groups
+    counts: list[int] = np.bincount(members, minlength=groups).tolist()
+    return counts
+
+
 def column(argument: Any, role: str, data: Any = None) -> Column:
     """Look `argument` up in `data`, or take it as the values. `role` names values that carry no name."""
     if argument is None:

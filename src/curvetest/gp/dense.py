@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve, lapack, svd
+from scipy.linalg import lapack, svd
 from scipy.special import ndtri
 
 from curvetest.arrays import Floats
@@ -81,14 +81,18 @@ class DensePosterior:
         return self.solver.root_precision
 
     @cached_property
+    def _dense(self) -> solvers.DenseSolver:
+        return solvers.DenseSolver(self.x, self.kernel(self.x, self.x), self.root_precision)
+
+    @property
     def factor(self) -> Floats:
         """The lower Cholesky factor of I + √W K √W, where W is the diagonal precision of the data."""
-        return solvers.DenseSolver(self.x, self.kernel(self.x, self.x), self.root_precision).factor
+        return self._dense.factor
 
-    @cached_property
+    @property
     def inverse(self) -> Floats:
         """(K + W⁻¹)⁻¹."""
-        return np.asarray(self.root_precision[:, None] * cho_solve((self.factor, True), np.diag(self.root_precision)))
+        return self._dense.inverse
 
     def value(self, at: ArrayLike, component: Kernel | None = None) -> Normal:
         """The function at the given points, or one `component` of it: one or several of the kernel's `terms`."""

@@ -66,13 +66,13 @@ class DenseSolver(Solver):
 
     @property
     def leverages(self) -> Floats:
-        return 1 - self._inverse.diagonal() / self.root_precision**2
+        return 1 - self.inverse.diagonal() / self.root_precision**2
 
     def sensitivity(self, left: Floats, right: Floats) -> Floats:
-        return np.outer(left, right) - 0.5 * self._inverse
+        return np.outer(left, right) - 0.5 * self.inverse
 
     @cached_property
-    def _inverse(self) -> Floats:
+    def inverse(self) -> Floats:
         """(K + W⁻¹)⁻¹."""
         half = lapack.dtrtri(self.factor, lower=True)[0] * self.root_precision
         return np.asarray(half.T @ half)

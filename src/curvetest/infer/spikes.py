@@ -42,7 +42,7 @@ class Spikes:
         """At the `frequency` of the fit's cycle, or, in a fit with none, wherever they line up best."""
         count, x = len(fitted), fitted.model.rows.inputs["x"]
         spikes = cls(np.zeros(count, dtype=bool), np.ones(count), np.zeros(fitted.y.shape, dtype=bool))
-        if not (chosen := np.flatnonzero(fitted.weights.far.any(axis=1) | spikes.tested)).size:
+        if not (chosen := np.flatnonzero(fitted.weights.far.any(axis=1))).size:
             return spikes
         part = fitted.series(chosen)
         present, outlying = (np.broadcast_to(own > 0, part.y.shape) for own in (part.weights.present, part.weights.far))
@@ -70,7 +70,7 @@ def restored(fitted: Posterior, rows: Bools) -> Posterior:
     """Fitted again, with these rows no longer outliers."""
     weights = fitted.weights
     weights = replace(weights, far=weights.far * ~rows, trust=np.where(rows, weights.present, weights.trust))
-    return fit(fitted.model, np.where(weights.present > 0, fitted.y, np.nan), weights)
+    return fit(fitted.model, fitted.given, weights)
 
 
 def _heights(residual: Floats, present: Bools, outlying: Bools) -> Floats:

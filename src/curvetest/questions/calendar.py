@@ -10,7 +10,7 @@ import pandas as pd
 from curvetest.arrays import Floats
 from curvetest.data.axis import DAYS_PER_YEAR, Axis
 from curvetest.present.parts import Estimate, Region, Ticks
-from curvetest.present.text import length_text, regions_text
+from curvetest.present.text import length_text, number, regions_text
 from curvetest.units import Percent, Unit, counted, time_word
 
 _ORIGIN = pd.Timestamp("1970-01-01")  # from which the cycles of dates are counted
@@ -83,6 +83,12 @@ def period_text(axis: Axis, period: float) -> str:
     """Of one that is known exactly."""
     own = rescaled(axis, Estimate(period, period, period, axis.period_unit))
     return length_text(f"{own.value:.6g}", own.unit)
+
+
+def rounded_length(axis: Axis, length: float, resolution: float = 0.0) -> str:
+    """Of one that was estimated, with the digits that tell apart lengths `resolution` apart."""
+    own = rescaled(axis, Estimate(length, 0.0, resolution, axis.period_unit))
+    return length_text(number(own.value, own.high), own.unit)
 
 
 @dataclass(frozen=True)

@@ -211,10 +211,8 @@ def gap_sentences(gaps: Sequence[Gap], regions: Sequence[Region], alpha: float, 
     none, word = (1, "one") if units.response.multiplicative else (0, "zero")
     averages = {gap.label: gap.contrast(alpha) for gap in gaps}
     clear = {label for label, own in averages.items() if not own.low <= none <= own.high}
-    ranked, sentences = (
-        sorted(gaps, key=lambda gap: (gap.label not in located, -_clarity(averages[gap.label], none))),
-        [],
-    )
+    ranked = sorted(gaps, key=lambda gap: (gap.label not in located, -_clarity(averages[gap.label], none)))
+    sentences = []
     for gap in ranked[:MOST_DESCRIBED]:
         own = replace(averages[gap.label], unit="") if none else averages[gap.label]
         name = f"{units.gap_noun} {_pair_text(gap)}" if gap.names else gap.label.removeprefix("the ")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from curvetest.data.columns import group_counts
 from curvetest.data.survival import Covariate, SurvivalSample
 from curvetest.infer.modes import Shape
 from curvetest.infer.score import known_variance_test
@@ -111,15 +112,10 @@ def rows_text(sample: SurvivalSample) -> str:
 
 
 def group_sizes(sample: SurvivalSample, name: str, labels: Sequence[str], codes: Any) -> str:
-    subject = sample.subject
-    members = codes if subject is None else np.unique(subject.codes * len(labels) + codes) % len(labels)
-    sizes, events = (np.bincount(own, minlength=len(labels)).tolist() for own in (members, codes[sample.event]))
-    noun = "row" if subject is None else "subject"
-    members_text, events_text = (
-        group_sizes_text(name, labels, sizes, noun),
-        group_sizes_text(name, labels, events, "event"),
-    )
-    return f"There were {members_text}, with {events_text}."
+    noun = "row" if sample.subject is None else "subject"
+    members = group_sizes_text(name, labels, group_counts(codes, len(labels), sample.subject), noun)
+    events = group_sizes_text(name, labels, group_counts(codes[sample.event], len(labels)), "event")
+    return f"There were {members}, with {events}."
 
 
 def subject_notes(sample: SurvivalSample) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.data.columns import label_text
+from curvetest.data.columns import group_counts, label_text
 from curvetest.data.sample import Sample
 from curvetest.infer.bands import Curves
 from curvetest.model.noise_prior import SHORT_RECORD
@@ -68,8 +68,7 @@ def _by_group(sample: Sample) -> str:
     group, subject = sample.group, sample.subject
     if group is None or not group.name:
         return ""
-    pairs = group.codes if subject is None else np.unique(subject.codes * len(group.names) + group.codes)
-    counts = np.bincount(pairs % len(group.names)).tolist()
+    counts = group_counts(group.codes, len(group.names), subject)
     noun = (
         "row" if subject is None else "cluster" if sample.cluster and sample.cluster.name == subject.name else "subject"
     )
@@ -127,12 +126,12 @@ def _noise(sample: Sample, posterior: Posterior) -> str:
     rows = posterior.model.rows
     if sample.independent:
         return "Every row was taken as independent of the others."
+    if rows.cluster is not None:
+        return "A cluster's rows may be correlated, so the evidence rests on how the clusters differ."
     some = slice(TELLING_ROWS)
     part = rows.take(some) if len(rows) > TELLING_ROWS else rows
     residuals, weight = posterior.residuals[:, some], posterior.working.weight[:, some]
     correlation = _successive_correlation(part, residuals[0], weight[0])
-    if rows.cluster is not None:
-        return "A cluster's rows may be correlated, so the evidence rests on how the clusters differ."
     if rows.subject is not None:
         found = f"A subject's successive visits correlate at {correlation:.2f} about the common curve"
         found = found if correlation else "A subject's rows may be correlated"

@@ -20,9 +20,9 @@ from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Estimate, Panel, Panels
 from curvetest.present.result import Result, Verdict
-from curvetest.present.text import amount_text, estimate_text, length_text, listing, number, pvalue_text
+from curvetest.present.text import amount_text, estimate_text, listing, number, pvalue_text
 from curvetest.questions.batches import Batches, answered, over_series
-from curvetest.questions.calendar import Dial, period_text, place_text, rescaled
+from curvetest.questions.calendar import Dial, period_text, place_text, rescaled, rounded_length
 from curvetest.questions.cycles import Cycle, Finder, Found, cycle_estimates, cycles_of, ranked
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.folding import folded_panel
@@ -276,7 +276,9 @@ def _summary(
     name, axis, (first, *others) = sample.response.name, sample.axis, cycles
     if verdict == Verdict.INCONCLUSIVE:
         given, period = first.period.low == first.period.high, first.period.value
-        where = f"a period of {period_text(axis, period)}" if given else f"the best period, {_about(axis, period)}"
+        where = (
+            f"a period of {period_text(axis, period)}" if given else f"the best period, {rounded_length(axis, period)}"
+        )
         bound = amount_text(first.amplitude.high, first.amplitude.unit)
         return [
             f"The data show no credible cycle in {name} ({pvalue_text(pvalue)}).",
@@ -289,7 +291,8 @@ def _summary(
     outside = [own for own in rivals if not first.period.low <= own.period <= first.period.high]
     if outside := [own for own in outside if own.probability >= MENTIONED_RIVAL]:
         allowed = [
-            f"{_about(axis, own.period, abs(own.period - first.period.value))} (probability {own.probability:.2f})"
+            f"{rounded_length(axis, own.period, abs(own.period - first.period.value))} "
+            f"(probability {own.probability:.2f})"
             for own in outside[:3]
         ]
         sentences.append(f"The data also allow a period of {listing(allowed)}.")
@@ -323,11 +326,6 @@ def _period_text(axis: Axis, cycle: Cycle, alpha: float | None = None) -> str:
     return f"a timing that drifts and a mean period of {length}" if cycle.drifts else f"a period of {length}"
 
 
-def _about(axis: Axis, period: float, resolution: float = 0.0) -> str:
-    own = rescaled(axis, Estimate(period, period, period + resolution, axis.period_unit))
-    return length_text(number(own.value, own.high - own.low), own.unit)
-
-
 def _edges(record: Record, cycles: tuple[Found, ...], axis: Axis) -> list[str]:
     """Two steps are the shortest period that even times can show, and so no edge."""
     sentences = []
@@ -336,14 +334,14 @@ def _edges(record: Record, cycles: tuple[Found, ...], axis: Axis) -> list[str]:
         at_shortest = record.span / low >= search.high * (1 - 1e-9) and search.high < record.nyquist
         if low < high and (at_shortest or record.span / high <= search.low * (1 + 1e-9)):
             sentences.append(
-                f"A period of {_about(axis, value)} is at the edge of the range searched, "
+                f"A period of {rounded_length(axis, value)} is at the edge of the range searched, "
                 f"so the true one may be {'shorter' if at_shortest else 'longer'}."
             )
     return sentences
 
 
 def _range_text(axis: Axis, low: float, high: float) -> str:
-    return f"{number(low) if axis.kind == 'numbers' else _about(axis, low)} to {_about(axis, high)}"
+    return f"{number(low) if axis.kind == 'numbers' else rounded_length(axis, low)} to {rounded_length(axis, high)}"
 
 
 def _assumptions(record: Record, searches: list[Search], axis: Axis) -> list[str]:

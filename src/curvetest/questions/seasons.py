@@ -9,9 +9,8 @@ from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.model.terms import Flat, Harmonics
-from curvetest.present.parts import Estimate
-from curvetest.present.text import length_text, listing, number
-from curvetest.questions.calendar import period_text, rescaled
+from curvetest.present.text import listing
+from curvetest.questions.calendar import period_text, rounded_length
 from curvetest.questions.cycles import Cycle, Finder, cycle_estimates, cycles_of, fixed_terms, ranked
 from curvetest.questions.findings import Findings
 from curvetest.questions.observed import Observed
@@ -101,10 +100,8 @@ def seasons(
 
 def season_text(periods: Sequence[Floats], axis: Axis) -> str:
     """For example "A season of 12.0 months was", from the first series."""
-    lengths = []
-    for value, low, high in (own[0].tolist() for own in periods):
-        own = rescaled(axis, Estimate(value, low, high, axis.period_unit))
-        lengths.append(
-            period_text(axis, value) if low == high else length_text(number(own.value, own.high - own.low), own.unit)
-        )
+    lengths = [
+        period_text(axis, value) if low == high else rounded_length(axis, value, high - low)
+        for value, low, high in (own[0].tolist() for own in periods)
+    ]
     return f"A season of {lengths[0]} was" if len(periods) == 1 else f"Seasons of {listing(lengths)} were"
