@@ -1,7 +1,7 @@
 """Names for the array types used throughout, and the grouping of series that are alike."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 Array = TypeVar("Array", bound=NDArray[Any])
+
+CACHED_VALUES = 2**16  # in an array that stays in a processor's cache
 
 
 def distinct(rows: NDArray[Any]) -> tuple[Ints, Ints]:
@@ -34,6 +36,13 @@ def pieces(chosen: Ints, most: int) -> list[Ints]:
     """Runs of at most so many, and at least one."""
     most = max(most, 1)
     return [chosen[first : first + most] for first in range(0, len(chosen), most)]
+
+
+def taken(values: Array, chosen: Ints | Bools | slice) -> Array:
+    """Along the last axis. On long arrays, `take` is several times as fast as an index after an ellipsis."""
+    if isinstance(chosen, slice):
+        return cast(Array, values[..., chosen])
+    return cast(Array, values.compress(chosen, axis=-1) if chosen.dtype == bool else values.take(chosen, axis=-1))
 
 
 def keeps_step(first: Floats | float, second: float) -> Bools:

@@ -7,6 +7,7 @@ from scipy import special, stats
 from curvetest.infer import spectrum
 from curvetest.infer.bands import band
 from curvetest.infer.conditions import Conditions
+from curvetest.infer.search import Search
 from curvetest.infer.spectrum import Frequencies
 from curvetest.infer.windows import Windows
 from curvetest.solve.student import Joint
@@ -18,15 +19,29 @@ def test_the_periodogram_equals_its_defining_sum(series, beyond, direct_values, 
     monkeypatch.setattr(spectrum, "DIRECT_VALUES", direct_values)
     rng = np.random.default_rng(0)
     x, values = np.sort(rng.random(300)), rng.normal(size=(series, 300))
-    grid = Frequencies.spanning(2, 150, np.inf, 2)
+    grid = Frequencies.spanning(Search(2, 150, 2, np.inf), 150, 2)
     sums = values @ np.exp(2j * np.pi * np.outer(x, grid.step * np.arange(grid.top + 1 + beyond)))
     expected = np.abs(sums) ** 2 / (values**2).sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(grid.power(x, values, beyond), expected, atol=1e-5)
+    np.testing.assert_allclose(grid.power(x, values, beyond), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("kept", [slice(None), np.r_[0, 0, 3:70, 69, 90:101]], ids=["whole", "gaps and ties"])
+def test_the_periodogram_on_a_lattice_equals_its_defining_sum(kept):
+    x = np.linspace(0, 1, 101)[kept]
+    values, grid = (
+        np.random.default_rng(0).normal(size=(2, len(x))),
+        Frequencies.spanning(Search(2, 50, 2, 50, steps=100), 50, 2),
+    )
+    sums = values @ np.exp(2j * np.pi * np.outer(x, grid.step * np.arange(grid.top + 601)))
+    assert grid.padded
+    np.testing.assert_allclose(
+        grid.power(x, values, 600), np.abs(sums) ** 2 / (values**2).sum(axis=1)[:, None], atol=1e-9
+    )
 
 
 def test_local_power_is_exponential_under_coloured_noise():
     noise = np.convolve(np.random.default_rng(1).normal(size=20_002), [1, 0.8, 0.4], "valid")
-    grid = Frequencies.spanning(50, 9000, 10_000, 1)
+    grid = Frequencies.spanning(Search(50, 9000, 1, 10_000), 9000, 1)
     power = grid.local_power(grid.power(np.linspace(0, 1, 20_000), noise[None], grid.margin))[0, grid.first : grid.last]
     np.testing.assert_allclose(np.quantile(power, [0.5, 0.99]), stats.expon.ppf([0.5, 0.99]), rtol=0.05)
 

@@ -230,3 +230,11 @@ def test_the_plot_folds_both_groups_on_one_cycle(result):
     cycles = [line.get_xydata() for line in figure.axes[0].lines if len(line.get_xdata()) > 48]
     assert [cycle[cycle[:, 1].argmax(), 0] for cycle in cycles] == pytest.approx([6, 10], abs=1.5)
     assert all(cycle[[0, -1], 0] == pytest.approx([0, 24]) for cycle in cycles)
+
+
+def test_rhythms_are_compared_in_a_record_too_long_to_weigh_its_noise_whole():
+    hour, arm = np.divmod(np.arange(80_000), 2)
+    y = np.cos(2 * np.pi * (hour - arm) / 24) + np.random.default_rng(0).standard_normal(len(hour))
+    result = ct.equality(hour, y, arm, period=24)
+    assert result.verdict == "different"
+    assert result.phase_shifts[1, 0].value == pytest.approx(1, abs=0.15)

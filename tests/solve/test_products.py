@@ -10,9 +10,10 @@ from curvetest.model.model import Absorption, Model
 from curvetest.model.noise import WHITE
 from curvetest.model.terms import CHUNK_ROWS, LEVEL, SLOPE, By, Harmonics, Polynomial
 from curvetest.model.working import Working
-from curvetest.solve import cells as cells_module
+from curvetest.solve import gls as gls_module
 from curvetest.solve.cells import Cells
 from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.gls import GLS
 from curvetest.solve.kalman import Whitener
 from tests.solve.dense import assert_close, every_noise, rows_at, serial_covariance, uneven
 
@@ -28,6 +29,10 @@ DESIGNS = {
         np.concatenate([uneven(rng, 5) for _ in range(6)]), np.arange(30) // 10, np.arange(30) // 5 % 2
     ),
 }
+
+
+def gls_of(model, working):
+    return GLS(model, Cells(model.rows, working))
 
 
 def working_of(rng, count, weighting, series=2):
@@ -88,12 +93,12 @@ def test_whitening_is_by_the_cholesky_factor_of_the_covariance():
 @pytest.mark.parametrize("design", DESIGNS)
 def test_products_are_those_of_the_dense_covariance(design, weighting, in_pieces, monkeypatch):
     if in_pieces:
-        monkeypatch.setattr(cells_module, "CHUNK_ROWS", 7)
-        monkeypatch.setattr(cells_module, "CACHED_VALUES", 500)
+        monkeypatch.setattr(gls_module, "CHUNK_ROWS", 7)
+        monkeypatch.setattr(gls_module, "CACHED_VALUES", 500)
     rng = np.random.default_rng(1)
     rows = DESIGNS[design](rng)
     model, working = Model(rows, TERMS, Family(), NOISE), working_of(rng, len(rows), weighting)
-    products = Cells(model, working).products(NOISE)
+    products = gls_of(model, working).products(NOISE)
     for series in range(2):
         for found, expected in zip(bordered(products, series), dense_products(model, working, series), strict=True):
             assert_close(found, expected, 1e-7)
@@ -106,7 +111,7 @@ def test_whitened_columns_have_the_same_products(design):
     working = working_of(rng, len(rows), "everything")
     for noise in (WHITE, NOISE.take([len(NOISE) - 1])):
         model = Model(rows, TERMS, Family(), noise)
-        columns, y = Cells(model, working).whitened(noise)
+        columns, y = gls_of(model, working).whitened(noise)
         both = np.column_stack([columns[1], y[1]])
         assert_close(both.T @ both, next(dense_products(model, working, 1)), 1e-7)
 
@@ -115,9 +120,9 @@ def test_a_long_record_in_stretches_equals_one_pass(monkeypatch):
     rng, count = np.random.default_rng(3), 2 * CHUNK_ROWS + 1
     model = Model(rows_at(uneven(rng, count), most_cells=None), TERMS, Family(), every_noise(float(count)))
     working = working_of(rng, count, "everything")
-    stretched = Cells(model, working).products(model.noise)
-    monkeypatch.setattr(cells_module, "CHUNK_ROWS", count)
-    whole = Cells(model, working).products(model.noise)
+    stretched = gls_of(model, working).products(model.noise)
+    monkeypatch.setattr(gls_module, "CHUNK_ROWS", count)
+    whole = gls_of(model, working).products(model.noise)
     assert np.isfinite(whole.total).all()
     for found, expected in zip(bordered(stretched, 1), bordered(whole, 1), strict=True):
         assert_close(found, expected, 1e-9)
@@ -137,7 +142,7 @@ def test_absorption_is_a_random_level_at_each_x(kept):
     working = working_of(rng, 30, "plain", 1)
     columns = np.column_stack([model.functional(rows.inputs, "slope", "tilt"), working.y[0]])
     covariance = np.eye(30) + (1 / kept - 1) / 3 * (u[:, None] == u)
-    found = bordered(Cells(model, working).products(WHITE), 0)[0]
+    found = bordered(gls_of(model, working).products(WHITE), 0)[0]
     assert_close(found, columns.T @ np.linalg.solve(covariance, columns), 1e-6)
 
 
@@ -148,7 +153,7 @@ def test_binning_loses_next_to_nothing_of_a_season_in_independent_noise(cycles, 
     binned = Model(rows_at(uneven(rng, count)), (LEVEL, season), Family(), WHITE)
     exact = replace(binned, rows=replace(binned.rows, most_cells=None))
     working = working_of(rng, count, "everything")
-    found, expected = (Cells(model, working).products(WHITE) for model in (binned, exact))
+    found, expected = (gls_of(model, working).products(WHITE) for model in (binned, exact))
     assert binned.rows.binned
     assert_close(found.gram, expected.gram, lost)
     assert_close(found.cross, expected.cross, 10 * lost)
@@ -158,7 +163,7 @@ def test_the_scatter_inside_cells_is_left_out_of_the_residual():
     rng, u = np.random.default_rng(6), np.linspace(0, 1, 5000)
     model = Model(rows_at(u), (LEVEL, Harmonics("cycle", 2, frequency=np.array([700.0]))), Family(), WHITE)
     noise = working_of(rng, 5000, "plain", 1)
-    products = Cells(model, replace(noise, y=noise.y + 30 * np.sin(1400 * np.pi * u))).products(WHITE)
+    products = gls_of(model, replace(noise, y=noise.y + 30 * np.sin(1400 * np.pi * u))).products(WHITE)
     gram, cross, cells = products.gram[0, 0], products.cross[0, 0], model.rows.cells
     means = cells.sum(noise.y[0]) / cells.sizes
     expected = cells.sizes @ (means - noise.y.mean()) ** 2

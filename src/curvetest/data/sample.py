@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints, taken
 from curvetest.data.axis import Axis, read_axis
 from curvetest.data.columns import (
     Column,
@@ -111,7 +111,7 @@ class Sample:
         return replace(
             self,
             adjust=tuple(covariate.take(chosen) for covariate in self.adjust),
-            **{name: array[..., chosen] for name, array in arrays.items() if array is not None},
+            **{name: taken(array, chosen) for name, array in arrays.items() if array is not None},
             **{name: part.take(chosen) for name, part in labelled.items() if part is not None},
         )
 

@@ -7,13 +7,13 @@ from itertools import combinations
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints, pieces
+from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, pieces
 from curvetest.infer.search import DRIFTING, PEAK_WIDTH, Search
-from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_tails
+from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_centres, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import LEVEL, Harmonics, from_multiple, of_series
-from curvetest.solve.cells import CACHED_VALUES
+from curvetest.solve.inside import RESOLVED
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
@@ -21,6 +21,7 @@ Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, a
 Hopeful = tuple[Ints, Floats, Floats]  # its series, its rough frequency, and the steps in which to look around that
 
 PEAKS_PER_VIEW = 7
+LONG_RECORD = 2**13  # cells, from which the scan's heights are nearly exact, and exact ones are costly
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
 MOST_FITTED = 300  # peaks of a sparse series
@@ -65,37 +66,46 @@ class _Scan:
     @cached_property
     def grid(self) -> Frequencies:
         search = self.search
-        return Frequencies.spanning(search.low, min(search.high, search.usual), search.nyquist, search.harmonics)
+        return Frequencies.spanning(search, min(search.high, search.usual), search.harmonics)
 
     @property
     def wide(self) -> bool:
         return self.search.high - self.search.low > 1
 
     @cached_property
-    def values(self) -> list[Floats]:
-        """The weighted residuals as they are, and their innovations."""
+    def innovations(self) -> Floats:
+        """Of the residuals, weighted."""
         null, root = self.null, np.sqrt(self.null.cells.row_weight)
-        values = [] if self.further else [self.residual * root**2]
-        if self.wide or self.further:
-            values.append(null.model.rows.innovations(self.residual * root, null.working.weight)[0] * root)
-        return values
+        return null.model.rows.innovations(self.residual * root, null.working.weight)[0] * root
+
+    @cached_property
+    def plain(self) -> Floats:
+        """The cells' weighted residuals. In a long record they are whitened, since it leaves no doubt of its noise."""
+        null, rows = self.null, self.null.model.rows
+        if not is_long(null) or null.model.noise.independent or not isinstance(rows.in_time, slice):
+            return rows.cells.sum(self.residual * null.cells.row_weight)
+        noise, model = null.model.noise.picking(null.noise_masses.argmax(axis=1)), replace(null.model, terms=(LEVEL,))
+        residual = replace(null, model=model, working=replace(null.working, y=self.residual, sd_error=None))
+        return residual.gls.whitened(noise)[1] * np.sqrt(null.cells.information)
 
     @cached_property
     def powers(self) -> list[Floats]:
-        rows, beyond = self.null.model.rows, self.grid.margin * self.wide
-        power = self.grid.power(rows.cell_inputs["x"], rows.cells.sum(np.vstack(self.values)), beyond)
-        return np.split(power, len(self.values))
+        rows, values = self.null.model.rows, [] if self.further else [self.plain]
+        if self.wide or self.further:
+            values.append(rows.cells.sum(self.innovations))
+        power = self.grid.power(rows.cell_inputs["x"], np.vstack(values), self.grid.margin * self.wide)
+        return np.split(power, len(values))
 
     def hills(self) -> Found:
         """The clearest of each series and its p-value, as of a cycle that drifts too much to show at one frequency."""
         search, grid, rows, none = self.search, self.grid, self.null.model.rows, np.zeros(0)
-        centres = np.arange(max(int(search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
+        centres = hill_centres(max(int(search.low) + 1, FEWEST_DRIFTING), int(grid.last * grid.step))
         if self.further or not self.wide or not centres.size or rows.subject is not None:
             return none.astype(int), none, none
         power, cycles = self.powers[-1][:, :: grid.density], centres * (grid.density * grid.step)
         # Gaps and bursts leave neighbouring ordinates alike.
         sixteenths = Runs(run_starts((rows.inputs["x"] * 15.999).astype(int)), len(rows))
-        energy = sixteenths.sum(self.values[-1] ** 2) + 1e-100
+        energy = sixteenths.sum(self.innovations**2) + 1e-100
         tails = hill_tails(power, centres, cycles, energy.sum(axis=1) ** 2 / np.vecdot(energy, energy) / 16)
         tails /= search.density(cycles) * DRIFTING
         best, found = tails.argmin(axis=1), []
@@ -112,8 +122,16 @@ class _Scan:
         """Whether the times themselves have a rhythm near this frequency, and so would show slow noise there."""
         if not len(series):
             return np.zeros(0, dtype=bool)
-        grid, weight = self.grid, self.null.cells.information
-        window = grid.power(self.null.model.rows.cell_inputs["x"], weight)
+        grid, weight, x = self.grid, self.null.cells.information, self.null.model.rows.cell_inputs["x"]
+        if is_long(self.null) and RESOLVED * (fastest := (1 + max(HILL_WIDTHS)) * frequency.max()) < len(x):
+            bins = Runs(run_starts((x * (RESOLVED * fastest)).astype(int)), len(x))
+            sums, grid = bins.sum(weight), replace(grid, top=int(fastest / grid.step), padded=0)
+            window = (
+                grid.power(bins.sum(x) / bins.sizes, sums)
+                * (np.vecdot(sums, sums) / np.vecdot(weight, weight))[:, None]
+            )
+        else:
+            window = grid.power(x, weight)
         near = np.abs(np.arange(window.shape[1]) * grid.step / frequency[:, None] - 1) < max(HILL_WIDTHS)
         window = of_series(window, series)
         return np.asarray((window * near).max(axis=1) > 2 * OUTCLASSED + TIMES_RHYTHM * window[:, 0])
@@ -164,7 +182,7 @@ class _Scan:
         search, null, rows = self.search, self.null, self.null.model.rows
         if search.high <= min(len(rows.levels), search.usual):
             return
-        grid = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3)
+        grid = Frequencies.spanning(search, search.high, 1, densest=3)
         power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3)
         hopeful = [self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))]
         series, frequency, spacing = map(np.concatenate, zip(*hopeful, strict=True))
@@ -230,8 +248,12 @@ class _Scan:
         return power
 
     def _masses(self, grid: Frequencies, heights: Floats) -> Floats:
-        log_prior = np.log(self.search.density(grid.searched))
-        return np.asarray(heights + (log_prior + np.log(min(grid.step, self.search.high - self.search.low))))
+        heights += np.log(self.search.density(grid.searched) * min(grid.step, self.search.high - self.search.low))
+        return heights
+
+
+def is_long(null: Posterior) -> bool:
+    return len(null.model.rows.cells) > LONG_RECORD
 
 
 def _cycles(null: Posterior) -> list[Harmonics]:
@@ -292,7 +314,9 @@ def _vertex(before: Floats, top: Floats, after: Floats) -> Floats:
 
 def _tops(views: Floats) -> Floats:
     """With each local maximum raised to the top of its parabola, so that aliases are not ranked by the grid's luck."""
-    rise, fall = views[..., 1:-1] - views[..., :-2], views[..., 1:-1] - views[..., 2:]
-    peaks, tops = np.nonzero((rise > 0) & (fall > 0)), views.copy()
-    tops[..., 1:-1][peaks] += (rise[peaks] - fall[peaks]) ** 2 / (rise[peaks] + fall[peaks]) / 8
+    steps, tops = np.diff(views, axis=-1, append=views[..., -1:]).ravel(), views.copy()
+    rising = steps > 0
+    peaks = np.flatnonzero(rising[:-1] & (steps[1:] < 0))
+    rise, fall = steps[peaks], -steps[peaks + 1]
+    tops.ravel()[peaks + 1] += (rise - fall) ** 2 / (rise + fall) / 8
     return tops

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
+from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, equal_rows, pieces
 from curvetest.infer.compression import compressed
 from curvetest.infer.controls import Controls
 from curvetest.infer.cycle import WORTH_CHECKING
@@ -22,7 +22,6 @@ from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
 from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
 from curvetest.model.terms import EFFECT_SIZES, Flat
-from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.grid import NEGLIGIBLE
 from curvetest.solve.loop import as_independent, fit
@@ -443,7 +442,7 @@ def _kurtosis(fitted: Posterior) -> Floats:
     """
     noise, grid = fitted.noise, fitted.grid
     likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
-    columns, y = fitted.cells.whitened(likeliest)
+    columns, y = fitted.gls.whitened(likeliest)
     fixed = columns[..., : fitted.model.slices["change"].start]
     gram = fixed.mT @ fixed
     root = inverse_root(gram, RIDGE * np.diagonal(gram, axis1=1, axis2=2) + 1e-200)

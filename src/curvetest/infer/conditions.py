@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints, pieces
+from curvetest.arrays import CACHED_VALUES, Floats, Ints, pieces
 from curvetest.model.terms import of_series
-from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.student import Joint, upper_tail
 
 DRAWS = 400

@@ -15,13 +15,13 @@ from curvetest.model.terms import ROWS_PER_HARMONIC
 from curvetest.solve.posterior import Posterior
 
 SHARPEST, SHAPE_SHARE = 64, 0.85  # the most harmonics, and the share of its variance that a cycle must keep
-BINS = 8 * SHARPEST
+BINS = 8 * SHARPEST  # a power of two
 
 
 def folded_means(phase: Floats, values: Floats, weight: Floats) -> Floats:
     """For one series, the mean of the few rows that have about the same phase as each."""
     bins = int(np.clip(np.count_nonzero(weight) // ROWS_PER_HARMONIC, 1, BINS))
-    place = (phase % 1 * bins).astype(int) % bins
+    place = np.minimum(((phase - np.floor(phase)) * bins).astype(int), bins - 1)
     return np.asarray((np.bincount(place, values * weight, bins) / (np.bincount(place, weight, bins) + 1e-300))[place])
 
 
@@ -66,8 +66,8 @@ class Folds:
 
     def _power(self, series: int, values: Floats, frequency: float) -> Floats:
         """At each harmonic, with a mean of one for noise."""
-        values = values * self.root_weight[series]
-        sums = np.fft.rfft(np.bincount((self.x * frequency % 1 * BINS).astype(int), values, BINS))[1 : SHARPEST + 1]
+        values, places = values * self.root_weight[series], (self.x * (frequency * BINS)).astype(int) & (BINS - 1)
+        sums = np.fft.rfft(np.bincount(places, values, BINS))[1 : SHARPEST + 1]
         power = np.abs(sums) ** 2 / (values @ values + 1e-300)
         return np.where(frequency * np.arange(1, SHARPEST + 1) < self.search.nyquist * (1 + 1e-9), power, 1)
 

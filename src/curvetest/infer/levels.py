@@ -51,13 +51,13 @@ class Levels:
         for name in model.slices.keys() - curve:
             others[:, model.slices[name]] = posterior[name]
         if rows.subject is None:
-            apart = times(cells.design(), others) if others.any() else 0
+            apart = times(posterior.gls.design, others) if others.any() else 0
             fitted = rows.cells.mean(posterior.predictor, cells.row_weight)
             arrays = (rows.cell_inputs["u"][None], cells.mean - apart, fitted - apart, cells.information)
             position, value, fitted, information = (_informed(posterior, array) for array in arrays)
             covariates = None
             if ADJUST in model.slices:
-                columns = np.moveaxis(cells.design()[..., model.slices[ADJUST]], -1, 0)
+                columns = np.moveaxis(posterior.gls.design[..., model.slices[ADJUST]], -1, 0)
                 covariates = np.stack([_informed(posterior, column) for column in columns], axis=-1)
             return cls(posterior, position, value, fitted, information, None, covariates)
 
@@ -143,7 +143,7 @@ class Levels:
         weight = grid.hypothesis_weight * (grid.hypothesis_weight > UNLIKELY_NOISE**2)
         scale, presence, sizes = (_informed(posterior, part) for part in (cells.scale, cells.presence, cells.sizes))
         own, nugget = contrast**2 / self.information[:, None], noise.nuggets[:, None]
-        ends, steps = np.array([windows.first, windows.last]), _informed(posterior, cells.steps)
+        ends, steps = np.array([windows.first, windows.last]), _informed(posterior, cells.steps(noise))
         variances = serial_variances(noise, contrast / scale[:, None], ends, steps, weight > 0)
         variances = variances + (nugget + (1 - nugget) * (1 - presence[:, None])) @ own.mT
         variances = variances * (grid.by_hypothesis(grid.variance) / posterior.products.innovation)[..., None]

@@ -51,7 +51,7 @@ class Likelihoods:
         table = cls._with_variances(posterior, null, effect, shapes, variance, dof)
         if first.directions is None or (sandwich := Sandwich.of(posterior)) is None:
             return table
-        log_unit = posterior.cells.variances.in_users_units[0]
+        log_unit = posterior.gls.variances.in_users_units[0]
         scatters = (Scatter.of(marginal, part, sandwich) for part in modes)
         return replace(
             table, scatter=np.hstack([np.dstack([np.log(own.variance) + log_unit, own.dof]) for own in scatters])
@@ -75,7 +75,7 @@ class Likelihoods:
         cls, posterior: Posterior, null: Floats, effect: Floats, shapes: Floats, variance: Floats, dof: Floats
     ) -> "Likelihoods":
         """Replicates, where there are any, give the variance."""
-        own = posterior.cells.variances
+        own = posterior.gls.variances
         scatter, scatter_dof = own.scatter
         variance, dof = np.where(scatter_dof > 0, scatter, variance), np.where(scatter_dof > 0, scatter_dof, dof)
         dof = np.broadcast_to(dof, null.shape)

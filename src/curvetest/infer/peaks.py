@@ -5,14 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints, equal_rows, pieces
-from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, proposed, taken_by
+from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, equal_rows, pieces
+from curvetest.infer.candidates import OUTCLASSED, is_long, log_bayes_factor, proposed, taken_by
 from curvetest.infer.finer import Folds
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS
 from curvetest.infer.stretches import Stretches
-from curvetest.model.terms import EFFECT_SIZES, MOST_HARMONICS, Detuning, cycle_shapes, of_series
-from curvetest.solve.cells import CACHED_VALUES
+from curvetest.model.noise import WHITE
+from curvetest.model.rows import Runs, run_starts
+from curvetest.model.terms import (
+    ADJUST,
+    CHUNK_ROWS,
+    EFFECT_SIZES,
+    MOST_HARMONICS,
+    Detuning,
+    Harmonics,
+    cycle_shapes,
+    of_series,
+)
+from curvetest.model.working import Working
+from curvetest.solve.inside import RESOLVED
 from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
@@ -91,20 +103,20 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     """The candidates for a cycle in what a fit without it leaves. For a `further` cycle, a series may have none."""
     (series, frequency, height), hills = proposed(search, null, further)
     strongest, exact = np.full(len(null), -np.inf), search.exact(frequency)
+    credible = np.ones(len(series), dtype=bool)
+    if is_long(null):  # solving weak peaks would not make one credible, so the best stands for them
+        rough = _rough(search, null, series, frequency, height)
+        best = rough.best.log_mass[np.searchsorted(rough.best.series, series)]
+        kept = (rough.log_mass >= np.minimum(best, OUTCLASSED / 2)) | (exact & further)
+        series, frequency, height = series[kept], frequency[kept], height[kept]
+        exact, credible = exact[kept], best[kept] > 0
     np.maximum.at(strongest, series, height)
-    if (strong := np.flatnonzero((strongest[series] > 0) & ~exact)).size:
+    if (strong := np.flatnonzero((strongest[series] > 0) & ~exact & credible)).size:
         frequency[strong] = climbed(search, null, series[strong], frequency[strong])
     if further:  # one may have climbed onto a cycle that is known
         kept = exact | ~taken_by(null, frequency, series)
         series, frequency, height = series[kept], frequency[kept], height[kept]
-    # A peak's height is about half of what its two scores have beyond chance.
-    error = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2)
-    peaks = _priced(
-        search,
-        Peaks(
-            series, frequency, np.full(len(series), search.harmonics), error, 0 * error, height, np.ones(len(series))
-        ),
-    )
+    peaks = _rough(search, null, series, frequency, height)
     idle = search.unrepeated(peaks.frequency) | _half_seen(search, null, peaks.frequency)
     alone = np.bincount(peaks.series, ~idle)[peaks.series] == 0
     peaks = _distinct(search, peaks.take(~idle | (alone & (not further))), PEAK_WIDTH / search.harmonics)
@@ -116,6 +128,14 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
             peaks, height=np.where(search.exact(peaks.frequency), np.maximum(peaks.height, 1), peaks.height)
         )
     return _with_hills(search, _distinct(search, _with_finer(search, null, peaks, further), PEAK_WIDTH), *hills)
+
+
+def _rough(search: Search, null: Posterior, series: Ints, frequency: Floats, height: Floats) -> Peaks:
+    """A peak's height is about half of what its two scores have beyond chance."""
+    error, count = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2), len(series)
+    return _priced(
+        search, Peaks(series, frequency, np.full(count, search.harmonics), error, 0 * error, height, np.ones(count))
+    )
 
 
 def _half_seen(search: Search, null: Posterior, frequency: Floats) -> Bools:
@@ -165,12 +185,15 @@ def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, tail
 
 def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Floats:
     """Gauss-Newton steps under independent noise, each until it is well inside its error."""
-    null, frequency = null.under(as_independent(null.model)), frequency.copy()
-    for moving in pieces(np.arange(len(series)), 4 * CACHED_VALUES // null.y.shape[1]):
-        part = null.series(series[moving])
+    whole, frequency = null.under(as_independent(null.model)), frequency.copy()
+    for moving in pieces(np.arange(len(series)), 1 if is_long(whole) else 4 * CACHED_VALUES // whole.y.shape[1]):
+        null, own = whole, series
+        if is_long(whole):
+            null, own = _averaged(whole.series(series[moving]), search.term(frequency[moving] + 1)), 0 * series
+        part = null.series(own[moving])
         coefficients = part.under(part.model.plus(search.term(frequency[moving])))["cycle"]
         for _ in range(12):
-            part, cycle = null.series(series[moving]), search.term(frequency[moving])
+            part, cycle = null.series(own[moving]), search.term(frequency[moving])
             fitted = part.under(part.model.plus(Detuning("step", 1, cycle=cycle, coefficients=coefficients), cycle))
             step = np.clip(fitted["step"][:, 0], -PEAK_WIDTH, PEAK_WIDTH)
             moved = np.clip(frequency[moving] + step, min(search.low, search.fewest or np.inf), search.high)
@@ -180,6 +203,21 @@ def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) ->
             if not far.any():
                 break
     return np.where(search.unrepeated(frequency), frequency, np.maximum(frequency, search.low))
+
+
+def _averaged(null: Posterior, cycle: Harmonics) -> Posterior:
+    """Over stretches that are too short for this cycle or the model's own to bend in, if that leaves far fewer rows."""
+    rows, cycles = null.model.rows, [cycle, *(own for own in null.model.terms if isinstance(own, Harmonics))]
+    bins = max(RESOLVED * max(float(own.rates.max()) for own in cycles), CHUNK_ROWS)
+    if 2 * bins * len(rows.tracks) > len(rows) or ADJUST in null.model.slices:
+        return null
+    runs = Runs(run_starts((rows.inputs["x"] * bins).astype(int), rows.subject, rows.group), len(rows))
+    inputs = {name: runs.sum(values) / runs.sizes for name, values in rows.inputs.items()}
+    rows = replace(rows.take(runs.starts), inputs=inputs, most_cells=None)
+    y, information = runs.mean(null.working.y, null.cells.row_weight), runs.sum(null.cells.row_weight)
+    seen, ones = 1.0 * (information > 0), np.ones((1, len(runs)))
+    working = Working(y, information, seen, np.zeros((1, 1)), ones, seen)
+    return replace(null, model=replace(null.model, rows=rows, noise=WHITE), y=y, working=working)
 
 
 def frequency_error(posterior: Posterior) -> Floats:

@@ -56,7 +56,7 @@ def _pure_error(fits: Sequence[Posterior], cycle: Harmonics) -> Floats:
         )
         squares = squares + np.vecdot((y - runs.repeat(runs.mean(y, weight))) ** 2, weight)
         dof = dof + np.maximum(runs.sum(own.working.weight[:, order]) - 1, 0).sum(axis=1)
-    least = np.maximum(fits[0].working.least, fits[0].cells.variances.rounding)[:, 0]
+    least = np.maximum(fits[0].working.least, fits[0].gls.variances.rounding)[:, 0]
     return np.where(dof >= 1, np.maximum(squares / np.maximum(dof, 1), least), np.inf)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
-from curvetest.arrays import Floats, Ints, pieces
+from curvetest.arrays import CACHED_VALUES, Floats, Ints, pieces
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.mixture import Weights, fitted, sparse
 from curvetest.infer.modes import MOST_AIM
@@ -17,7 +17,6 @@ from curvetest.model.noise_model import Noise
 from curvetest.model.noise_prior import candidates
 from curvetest.model.pool import Pool, design_class
 from curvetest.model.spacing import Spacing
-from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.posterior import Posterior
 
 SHORTLISTING_SERIES = 400  # on which every candidate for the noise is tried
@@ -136,7 +135,7 @@ def _likelihoods(
 
 def _working_covariance(lessons: Sequence[Lesson]) -> Noise:
     """The one under which the subjects' residuals are likeliest, over all the series."""
-    total = np.sum([lesson.posterior.noise_masses().sum(axis=0) for lesson in lessons], axis=0)
+    total = np.sum([lesson.posterior.noise_masses.sum(axis=0) for lesson in lessons], axis=0)
     return lessons[0].posterior.model.noise.models[int(total.argmax())]
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.model.basis import waves
+from curvetest.model.basis import differentiated, waves
 from curvetest.model.terms import MOST_HARMONICS, Harmonics
 from curvetest.solve.posterior import Posterior
 
@@ -76,8 +76,8 @@ class Profile:
     def _whole(self, phases: Floats, order: int) -> Floats:
         """As its own term has it."""
         count = self.term.size // 2
-        columns = waves(phases, count).view(complex) * (2j * np.pi * np.arange(1, count + 1)) ** order
-        return self.posterior.functional(self.name, columns.view(float) * ~self.term.absent[:, None])
+        columns = differentiated(waves(phases, count), np.arange(1.0, count + 1), order)
+        return self.posterior.functional(self.name, columns * ~self.term.absent[:, None])
 
     def _mean(self, turns: int, phases: Floats, order: int) -> Floats:
         """At these phases of a cycle that `turns` so often in this one, over the turns with rows as near as any."""

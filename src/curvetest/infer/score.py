@@ -116,8 +116,9 @@ def _heavy_tailed_dof(
     """Those of a Student-t with the kurtosis of each shape's strongest score, which is high if few rows make it."""
     heavy = np.flatnonzero(kurtosis)
     own = side_by_side([of_series(part.strongest, heavy) for part in modes])
-    cells = posterior.series(heavy).cells
-    squares = (cells.design() @ with_fixed(marginal.series(heavy), own)) ** 2 * cells.information[..., None] + 1e-100
+    gls = posterior.series(heavy).gls
+    cells = gls.cells
+    squares = (gls.design @ with_fixed(marginal.series(heavy), own)) ** 2 * cells.information[..., None] + 1e-100
     concentration = (squares**2 / np.maximum(cells.sizes, 1)[..., None]).sum(axis=1) / squares.sum(axis=1) ** 2
     dof = np.full((len(kurtosis), 1, own.shape[-1]), np.inf)
     dof[heavy, 0] = 6 / (kurtosis[heavy] * concentration + 1e-12)

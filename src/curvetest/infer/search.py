@@ -19,7 +19,7 @@ class Search:
     """Frequencies from `low` to `high`, in cycles per span, with so many `harmonics`, none above `nyquist`.
 
     Those above `usual` show only because the times are uneven. `calendar` holds those that are likely beforehand, and
-    `day` is that of a day. One that is found must be above `fewest`.
+    `day` is that of a day. One that is found must be above `fewest`. Even times lie on a lattice of so many `steps`.
     """
 
     low: float
@@ -30,6 +30,7 @@ class Search:
     calendar: tuple[float, ...] = ()
     day: float = 0.0
     fewest: float = 0.0
+    steps: int = 0
 
     @property
     def given(self) -> bool:
@@ -53,10 +54,14 @@ class Search:
 
     def density(self, frequency: Floats) -> Floats:
         """Of the rest of the prior: even in the logarithm, and less below `FEW_CYCLES`."""
-        own = (
-            np.minimum(frequency / FEW_CYCLES, 1) ** 3 / frequency * np.where(frequency > self.usual, UNUSUALLY_FAST, 1)
+        share, few = (
+            (1 - CALENDAR_SHARE * bool(self.calendar)) / self._below(self.high),
+            np.minimum(frequency, FEW_CYCLES),
         )
-        return np.asarray(own * (1 - CALENDAR_SHARE * bool(self.calendar)) / self._below(self.high))
+        own = few * few * few / frequency * (share / FEW_CYCLES**3)
+        return np.asarray(
+            own if self.high <= self.usual else np.where(frequency > self.usual, UNUSUALLY_FAST * own, own)
+        )
 
     def place(self, frequency: Floats) -> Floats:
         """The share of that rest which lies below this frequency."""

@@ -1,12 +1,17 @@
 """A fast approximate scan over frequencies, which proposes the few that are worth solving exactly."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
+from scipy import fft, special
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import CACHED_VALUES, Floats, Ints
+from curvetest.infer.search import Search
+from curvetest.model.basis import waves
 
 DENSEST_GRID, SPARSEST_GRID = 8, 2  # grid points per cycle of the record
 FULL_SCAN = 2**20  # frequencies, beyond which the grid coarsens and harmonics past the search are dropped
@@ -17,6 +22,13 @@ TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
 HILL_WIDTHS = (1 / 20, 1 / 8)  # of a drifting cycle's peak on either side, as shares of its frequency
 # The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
 NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
+
+
+def hill_centres(first: int, end: int) -> Ints:
+    """Every whole number of cycles, and then as many as are a small part of the narrowest hill apart."""
+    ratio = 1 + min(HILL_WIDTHS) / 20
+    centres = np.unique(first * ratio ** np.arange(max(np.log(max(end, 1) / first) / np.log(ratio), 0)) // 1)
+    return centres.astype(int)
 
 
 def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) -> Floats:
@@ -46,24 +58,28 @@ def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) ->
 
 @dataclass(frozen=True)
 class Frequencies:
-    """Multiples of `step`, in cycles per span: `first` to `last` are searched, and harmonics count up to `top`."""
+    """Multiples of `step`, in cycles per span: `first` to `last` are searched, and harmonics count up to `top`.
+
+    With `padded`, they are those of a plain FFT of that length, since the times lie on a lattice.
+    """
 
     step: float
     first: int
     last: int
     top: int
+    padded: int = 0
 
     @classmethod
-    def spanning(
-        cls, low: float, high: float, nyquist: float, harmonics: int, densest: int = DENSEST_GRID
-    ) -> "Frequencies":
-        """The middle of the range is on the grid, so that the range may be a single frequency."""
-        density = int(np.clip(FULL_SCAN // (high * harmonics), SPARSEST_GRID, densest))
-        middle = (low + high) / 2
-        step = middle / round(middle * density + 1e-6)
+    def spanning(cls, search: Search, high: float, harmonics: int, densest: int = DENSEST_GRID) -> "Frequencies":
+        """Up to `high`. The middle of a narrow range is on the grid, so that the range may be a single frequency."""
+        density, middle = int(np.clip(FULL_SCAN // (high * harmonics), SPARSEST_GRID, densest)), (search.low + high) / 2
+        step, padded = middle / round(middle * density + 1e-6), 0
+        if high - search.low > max(search.steps / 8, 1) and search.steps:
+            padded = fft.next_fast_len(search.steps * density, real=True)
+            step = search.steps / padded
         last = int(high / step + 1e-6)
-        top = max(last, int(min(last * harmonics, nyquist / step + 1e-6, FULL_SCAN)))
-        return cls(step, int(np.ceil(low / step - 1e-6)), last, top)
+        top = max(last, int(min(last * harmonics, search.nyquist / step + 1e-6, FULL_SCAN)))
+        return cls(step, int(np.ceil(search.low / step - 1e-6)), last, top, padded)
 
     @property
     def density(self) -> int:
@@ -73,22 +89,38 @@ class Frequencies:
     def searched(self) -> Floats:
         return np.arange(self.first, self.last + 1) * self.step
 
-    def power(self, x: Floats, values: Floats, beyond: int = 0, tolerance: float = 1e-8) -> Floats:
+    def power(self, x: Floats, values: Floats, beyond: int = 0, tolerance: float = 1e-5) -> Floats:
         """The periodogram, (series, top + 1 + beyond), whose mean is one for independent values."""
         count = self.top + 1 + beyond
+        values = values / np.sqrt(np.vecdot(values, values)[:, None] + 1e-200)
+        if self.padded:
+            return self._on_lattice(x, values, count)
         angle = 2 * np.pi * self.step * (x - 0.5)
         if count * len(x) <= DIRECT_VALUES:
             phases = np.outer(angle, np.arange(count))
-            squares = (values @ np.cos(phases)) ** 2 + (values @ np.sin(phases)) ** 2
-        else:
-            import finufft
+            return np.asarray((values @ np.cos(phases)) ** 2 + (values @ np.sin(phases)) ** 2)
+        import finufft
 
-            shifted = np.ascontiguousarray(values * np.exp(1j * (count // 2) * angle), dtype=np.complex128)
-            tolerance = max(tolerance, 5e-14 * count)  # the phases of high frequencies are known no better
-            sums = finufft.nufft1d1(angle, shifted, count, eps=tolerance, nthreads=1, upsampfac=1.25)
-            sums = sums.reshape(len(values), -1)
-            squares = sums.real**2 + sums.imag**2
-        return np.asarray(squares / (np.vecdot(values, values)[:, None] + 1e-200))
+        shift, shifted = waves(count // 2 * self.step * (x - 0.5), 1), np.empty(values.shape, dtype=complex)
+        shifted.real, shifted.imag = values * shift[:, 0], values * shift[:, 1]
+        tolerance = max(tolerance, 5e-14 * count)  # the phases of high frequencies are known no better
+        sums = finufft.nufft1d1(angle, shifted, count, eps=tolerance, nthreads=1, upsampfac=1.25)
+        return _squared(sums.reshape(len(values), -1))
+
+    def _on_lattice(self, x: Floats, values: Floats, count: int) -> Floats:
+        """Beyond half the length, the transform mirrors itself."""
+        places, size = (x * (self.step * self.padded) + 0.5).astype(int), round(self.step * self.padded) + 1
+        if len(places) != size or (np.diff(places) != 1).any():
+            places = places + size * np.arange(len(values))[:, None]
+            values = np.asarray(np.bincount(places.ravel(), values.ravel(), len(values) * size), float).reshape(
+                -1, size
+            )
+        # In a long record the transform is most of the search, and single precision is ample for proposing peaks.
+        sums = fft.rfft(values.astype(np.float32) if size > CACHED_VALUES else values, self.padded)[:, :count]
+        power, further = np.empty((len(sums), count)), np.arange(sums.shape[1], count) % self.padded
+        power[:, : sums.shape[1]] = _squared(sums)
+        power[:, sums.shape[1] :] = power[:, np.minimum(further, self.padded - further)]
+        return power
 
     @property
     def margin(self) -> int:
@@ -102,24 +134,33 @@ class Frequencies:
 
     def local_power(self, power: Floats) -> Floats:
         """A periodogram over the mean of its neighbours, made exponential again, whatever the noise's colour."""
-        reach, cycles = self._reach, len(self._reach)
-        centre, power = np.arange(cycles), power.reshape(len(power), -1, self.density)
-        running = np.concatenate([np.zeros((len(power), 1)), power.mean(axis=2).cumsum(axis=1)], axis=1)
-        ends = np.maximum([centre - reach, centre - 1, centre + 2, centre + reach + 1], 0)
-        count = (ends[1] - ends[0] + ends[3] - ends[2])[:, None]
-        total = running[:, ends[1]] - running[:, ends[0]] + running[:, ends[3]] - running[:, ends[2]]
-        local = count * np.log1p(power[:, :cycles] / (total + 1e-9 * running[:, -1:] + 1e-200)[..., None])
-        return np.asarray(local.reshape(len(power), -1))
+        reach, cycles, density = self._reach, len(self._reach), self.density
+        running = np.zeros((len(power), FARTHEST + 1 + power.shape[1] // density))  # as if zeros came before
+        np.cumsum(sum(power[:, part::density] for part in range(density)), axis=1, out=running[:, FARTHEST + 1 :])
+
+        def before(shift: int) -> Floats:
+            return running[:, FARTHEST + shift : FARTHEST + shift + cycles]
+
+        centre = np.arange(FARTHEST, FARTHEST + cycles)
+        total = running.take(centre + reach + 1, axis=1) - running.take(centre - reach, axis=1)
+        total += before(-1) - before(2) + (1e-9 * running[:, -1:] + 1e-200)
+        count = reach - 1 + np.clip(centre - FARTHEST - 1, 0, reach - 1)
+        local = power[:, : cycles * density] * (density / total).repeat(density, axis=1)
+        return np.asarray(np.log1p(local, out=local) * count.repeat(density))
 
     def scan(self, power: Floats, harmonics: int) -> Floats:
         """About the log Bayes factor for a cycle at each searched frequency, taking the harmonics as independent."""
-        best = np.full((len(power), self.last + 1 - self.first), -np.inf)
-        for decay, strength, prior in TEMPLATES:
-            total = np.full_like(best, np.log(prior))
-            for number, ratio in enumerate(_ratios(decay, strength, harmonics), 1):
-                seen = power[:, number * self.first : min(number * self.last, self.top) + 1 : number]
-                total[:, : seen.shape[1]] += seen * (ratio / (1 + ratio)) - np.log1p(ratio)
-            np.maximum(best, total, out=best)
+        size = self.last + 1 - self.first
+        best = np.full((len(power), size), -np.inf)
+        for start in range(0, size, CACHED_VALUES):
+            first, own = self.first + start, best[:, start : start + CACHED_VALUES]
+            last = first + own.shape[1] - 1
+            for decay, strength, prior in TEMPLATES:
+                total = np.full(own.shape, np.log(prior))
+                for number, ratio in enumerate(_ratios(decay, strength, harmonics).tolist(), 1):
+                    seen = power[:, number * first : min(number * last, self.top) + 1 : number]
+                    total[:, : seen.shape[1]] += seen * (ratio / (1 + ratio)) - math.log1p(ratio)
+                np.maximum(own, total, out=own)
         return best
 
     def trains(self, power: Floats, above: float, harmonics: int) -> tuple[Ints, Floats, Floats]:
@@ -145,6 +186,12 @@ class Frequencies:
             above, harmonics = max(above, self.top * self.step / harmonics), harmonics // 2
         series, frequency, height = map(np.concatenate, zip(*found, strict=True))
         return series, frequency, height
+
+
+def _squared(sums: NDArray[np.complexfloating[Any, Any]]) -> Floats:
+    squares = sums.real**2
+    squares += sums.imag**2
+    return squares
 
 
 def _ratios(decay: float, strength: float, harmonics: int) -> Floats:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Bools, Floats, pieces
+from curvetest.arrays import CACHED_VALUES, Bools, Floats, pieces
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import Frequencies
-from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.outliers import quantiles
 from curvetest.solve.posterior import Posterior
@@ -84,7 +83,7 @@ def _heights(residual: Floats, present: Bools, outlying: Bools) -> Floats:
 
 def _peaks(search: Search, x: Floats, heights: Floats, present: Bools) -> Iterator[Floats]:
     """For each series, the frequencies at which most far rows are in step, beyond any rhythm of the times."""
-    grid, far = Frequencies.spanning(search.low, search.high, search.nyquist, 1, densest=3), heights > 0
+    grid, far = Frequencies.spanning(search, search.high, 1, densest=3), heights > 0
     centred = far - present * (far.sum(axis=1) / present.sum(axis=1))[:, None]
     for chosen in pieces(np.arange(len(far)), CACHED_VALUES // max(grid.last, len(x))):
         powers = grid.power(x, centred[chosen], tolerance=1e-3)[:, grid.first :]

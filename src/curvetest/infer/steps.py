@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.compiled import kernel
 from curvetest.model.rows import Rows
 from curvetest.model.steps import AT_FIRST, BEND, PHASED, STEP, Step, phasing_of
 from curvetest.model.terms import of_series
@@ -166,10 +166,11 @@ class Scan:
     def _beside_fixed(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """The diagonal of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `fleeting`."""
         cells, marginal, everyone = self.posterior.cells, self.marginal, np.arange(len(self.posterior))
-        fixed, gram, first = self._products(cells.design(), everyone)
+        fixed, gram, first = self._products(self.posterior.gls.design, everyone)
         score, shared = self._products(cells.mean[..., None], everyone)[0], fixed[..., :0]
         if cells.nuisance:  # its columns are projected out first, as they are in `Products`
-            root, known = (of_hypotheses(own, marginal.noise) for own in cells.nuisance_products(self.posterior.noise))
+            products = self.posterior.gls.nuisance_products(self.posterior.noise)
+            root, known = (of_hypotheses(own, marginal.noise) for own in products)
             further = self._products(cells.nuisance.columns, everyone)[0]
             shared = further @ root.mT[:, :, None]
             score = score - further @ cells.nuisance.mean[:, None, None, :, None] - shared @ known[:, :, None, :, -1:]
@@ -186,13 +187,14 @@ class Scan:
     def _products(self, columns: Floats, series: Ints) -> tuple[Floats, Floats, Floats]:
         """Z'P columns, (batch, hypotheses, 3, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""
         cells, rows, noise = self.posterior.cells, self.posterior.model.rows, self.posterior.noise
-        own = (cells.scale, cells.relative_size, 1 - cells.presence, cells.steps, noise.numbers[:, self.marginal.noise])
+        numbers = noise.numbers[:, self.marginal.noise]
+        own = (cells.scale, cells.relative_size, 1 - cells.presence, cells.steps(noise), numbers)
         batch = max(len(columns), *(len(of_series(part, series)) for part in own))
         scale, weight, absence, steps, numbers = (
             np.array(np.broadcast_to(of_series(part, series), (batch, part.shape[1])), order="C") for part in own
         )
-        shape = (batch, len(self.marginal.noise))
-        cross = np.zeros((*shape, BOTH, len(self.edges), columns.shape[2]))
+        shape, (count, size) = (batch, len(self.marginal.noise)), columns.shape[1:]
+        cross = np.zeros((*shape, BOTH, len(self.edges), size))
         gram, first = np.zeros((*shape, BOTH + 1, len(self.edges))), np.zeros((*shape, BOTH, len(self.edges)))
         _scan(
             np.array(np.broadcast_to(columns, (batch, *columns.shape[1:])), order="C"),
@@ -212,6 +214,8 @@ class Scan:
             cross,
             gram,
             first,
+            tuple(map(np.empty, [(count, 3), (count, size), (3, size), (3, 3), (3, 3)])),
+            tuple(map(np.empty, [count, 3, len(self.edges)])),
         )
         unit = of_series(self.posterior.products.innovation, series)[:batch, self.marginal.noise, None, None]
         return cross * unit[..., None], gram * unit, first * unit
@@ -222,7 +226,7 @@ def _pairs(overlap: Floats) -> Floats:
     return np.concatenate([np.vecdot(overlap, overlap), shared[:, :, None]], axis=2)
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _scan(
     columns: Floats,
     scale: Floats,
@@ -241,22 +245,25 @@ def _scan(
     cross: Floats,
     gram: Floats,
     first: Floats,
+    tables: tuple[Floats, ...],
+    lists: tuple[Floats, ...],
 ) -> None:
     """A disturbance smoother (de Jong and Penzer 1998), after the filter of `solve/kalman.py`.
 
     Going back, it gives each cell's entry of P times a column, and of P times a constant, a line and the `fading` curve
     that begin at that cell. These are gathered by place. A step's products are their sums from the last place back, and
-    a bend's the sums of those. A phased step is a step less `lacking` times that curve.
+    a bend's the sums of those. A phased step is a step less `lacking` times that curve. The `tables` and `lists`
+    are room to work in, since making arrays here would be slow to compile.
     """
     count, cells, size = columns.shape
-    gain, inverse, innovation = np.empty((cells, 3)), np.empty(cells), np.empty((cells, size))
-    state, matrix, lines, pull = np.empty((3, size)), np.empty((3, 3)), np.empty((3, 3)), np.empty(3)
-    mixed = np.empty(len(edges))
+    gain, innovation, state, matrix, lines = tables
+    inverse, pull, mixed = lists
     for series in range(count):
         for hypothesis in range(numbers.shape[1]):
             model = numbers[series, hypothesis]
             decay, sums, squares = decays[model], cross[series, hypothesis], gram[series, hypothesis]
-            state[:], matrix[:] = 0.0, 0.0
+            state.fill(0.0)
+            matrix.fill(0.0)
             for i in range(cells):
                 if weight[series, i] == 0:
                     continue
@@ -281,7 +288,9 @@ def _scan(
                         state[a, j] = decay[step, a] * state[a, j] + gain[i, a] * value
                     innovation[i, j] = value
 
-            state[:], matrix[:], lines[:], mixed[:] = 0.0, 0.0, 0.0, 0.0
+            for table in (state, matrix, lines):
+                table.fill(0.0)
+            mixed.fill(0.0)
             for i in range(cells - 1, -1, -1):
                 if weight[series, i] == 0:
                     continue

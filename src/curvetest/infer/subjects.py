@@ -77,7 +77,7 @@ def _moderated(posterior: Posterior, scatters: list[Scatter], effects: Effects |
     """Towards the same shape's variance in the other series of a screen."""
     if effects is None or len(effects.scatter) != sum(own.dof.shape[1] for own in scatters):
         return scatters
-    (log_unit, level), priors, moderated = posterior.cells.variances.in_users_units, iter(effects.scatter), []
+    (log_unit, level), priors, moderated = posterior.gls.variances.in_users_units, iter(effects.scatter), []
     for own in scatters:
         alike = list(islice(priors, own.dof.shape[1]))
         borrowed = side_by_side([prior.squares(level, log_unit) for prior in alike])

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Floats
+from curvetest.compiled import kernel
 
 SMALLEST_PVALUE = 1e-300
 # The harmonic mean of p-values is one itself in the far tail. Nearer in, at a mean p, it behaves as the least of
@@ -34,7 +34,7 @@ def combined(tails: Floats, priors: Floats) -> Floats:
     return np.asarray(-np.expm1(tests * np.log1p(-mean)))
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _saddlepoints(terms: Floats, tails: Floats) -> None:
     """Lugannani and Rice's formula, with Daniels's next term. Each row's last weight has the multiplicity after it."""
     size = terms.shape[1] - 1

@@ -86,7 +86,7 @@ def _phases(stretches: Stretches) -> tuple[Floats, Floats]:
 
     The blocks are as long as the cycle keeps step in them, and no shorter than shows its phase.
     """
-    strongest = int((np.abs(stretches.coefficients[0]) ** 2 * (np.abs(stretches.columns[0]) ** 2).sum(axis=0)).argmax())
+    strongest = stretches.strongest
 
     def power(harmonic: int, blocks: int) -> float:
         ratio, information = stretches.by_block(harmonic, blocks)

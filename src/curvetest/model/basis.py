@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
-from scipy.interpolate import BSpline, CubicHermiteSpline, PchipInterpolator
+from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from curvetest.arrays import Floats
+from curvetest.compiled import kernel
 
 # A design whose distribution function strays this far from a straight line starts to be evened out, and at twice
 # this it is evened out fully. Uniform random designs stay below it; geometric doses lie far above.
@@ -77,7 +77,7 @@ def polynomials(u: Floats, count: int, order: int = 0) -> Floats:
     powers = np.ones((len(coefficients), len(u)))
     for degree in range(1, len(powers)):
         powers[degree] = powers[degree - 1] * powers[1] if degree > 1 else 2 * u - 1
-    return np.asarray(powers.T @ coefficients)
+    return np.asarray((coefficients.T @ powers).T)
 
 
 @cache
@@ -90,21 +90,42 @@ def legendre_powers(count: int, order: int) -> Floats:
 
 
 def waves(cycles: Floats, count: int) -> Floats:
-    """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., 2 count)."""
-    columns = np.empty((*cycles.shape, 2 * count))
-    _waves(np.tan(np.pi * (cycles - np.rint(cycles))).ravel(), columns.reshape(-1, 2 * count))
-    return columns
+    """Cosine and sine of 1 to `count` times a phase given in cycles. Shape (..., n, 2 count)."""
+    columns = np.empty((*cycles.shape[:-1], 2 * count, cycles.shape[-1]))
+    if columns.size:
+        _waves(
+            np.require(cycles.reshape(-1, cycles.shape[-1]), float, ["C", "W"]),
+            columns.reshape(-1, *columns.shape[-2:]),
+        )
+    return columns.mT
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
-def _waves(tangents: Floats, columns: Floats) -> None:
-    """From the tangent of half the angle, which costs less than a cosine and a sine, and then by rotation."""
-    for i in range(len(tangents)):
-        scale = 2 / (1 + tangents[i] * tangents[i])
-        cosine, sine, real, imaginary = scale - 1, scale * tangents[i], 1.0, 0.0
-        for j in range(0, columns.shape[1], 2):
-            real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
-            columns[i, j], columns[i, j + 1] = real, imaginary
+@kernel()
+def _waves(cycles: Floats, columns: Floats) -> None:
+    """By Taylor's series for a quarter of the angle, and then by rotation. Unlike libm's calls, that is vectorised."""
+    for series in range(len(cycles)):
+        phase, cosine, sine = cycles[series], columns[series, 0], columns[series, 1]
+        for i in range(len(phase)):
+            angle = np.pi / 2 * (phase[i] - np.rint(phase[i]))
+            real = imaginary = 1.0
+            for power in range(16, 0, -2):
+                real = 1 - real * angle * angle * (1 / (power * (power - 1)))
+                imaginary = 1 - imaginary * angle * angle * (1 / (power * (power + 1)))
+            imaginary *= angle
+            real, imaginary = real * real - imaginary * imaginary, 2 * real * imaginary
+            cosine[i], sine[i] = real * real - imaginary * imaginary, 2 * real * imaginary
+        for j in range(2, columns.shape[1], 2):
+            last, beside = columns[series, j - 2], columns[series, j - 1]
+            own, other = columns[series, j], columns[series, j + 1]
+            for i in range(len(phase)):
+                own[i], other[i] = last[i] * cosine[i] - beside[i] * sine[i], last[i] * sine[i] + beside[i] * cosine[i]
+
+
+def differentiated(columns: Floats, rates: Floats, order: int) -> Floats:
+    """Of `waves`, whose harmonics have these rates in cycles."""
+    if not order:
+        return columns
+    return np.asarray((np.ascontiguousarray(columns).view(complex) * (2j * np.pi * rates) ** order).view(float))
 
 
 def spline_centres(count: int) -> Floats:
@@ -112,10 +133,23 @@ def spline_centres(count: int) -> Floats:
 
 
 def splines(u: Floats, count: int, order: int = 0) -> Floats:
-    """Evenly spaced cubic B-splines, or their derivatives. Shape (n, count)."""
-    return np.asarray(_spline_family(count)(u, order))
+    """Evenly spaced cubic B-splines, or their derivatives. Shape (..., count).
+
+    Only four are not zero at any place, where SciPy's `BSpline` would work out all.
+    """
+    place = u.ravel() * (count - 3)
+    first = np.minimum(np.maximum(place.astype(int), 0), count - 4)
+    powers = np.ones((4, u.size))
+    np.subtract(place, first, out=powers[1])
+    np.multiply(powers[1], powers[1], out=powers[2])
+    np.multiply(powers[1], powers[2], out=powers[3])
+    columns, pieces = np.zeros(count * u.size), _spline_pieces(order) @ powers[: 4 - order]
+    columns[(first + np.arange(4)[:, None]) * u.size + np.arange(u.size)] = pieces * ((count - 3) ** order / 6)
+    return columns.reshape(count, -1).T.reshape(*u.shape, count)
 
 
 @cache
-def _spline_family(count: int) -> BSpline:
-    return BSpline((np.arange(count + 4) - 3.0) / (count - 3), np.eye(count), 3)
+def _spline_pieces(order: int) -> Floats:
+    """Six times each of the four, in powers of the place between two knots."""
+    pieces = np.array([[1.0, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]])
+    return np.asarray(np.polynomial.polynomial.polyder(pieces, order, axis=1))

@@ -59,7 +59,7 @@ class Family:
         """One step of IRLS. If `bounded`, an event where hardly any was expected has a bounded influence."""
         response, known, weight = self.working(y, predictor, weights.present), self.known(predictor), weights.trust
         if known is None:
-            return Working(response, weights.spread**-2.0, weight, np.zeros((1, 1)), weights.spread, weights.present)
+            return Working(response, 1 / weights.spread**2, weight, np.zeros((1, 1)), weights.spread, weights.present)
         precision = 1 / (known + weights.excess * self.dispersed) / weights.spread**2
         information = precision * weight
         least = np.vecdot(information, precision * known)[:, None] / information.sum(axis=1, keepdims=True)

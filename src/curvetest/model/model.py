@@ -54,7 +54,7 @@ class Model:
         ends = np.cumsum([term.size for term in self.terms]).tolist()
         return {term.name: slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)}
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(term.size for term in self.terms)
 

@@ -39,6 +39,12 @@ class NoiseGrid:
         kept = np.flatnonzero(allowed.any(axis=0) | (np.arange(allowed.shape[1]) == 0))
         return replace(self.take(kept), allowed=allowed[:, kept])
 
+    def places_of(self, other: "NoiseGrid") -> list[int]:
+        """Of the other's models among these, or none unless it was taken from this grid."""
+        places = {id(model): place for place, model in enumerate(self.models)}
+        taken = self.picks is other.picks is None and all(id(model) in places for model in other.models)
+        return [places[id(model)] for model in other.models] if taken else []
+
     def picking(self, picks: Ints) -> "NoiseGrid":
         used, which = np.unique(picks, return_inverse=True)
         return replace(self.take(used), picks=which if len(used) > 1 else None)

@@ -8,11 +8,13 @@ from typing import cast
 import numpy as np
 
 from curvetest.arrays import Array, Bools, Floats, Ints
+from curvetest.compiled import kernel
 
 Inputs = Mapping[str, Floats]
 
 # Per track. A free curve or a slope needs no more, and the noise is then judged at the scale that matters to them.
 MOST_CELLS = 256
+LONG_RUN, FEW_VALUES = 8, 2**12  # NumPy spends more on beginning a shorter run than on its values
 
 
 def run_starts(*keys: Floats | Ints | None) -> Ints:
@@ -27,8 +29,9 @@ def run_starts(*keys: Floats | Ints | None) -> Ints:
 
 def last_before(present: Bools, first: Ints) -> Ints:
     """The index of the last present element before each, or -1 if there is none from its `first` on."""
-    last = np.full(present.shape, -1)
-    last[:, 1:] = np.maximum.accumulate(np.where(present, np.arange(present.shape[1]), -1), axis=1)[:, :-1]
+    last = np.tile(np.arange(-1, present.shape[1] - 1), (len(present), 1))
+    if not present.all():
+        last[:, 1:] = np.maximum.accumulate(np.where(present[:, :-1], last[:, 1:], -1), axis=1)
     return np.where(last >= first, last, -1)
 
 
@@ -44,22 +47,44 @@ class Runs:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.asarray(np.concatenate([self.starts[1:], [self.length]]) - self.starts)
+        sizes = np.empty_like(self.starts)
+        np.subtract(self.starts[1:], self.starts[:-1], out=sizes[:-1])
+        sizes[-1:] = self.length - self.starts[-1:]
+        return sizes
 
     @cached_property
     def index(self) -> Ints:
         """The run of each element."""
-        return np.repeat(np.arange(len(self)), self.sizes)
+        index = np.zeros(self.length, dtype=int)
+        index[self.starts[1:]] = 1
+        return index.cumsum(out=index)
 
     def sum(self, values: Floats) -> Floats:
-        return values if len(self) == self.length else np.add.reduceat(values, self.starts, axis=-1)
+        if len(self) == self.length:
+            return values
+        if values.size < FEW_VALUES or self.length > LONG_RUN * len(self):
+            return np.add.reduceat(values, self.starts, axis=-1)
+        sums = np.zeros((*values.shape[:-1], len(self)))
+        flat = np.require(values.reshape(-1, self.length), float, ["C", "W"])
+        _add_up(flat, self.index, sums.reshape(-1, len(self)))
+        return sums
 
     def mean(self, values: Floats, weight: Floats) -> Floats:
         """Zero where there is no weight."""
         return self.sum(values * weight) / np.maximum(self.sum(weight), 1e-300)
 
     def repeat(self, values: Array) -> Array:
-        return values if len(self) == self.length else cast(Array, np.repeat(values, self.sizes, axis=-1))
+        if len(self) == self.length:
+            return values
+        short = self.length < LONG_RUN * len(self)
+        return cast(Array, values.take(self.index, axis=-1) if short else values.repeat(self.sizes, axis=-1))
+
+
+@kernel()
+def _add_up(values: Floats, index: Ints, sums: Floats) -> None:
+    for series in range(len(values)):
+        for i in range(len(index)):
+            sums[series, index[i]] += values[series, i]
 
 
 @dataclass(frozen=True)
@@ -133,6 +158,18 @@ class Rows:
         return Runs(starts, len(self))
 
     @cached_property
+    def replicates(self) -> tuple[Ints | slice, Runs] | None:
+        """The rows that have any, or all if many do, and their runs. A few ties in a long record then cost little."""
+        if len(positions := self.positions) == len(self):
+            return None
+        if len(positions) < 0.9 * len(self):
+            return slice(None), positions
+        several = np.flatnonzero(positions.sizes > 1)
+        sizes = positions.sizes[several]
+        runs = Runs(sizes.cumsum() - sizes, int(sizes.sum()))
+        return np.arange(runs.length) + runs.repeat(positions.starts[several] - runs.starts), runs
+
+    @cached_property
     def visits(self) -> Ints:
         """The number of positions in each track."""
         return np.diff(np.searchsorted(self.positions.starts, self.tracks.starts), append=len(self.positions))
@@ -144,8 +181,9 @@ class Rows:
     def innovations(self, values: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """Each value less what the last position of its track predicts, and the correlation, (series, 1), with that."""
         positions, last = self.positions, self.last_position(weight)
-        means = positions.mean(values, weight)
-        before = positions.repeat(means[np.arange(len(means))[:, None], last] * (last >= 0))
+        means = positions.mean(values, weight) if len(positions) < len(self) else values
+        before = means.take(last[0], axis=1) if len(last) == 1 else np.take_along_axis(means, last, axis=1)
+        before = positions.repeat(before * (last >= 0))
         weighted = values * weight
         carried = np.vecdot(weighted, before)[:, None] / (np.vecdot(weighted, values)[:, None] + 1e-300)
         return values - np.maximum(carried, 0) * before, carried
@@ -159,15 +197,20 @@ class Rows:
         """Where each bin of x begins. Bins hold equally many levels, but span no wide gap."""
         if self.most_cells is None or not self.binned:
             return self.levels
-        first = np.arange(self.most_cells) * len(self.levels) // self.most_cells
-        after_gaps = 1 + np.flatnonzero(np.diff(self.levels) > np.pi / self.most_cells)
-        return self.levels[np.union1d(first, after_gaps)]
+        first = np.append(True, np.diff(self.levels) > np.pi / self.most_cells)
+        first[np.arange(self.most_cells) * len(self.levels) // self.most_cells] = True
+        return np.asarray(self.levels[first])
 
     @cached_property
     def cells(self) -> Runs:
         if not self.binned:
             return self.positions
-        return Runs(run_starts(np.searchsorted(self.edges, self.u, "right"), self.subject, self.group), len(self))
+        if len(self.tracks) * len(self.edges) > len(self):  # look the fewer up among the more
+            return Runs(run_starts(np.searchsorted(self.edges, self.u, "right"), self.subject, self.group), len(self))
+        first = np.zeros(len(self) + 1, dtype=bool)
+        for start, size in zip(self.tracks.starts.tolist(), self.tracks.sizes.tolist(), strict=True):
+            first[start + np.append(0, np.searchsorted(self.u[start : start + size], self.edges))] = True
+        return Runs(np.flatnonzero(first[:-1]), len(self))
 
     @cached_property
     def cell_inputs(self) -> Inputs:

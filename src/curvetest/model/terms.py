@@ -1,13 +1,13 @@
 """Terms: named columns made from the inputs, with a prior on their coefficients."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from curvetest.arrays import Array, Bools, Floats, Ints, keeps_step
-from curvetest.model.basis import legendre_powers, polynomials, spline_centres, splines, waves
+from curvetest.model.basis import differentiated, legendre_powers, polynomials, spline_centres, splines, waves
 from curvetest.model.rows import Inputs
 
 CHUNK_ROWS = 2**12  # of columns, which then fit in a processor's cache
@@ -118,10 +118,13 @@ class Polynomial(Term):
         """By Horner's rule, which needs no array of columns."""
         *lower, top = (legendre_powers(self.first + self.size, 0)[:, self.first :] @ coefficients.T)[..., None]
         u = inputs[self.source]
-        values, centred = top.repeat(len(u), axis=1), 2 * u - 1 if lower else u
-        for coefficient in lower[::-1]:
-            values *= centred
+        if not lower:
+            return np.asarray(top.repeat(len(u), axis=1))
+        values = top * (centred := 2 * u - 1)
+        for coefficient in lower[:0:-1]:
             values += coefficient
+            values *= centred
+        values += lower[0]
         return np.asarray(values)
 
 
@@ -173,11 +176,11 @@ class Harmonics(Term):
             phase = phase + [np.interp(x, np.linspace(0, 1, len(own)), own) for own in self.wander]
         return phase
 
-    @property
+    @cached_property
     def rates(self) -> Floats:
         return self.frequency[:, None] * np.arange(1, self.size // 2 + 1)
 
-    @property
+    @cached_property
     def absent(self) -> Bools:
         """The columns of zeros, (series or 1, size)."""
         absent = (rates := self.rates) > self.fastest
@@ -186,9 +189,7 @@ class Harmonics(Term):
         return absent.repeat(2, axis=1)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        columns = waves(self.phase(inputs), self.size // 2)
-        if order:
-            columns = (columns.view(complex) * (2j * np.pi * self.rates[:, None]) ** order).view(float)
+        columns = differentiated(waves(self.phase(inputs), self.size // 2), self.rates[:, None], order)
         if (absent := self.absent).any():
             columns.mT[absent] = 0
         return columns[0] if len(columns) == 1 else columns
@@ -278,10 +279,8 @@ class By(Term):
         return cls(name, copies * term.size, term.prior if copies == 1 else Flat(), source, term=term, origin=origin)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
-        factor = self._factor(inputs).mT
-        columns = (factor[..., None] * self.term.columns(inputs, order)[..., None, :]).reshape(
-            -1, factor.shape[1], self.size
-        )
+        factor, own = self._factor(inputs), self.term.columns(inputs, order).mT
+        columns = (factor[:, :, None] * own[..., None, :, :]).reshape(-1, self.size, factor.shape[-1]).mT
         return np.asarray(columns[0] if len(columns) == 1 else columns)
 
     def values(self, coefficients: Floats, inputs: Inputs) -> Floats:

@@ -96,7 +96,7 @@ class Comparison:
             adjustment = self.together.adjustment_in(own.model.rows)
             working = replace(own.working, y=own.working.y - adjustment)
             own = replace(own, model=own.model.without(ADJUST), working=working, predictor=own.predictor - adjustment)
-        own = own.under(replace(own.model, noise=self.likely_noise)).within_limits()
+        own = own.under_noise(self.likely_noise).within_limits()
         return Curve(self.frame, replace(self.parts[group], bases=()), own)
 
     def contrast_test(self, tested: Floats, others: Floats) -> Evidence:
@@ -194,7 +194,7 @@ class Comparison:
     def _gap_in(self, observed: Observed, pair: Posterior, first: int, second: int) -> Gap:
         if pair.model.family.needs_sd:  # alone, each group had an sd of its own
             pair = settled(fit(pair.model, pair.given, pair.weights))
-        pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
+        pair, reach = pair.under_noise(self.likely_noise), self.overlap(first, second)
         assert reach is not None
         levels = partial(self.groups.gap_levels, first, second, self.frame.warp(np.array(reach)), *CURVE_TERMS)
         curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0, levels)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints, pieces
+from curvetest.arrays import CACHED_VALUES, Floats, Ints, pieces
 from curvetest.data.options import DEFAULT_SEED, Seed, between, error_rate, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.alternative import Alternative
@@ -24,7 +24,6 @@ from curvetest.questions.curve import Curve, Frame, curves_of
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
 from curvetest.questions.turning import Turning
-from curvetest.solve.cells import CACHED_VALUES
 from curvetest.solve.loop import under_null
 
 FEWEST_ROWS, FEWEST_LEVELS = 6, 3

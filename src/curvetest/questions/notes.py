@@ -1,6 +1,5 @@
 """What a result says it assumed and found about the noise."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def _adjustments(observed: Observed, posterior: Posterior, alpha: float) -> dict
         return {}
     noise = posterior.model.noise
     if len(kept := [index for index, model in enumerate(noise.models) if model.kind != "walk"]) < len(noise.models):
-        posterior = posterior.under(replace(posterior.model, noise=noise.take(kept)))
+        posterior = posterior.under_noise(noise.take(kept))
     found, curves, units = {}, Curves(posterior), observed.units
     for basis, place in zip(observed.bases, places(observed.bases), strict=True):
         if not basis.contrasts:

@@ -19,7 +19,7 @@ from curvetest.model.families import Binomial, Family, NegativeBinomial
 from curvetest.model.model import Model, Scale
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.pool import noise_grid
-from curvetest.model.rows import MOST_CELLS, Rows, Runs, run_starts
+from curvetest.model.rows import MOST_CELLS, Rows, Runs
 from curvetest.model.spacing import Spacing
 from curvetest.model.terms import ADJUST, Covariates, Term
 from curvetest.present.parts import Band, Panel, Points
@@ -150,7 +150,8 @@ class Observed:
     @property
     def unbounded(self) -> Bools:
         """Whether every value lies below a limit, and whether every one lies above, (series, 2)."""
-        side = np.zeros((1, 1)) if self.sample.side is None else self.sample.side
+        if (side := self.sample.side) is None:
+            return np.zeros((len(self.y), 2), dtype=bool)
         return np.column_stack([((side == sign) | np.isnan(self.y)).all(axis=1) for sign in (-1, 1)])
 
     def series(self, chosen: Ints) -> "Observed":
@@ -255,7 +256,9 @@ def _modelled(sample: Sample, units: Units, x: Floats) -> tuple[Floats, Family]:
 
 def level_runs(x: Floats) -> Runs:
     """The runs of sorted x that are equal but for rounding."""
-    return Runs(run_starts(np.cumsum(np.diff(x, prepend=x[0]) > 1e-12 * x[-1] - 1e-12 * x[0])), len(x))
+    first = np.ones(len(x), dtype=bool)
+    np.greater(x[1:] - x[:-1], 1e-12 * x[-1] - 1e-12 * x[0], out=first[1:])
+    return Runs(np.flatnonzero(first), len(x))
 
 
 def _units(sample: Sample) -> Units:

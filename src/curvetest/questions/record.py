@@ -10,6 +10,7 @@ from curvetest.data.axis import Axis
 from curvetest.data.options import Periods
 from curvetest.data.sample import Sample
 from curvetest.errors import InputError
+from curvetest.infer.candidates import LONG_RECORD
 from curvetest.infer.cycle import for_scores
 from curvetest.infer.peaks import Peaks, peaks_of
 from curvetest.infer.search import Search
@@ -111,6 +112,7 @@ class Record:
             calendar,
             self.span * bool(axis.zone),
             fewest * (shortest == 0),
+            self.lattice.steps if self.lattice and self.lattice.exact else 0,
         )
 
     def _check(self, low: float, high: float, periods: Periods, axis: Axis) -> None:
@@ -151,7 +153,8 @@ def as_one_series(posterior: Posterior, noise: NoiseGrid) -> Posterior:
 def find_peaks(null: Model, y: Floats, search: Search) -> Peaks:
     if search.given:
         return Peaks.given(search, len(y))
-    fitted = settled(fit(null, y, free_steps=1))
+    binned = replace(null.rows, most_cells=MOST_CELLS) if len(null.rows.cells) > LONG_RECORD else null.rows
+    fitted = settled(fit(replace(null, rows=binned), y, free_steps=1)).under(null)
     spikes = Spikes.of(search, fitted)
     if not (spiky := spikes.rows.any(axis=1) & (spikes.pvalue < LINED_UP)).any():
         return peaks_of(search, for_scores(fitted))

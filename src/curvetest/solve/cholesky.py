@@ -1,25 +1,26 @@
 """The inverse Cholesky factors of many small matrices, on which LAPACK would spend most of its time in calls."""
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Floats
+from curvetest.compiled import kernel
 
 
 def inverse_root(matrices: Floats, ridge: Floats) -> Floats:
     """The lower triangular R with R (A + diag(ridge)) R' = I, for each semidefinite A in a stack, (..., p, p)."""
     roots, size = np.zeros(matrices.shape), matrices.shape[-1]
     if size:
-        flat, ridges = matrices.reshape(-1, size, size), (ridge + roots[..., 0]).reshape(-1, size)
-        _invert(np.require(flat, requirements=["C", "W"]), ridges, roots.reshape(flat.shape))
+        flat, ridges = matrices.reshape(-1, size, size), np.empty(matrices.shape[:-1])
+        ridges[...] = ridge
+        flat = flat if flat.flags.c_contiguous and flat.flags.writeable else flat.copy()
+        _invert(flat, ridges.reshape(-1, size), np.empty(size), roots.reshape(flat.shape))
     return roots
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _invert(matrices: Floats, ridge: Floats, roots: Floats) -> None:
+@kernel(reordering=True)
+def _invert(matrices: Floats, ridge: Floats, lower: Floats, roots: Floats) -> None:
     """Row by row: l = R a is the new row of the factor L, and the new row of its inverse is (-l'R, 1) / pivot."""
     count, size = ridge.shape
-    lower = np.empty(size)
     for k in range(count):
         for i in range(size):
             square = matrices[k, i, i]

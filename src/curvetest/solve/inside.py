@@ -15,7 +15,8 @@ RESOLVED = 8  # bins to a wave, at which their means hold 95% of its information
 
 @dataclass(frozen=True)
 class Inside:
-    """`means`, by term, are (series, runs, size). `gram` and `cross` are X'WX and X'Wy about them.
+    """`means`, by term, are (series, runs, size). `gram` and `cross` are X'WX and X'Wy about them, and `whole`
+    is X'WX about zero.
 
     The terms spend `dof` degrees of freedom on the sum of squares that is `explained`, both (series, 1). The scatter
     that they leave belongs to another scale of the noise than the means do.
@@ -24,6 +25,7 @@ class Inside:
     means: Mapping[str, Floats]
     gram: Floats
     cross: Floats
+    whole: Floats
     explained: Floats
     dof: Floats
 
@@ -33,21 +35,22 @@ class Inside:
             return _NOTHING
         ends = np.cumsum([0, *(term.size for term in terms)]).tolist()
         count, size = len(y), ends[-1]
-        sums, raw = np.empty((count, len(runs), size + 1)), np.zeros((count, size + 1, size + 1))
+        sums, raw = np.empty((count, size + 1, len(runs))), np.zeros((count, size + 1, size + 1))
         firsts = np.unique(np.searchsorted(runs.starts, np.arange(0, len(rows), CHUNK_ROWS), "right") - 1)
-        bounds = np.append(runs.starts, len(rows))
+        bounds, root = np.append(runs.starts, len(rows)), np.sqrt(weight)[:, None]
         for first, end in pairwise([*firsts, len(runs)]):
             chunk = slice(bounds[first], bounds[end])
             inputs = {key: values[..., chunk] for key, values in rows.inputs.items()}
-            columns = np.empty((count, chunk.stop - chunk.start, size + 1))
+            columns = np.empty((count, size + 1, chunk.stop - chunk.start))
             for term, (low, high) in zip(terms, pairwise(ends), strict=True):
-                columns[..., low:high] = term.columns(inputs)
-            columns[..., -1] = y[:, chunk]
-            weighted = columns * weight[:, chunk, None]
-            sums[:, first:end] = np.add.reduceat(weighted, bounds[first:end] - chunk.start, axis=1)
-            raw += weighted.mT @ columns
-        means = sums / np.maximum(runs.sum(weight), 1e-300)[..., None]
-        inside = raw - sums.mT @ means
+                np.multiply(term.columns(inputs).mT, root[..., chunk], out=columns[:, low:high])
+            np.multiply(y[:, None, chunk], root[..., chunk], out=columns[:, -1:])
+            raw += columns @ columns.mT
+            columns *= root[..., chunk]
+            sums[..., first:end] = np.add.reduceat(columns, bounds[first:end] - chunk.start, axis=2)
+        means = (sums / np.maximum(runs.sum(weight), 1e-300)[:, None]).mT
+        between = sums @ means
+        inside = raw - between
         varying = side_by_side([_varying(term, rows) for term in terms])
         gram, cross = inside[:, :-1, :-1] * varying[:, None] * varying[..., None], inside[:, :-1, -1] * varying
         ridge = 1e-10 * np.trace(raw[:, :-1, :-1], axis1=1, axis2=2)[:, None] + 1e-300
@@ -56,7 +59,7 @@ class Inside:
         explained = np.vecdot(cross, np.matvec(inverse, cross))[:, None]
         dof = np.round(size - ridge * np.trace(inverse, axis1=1, axis2=2)[:, None])
         by_term = {term.name: means[..., low:high] for term, (low, high) in zip(terms, pairwise(ends), strict=True)}
-        return cls(by_term, gram, cross, explained, dof)
+        return cls(by_term, gram, cross, gram + between[:, :-1, :-1], explained, dof)
 
 
 def _varying(term: Term, rows: Rows) -> Floats:
@@ -66,4 +69,4 @@ def _varying(term: Term, rows: Rows) -> Floats:
     return 1.0 * (RESOLVED * term.rates > len(rows.edges)).repeat(2, axis=1)
 
 
-_NOTHING = Inside({}, np.zeros((1, 0, 0)), np.zeros((1, 0)), np.zeros((1, 1)), np.zeros((1, 1)))
+_NOTHING = Inside({}, np.zeros((1, 0, 0)), np.zeros((1, 0)), np.zeros((1, 0, 0)), np.zeros((1, 1)), np.zeros((1, 1)))

@@ -1,9 +1,9 @@
 """Whitening by a noise covariance, and variances under it, in time linear in the number of cells."""
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Bools, Floats, Ints
+from curvetest.compiled import kernel
 from curvetest.model.noise import NoiseGrid
 
 
@@ -36,7 +36,7 @@ class Whitener:
         return whitened
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _filter(
     columns: Floats,
     weight: Floats,
@@ -109,7 +109,7 @@ def serial_variances(noise: NoiseGrid, contrasts: Floats, ends: Ints, steps: Int
     return result
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _serial_variances(
     contrasts: Floats, ends: Ints, steps: Ints, wanted: Bools, variances: Floats, decays: Floats, result: Floats
 ) -> None:

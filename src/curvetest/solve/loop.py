@@ -81,6 +81,8 @@ def fit(
         if not len(active := active[~settled]):
             break
     converged = np.bincount(active, minlength=count) == 0
+    if family.linear and everyone and weights is old:  # the last step's working response stands
+        return replace(pilot, model=model, predictor=predictor, converged=converged)
     return Posterior(model, y, predictor, weights, converged, family.linearised(y, predictor, weights))
 
 
@@ -92,9 +94,11 @@ def as_independent(model: Model) -> Model:
 
 def _as_seen(model: Model) -> Model:
     """Without the modes of a curve that the line mimics at every position. They bear only on a band between them."""
-    term, positions = model.terms[-1], {"u": np.unique(model.rows.cell_inputs["u"])}
+    term = model.terms[-1]
     beside_line = isinstance(term, Spline) and all(any(own is part for own in model.terms) for part in (LEVEL, SLOPE))
-    if not beside_line or not isinstance(term.prior, Smoothness) or len(positions["u"]) >= term.size:
+    if not beside_line or not isinstance(term.prior, Smoothness):
+        return model
+    if len((positions := {"u": np.unique(model.rows.cell_inputs["u"])})["u"]) >= term.size:
         return model
     columns, line = term.columns(positions), np.linalg.qr(polynomials(positions["u"], 2))[0]
     columns, rank = columns - line @ (line.T @ columns), max(len(columns) - 2, 1)
@@ -146,13 +150,17 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
 
 
 def _alike(old: Weights, new: Weights, known: Floats | None) -> Bools:
-    change = np.maximum(np.abs(new.trust - old.trust), np.abs(np.log(new.spread / old.spread)))
+    def largest(values: Floats) -> Floats:
+        return np.asarray(np.maximum(values.max(axis=1), -values.min(axis=1)))
+
+    ratio = new.spread / old.spread
+    change = np.maximum(largest(new.trust - old.trust), np.log(np.maximum(ratio.max(axis=1), 1 / ratio.min(axis=1))))
     if known is not None:
         relative = np.log((known + new.excess) / (known + old.excess))
-        change = np.maximum(change, np.abs(relative - relative.mean(axis=1, keepdims=True)))
+        change = np.maximum(change, largest(relative - relative.mean(axis=1, keepdims=True)))
     # Weights that were plain change however slightly, so that they begin to change smoothly.
     plain = (old.trust == old.present).all(axis=1) & (old.spread == 1).all(axis=1) & (old.excess[:, 0] == 0)
-    return np.asarray((change.max(axis=1) <= SETTLED * ~plain) & ~(plain & (new.excess[:, 0] > 0)))
+    return np.asarray((change <= SETTLED * ~plain) & ~(plain & (new.excess[:, 0] > 0)))
 
 
 def _merged(whole: Weights, new: Weights, active: Ints, changed: Bools, count: int) -> Weights:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints
 from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.terms import of_series
 from curvetest.solve.student import critical_value
@@ -17,12 +17,28 @@ SCALE_QUANTILE, QUANTILE_EFFICIENCY = 0.85, 0.55
 
 def quantiles(values: Floats, present: Bools, levels: Floats) -> Floats:
     """Of each series, (series, k), for levels (series or 1, k). NumPy's nanquantile loops over the series."""
-    ordered = np.sort(values if present.all() else np.where(present, values, np.inf), axis=1)
-    last = present.sum(axis=1, keepdims=True) - 1
+    ordered = values.copy() if (complete := present.all()) else np.where(present, values, np.inf)
+    last = np.full((1, 1), values.shape[1] - 1) if complete else present.sum(axis=1, keepdims=True) - 1
     position = last * levels
     below, series = position.astype(int), np.arange(len(values))[:, None]
+    if len(values) == 1 and values.size > CACHED_VALUES:
+        _select(ordered[0], below[0])
+    else:
+        ordered.sort(axis=1)
     low, high = ordered[series, below], ordered[series, np.minimum(below + 1, last)]
     return np.asarray(low + (position - below) * (high - low))
+
+
+def _select(values: Floats, ranks: Ints) -> None:
+    """Put these ranks and the next ones in their places. NumPy's partition is fast only for one at a time."""
+    done = 0
+    for rank in np.unique(np.minimum(np.r_[ranks, ranks + 1], len(values) - 1)).tolist():
+        if rank > done:
+            values[done:].partition(rank - done)
+        else:
+            least = rank + values[rank:].argmin()
+            values[[rank, least]] = values[[least, rank]]
+        done = rank + 1
 
 
 def tied_share(y: Floats, present: Bools) -> Floats:

@@ -1,7 +1,7 @@
 """A fitted model, addressed by the names of its terms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.terms import ADJUST, CHUNK_ROWS, LEVEL
 from curvetest.model.working import Weights, Working
 from curvetest.solve.cells import Cells
+from curvetest.solve.gls import GLS
 from curvetest.solve.grid import Grid
 from curvetest.solve.marginal import Marginal
 from curvetest.solve.products import Products
@@ -28,7 +29,8 @@ RULED_OUT = 30.0  # in log mass, behind the best noise model
 class Posterior:
     """`predictor` is the fit under independent noise, at which y is linearised, and `converged` is per series.
 
-    The noise models are weighed when something is first asked of it.
+    The noise models are weighed when something is first asked of it. A copy with the same rows and the same working
+    response shares its `cells`.
     """
 
     model: Model
@@ -37,6 +39,11 @@ class Posterior:
     weights: Weights
     converged: Bools
     working: Working
+    _cells: Cells | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not self._cells or self._cells.rows is not self.model.rows or self._cells.working is not self.working:
+            object.__setattr__(self, "_cells", Cells(self.model.rows, self.working))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -62,12 +69,28 @@ class Posterior:
         for chosen in batches:
             part = self.series(chosen)
             if len(batches) > 1 and allowed is not None:
-                part = part.under(replace(part.model, noise=part.model.noise.allowing(allowed[chosen])))
+                part = part.under_noise(part.model.noise.allowing(allowed[chosen]))
             yield chosen, part
 
     def under(self, model: Model) -> "Posterior":
         """Other terms or noise models, for the same working response."""
         return replace(self, model=model)
+
+    def under_noise(self, noise: NoiseGrid) -> "Posterior":
+        """Other noise models. Those that have been solved here are not solved again."""
+        if noise is self.model.noise:
+            return self
+        other = self.under(replace(self.model, noise=noise))
+        if "products" in vars(self) and self.model.rows.subject is None and (kept := self.noise.places_of(other.noise)):
+            known = self.products.models(np.array(kept))
+            odds = known.log_prior - self.noise.log_prior[:, kept]
+            vars(other)["products"] = replace(known, log_prior=other.noise.log_prior + odds)
+        return other
+
+    @cached_property
+    def whitened(self) -> tuple[Floats, Floats]:
+        """Under the only noise model that it has."""
+        return self.gls.whitened(self.noise)
 
     def bounded(self) -> "Posterior":
         """Such that an event where hardly any was expected has a bounded influence, as a score needs."""
@@ -83,7 +106,7 @@ class Posterior:
         working, family, cells = self.working, self.model.family, self.model.rows.cells
         if not family.needs_sd:
             return self
-        design, held = Cells(replace(self.model, absorption=None), working).design(), self
+        design, held = GLS(replace(self.model, absorption=None), self.cells).design, self
         doubt = np.ones(self.y.shape)
         for step in range(AVERAGING_STEPS):
             variance = np.vecdot(design @ held.grid.joint().covariance, design)
@@ -110,9 +133,14 @@ class Posterior:
             return self.model.noise
         return self.noise.allowing(weight > UNLIKELY_NOISE * weight.max(axis=1, keepdims=True))
 
-    @cached_property
+    @property
     def cells(self) -> Cells:
-        return Cells(self.model, self.working)
+        assert self._cells
+        return self._cells
+
+    @cached_property
+    def gls(self) -> GLS:
+        return GLS(self.model, self.cells)
 
     @cached_property
     def noise(self) -> NoiseGrid:
@@ -124,24 +152,27 @@ class Posterior:
         short = rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS
         if len(grid) == 1 or grid.independent or short or grid.allowed is not None:
             return grid
-        mass = self.noise_masses()
+        mass = self.noise_masses
         if rows.subject is not None:
             return grid.picking(mass.argmax(axis=1))
         return grid.take(np.flatnonzero((mass.max(axis=1, keepdims=True) - mass).min(axis=0) < RULED_OUT))
 
+    @cached_property
     def noise_masses(self) -> Floats:
         """Of the residuals under each of the model's noise models. The middle of a very long record speaks for it."""
         rows = self.model.rows
         share = min(8 * CHUNK_ROWS / len(rows.cells), 1) if rows.subject is None else 1
-        middle = slice(round(len(rows) * (1 - share) / 2), round(len(rows) * (1 + share) / 2))
-        residual = replace(self.working, y=self.working.y - self.predictor).rows(middle)
+        low, high = rows.levels[np.rint((len(rows.levels) - 1) * (0.5 + np.array([-share, share]) / 2)).astype(int)]
+        middle = np.flatnonzero((rows.u >= low) & (rows.u <= high)) if share < 1 else slice(None)
+        residual = self.working.rows(middle)
+        residual = replace(residual, y=residual.y - self.predictor[:, middle])
         model = replace(self.model, rows=rows.take(middle) if share < 1 else rows, terms=(LEVEL,))
-        marginal = Marginal.of(Cells(model, residual).products(model.noise), model.terms)
+        marginal = Marginal.of(GLS(model, Cells(model.rows, residual)).products(model.noise), model.terms)
         return marginal.weigh(np.zeros(marginal.dof.shape))[1]
 
     @cached_property
     def products(self) -> Products:
-        return self.cells.products(self.noise)
+        return self.gls.products(self.noise)
 
     def marginal(self, first: str) -> Marginal:
         """For the term of this name and those after it."""

@@ -10,6 +10,7 @@ from curvetest.arrays import Floats
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.working import Working
+from curvetest.solve.cells import Cells
 from curvetest.solve.inside import Inside
 
 LEAST_VARIANCE = 1e-9  # of the noise, relative to the mean square of y. It keeps noise-free data clear of rounding.
@@ -18,29 +19,29 @@ KNOWN_DOF = 1e6
 
 @dataclass(frozen=True)
 class Variances:
-    """For rows of this `weight` in so many `cells`, and `adjusted` among replicates. Arrays are (series or 1, 1)."""
+    """For a `count` of cells, whose replicates are `adjusted`. Arrays are (series or 1, 1)."""
 
     model: Model
-    working: Working
-    weight: Floats
-    cells: Floats
+    cells: Cells
+    count: Floats
     adjusted: Inside
+
+    @property
+    def working(self) -> Working:
+        return self.cells.working
 
     @cached_property
     def scatter(self) -> tuple[Floats, Floats]:
         """The variance among replicates, and its degrees of freedom."""
-        positions, working = self.model.rows.positions, self.working
-        scatter = dof = np.zeros((len(working.y), 1))
-        if len(positions) < positions.length and self.model.rows.subject is None:
-            centred = working.y - positions.repeat(positions.mean(working.y, self.weight))
-            dof = dof + np.maximum(positions.sum(working.weight) - 1, 0).sum(axis=1, keepdims=True)
-            squares, dof = np.vecdot(centred**2, self.weight)[:, None], np.maximum(dof - self.adjusted.dof, 0)
-            scatter = np.maximum(squares - self.adjusted.explained, 0) * (dof > 0) / np.maximum(dof, 1e-300)
-        return scatter, dof
+        none = np.zeros((len(self.working.y), 1))
+        if (squares := self.cells.squares_among_replicates) is None:
+            return none, none
+        dof = np.maximum(none + self.cells.further_replicates - self.adjusted.dof, 0)
+        return np.maximum(squares - self.adjusted.explained, 0) * (dof > 0) / np.maximum(dof, 1e-300), dof
 
     @cached_property
     def rounding(self) -> Floats:
-        return np.asarray(LEAST_VARIANCE * np.vecdot(self.working.y**2, self.weight)[:, None] / self.cells + 1e-200)
+        return LEAST_VARIANCE * self.cells.squares / self.count + 1e-200
 
     @cached_property
     def in_users_units(self) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ class Variances:
         log_unit, working = 2 * np.log(self.model.scale.size), self.working
         if self.model.family.size is None:
             return log_unit, self.model.scale.centre
-        log_unit = log_unit + np.log(working.weight.sum(axis=1) / self.weight.sum(axis=1))[:, None]
+        log_unit = log_unit + np.log(working.weight.sum(axis=1) / self.cells.information.sum(axis=1))[:, None]
         return log_unit, log_unit + np.log(working.least)
 
     def prior(self, noise: NoiseGrid, innovation: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -74,7 +75,7 @@ class Variances:
         factor, trust, lowest = noise.excess
         dof = dof / (1 + dof / trust)
         # What replicates share grows against the error of their mean with their number. `EXCESS` is for triplicates.
-        factor = 1 + (factor - 1) * np.maximum(self._replicates / 3, 1)
+        factor = 1 + (factor - 1) * np.maximum(self.cells.replication / 3, 1)
         if self.model.rows.subject is not None:  # a subject's own curve comes on top of the whole known variance
             lowest = innovation
         return dof, dof * variance * factor, np.where(factor > 1, variance * lowest, np.maximum(self.rounding, known))
@@ -95,10 +96,3 @@ class Variances:
             odds = np.where(dof > 0, density - special.betaln(own, half), 0) - prior.log_density
             squares, dof = squares + borrowed, dof + prior.dof
         return dof, squares * factor, floor * factor, odds
-
-    @cached_property
-    def _replicates(self) -> Floats:
-        positions, weight = self.model.rows.positions, self.working.weight
-        if len(positions) == positions.length:
-            return np.ones((1, 1))
-        return np.asarray(weight.sum(axis=1) / np.minimum(positions.sum(weight), 1).sum(axis=1))[:, None]

@@ -32,7 +32,7 @@ class Sandwich:
         rows = posterior.model.rows
         if rows.subject is None:
             return None
-        columns, y = posterior.cells.whitened(posterior.noise)
+        columns, y = posterior.whitened
         units, tracks = rows.units, len(rows.tracks)
         if rows.cluster is not None:
             units = Runs(run_starts(rows.cluster[rows.cells.starts]), len(rows.cells))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Floats
+from curvetest.compiled import kernel
 
 NO_WEIGHT = 1e-12
 
@@ -69,7 +69,7 @@ def _matrix(values: Floats, shape: tuple[int, ...]) -> Floats:
     return whole.reshape(math.prod(shape), values.shape[-1])
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _over_modes(strength: Floats, sizes: Floats, values: Floats, squared: float, sums: Floats) -> None:
     for row in range(len(sums)):
         for mode in range(len(sizes)):
@@ -79,7 +79,7 @@ def _over_modes(strength: Floats, sizes: Floats, values: Floats, squared: float,
                 sums[row, size] += value * factor * (1 - squared + squared * factor)
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _products(strength: Floats, sizes: Floats, products: Floats) -> None:
     """Of twenty modes at a time, which cannot overflow."""
     for row in range(len(products)):
@@ -89,7 +89,7 @@ def _products(strength: Floats, sizes: Floats, products: Floats) -> None:
                 products[row, block, size] *= 1 + own * sizes[mode, size]
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
+@kernel(reordering=True)
 def _over_sizes(strength: Floats, sizes: Floats, weight: Floats, sums: Floats) -> None:
     for row in range(len(sums)):
         for mode in range(len(sizes)):
@@ -99,7 +99,7 @@ def _over_sizes(strength: Floats, sizes: Floats, weight: Floats, sums: Floats) -
             sums[row, mode] = total
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel()
 def _scatter(strength: Floats, sizes: Floats, weight: Floats, centre: Floats, apart: Floats, sums: Floats) -> None:
     for row in range(len(sums)):
         for size in range(sizes.shape[1]):

@@ -65,19 +65,24 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
     innovations must show the same change. The `tied` share of the rows shows only the fit, and replicates need no fit.
     """
     telling = 1 - tied
-    if len(positions := rows.positions) < len(rows):
-        count = positions.repeat(positions.sum(weight))
-        centred = residual - positions.repeat(positions.mean(residual, weight))
-        residual = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), residual)
-        telling = telling * (1 - np.vecdot(weight, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
+    if rows.replicates is not None:
+        (chosen, runs), residual = rows.replicates, residual.copy()
+        own, share = residual[:, chosen], weight[:, chosen]
+        count, centred = runs.repeat(runs.sum(share)), own - runs.repeat(runs.mean(own, share))
+        residual[:, chosen] = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), own)
+        telling = telling * (1 - np.vecdot(share, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
     regression, price = _Regression.along(rows, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
     score, evidence = regression.scores(residual, telling)
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
+        evidence = evidence[series] * (1 - carried**2) / (1 + carried**2)
+        hopeful = (evidence - price).max(axis=1) > SPREAD_EVIDENCE
+        series, evidence, innovations, carried = (own[hopeful] for own in (series, evidence, innovations, carried))
+    if series.size:
         innovations /= _innovation_sd(rows, carried, of_series(weight, series))
         own, confirming = score[series], regression.series(series).scores(innovations)[0]
         agreement = np.maximum(1 - np.cumsum((own - confirming) ** 2, axis=1) / np.cumsum(own**2 + 1e-300, axis=1), 0)
-        evidence = evidence[series] * agreement * (1 - carried**2) / (1 + carried**2) - price
+        evidence = evidence * agreement - price
         changing = evidence.max(axis=1) > SPREAD_EVIDENCE
         series, evidence = series[changing], evidence[changing]
     if not series.size:
