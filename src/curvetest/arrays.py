@@ -24,6 +24,12 @@ def distinct(rows: NDArray[Any]) -> tuple[Ints, Ints]:
     return np.unique(flat.view(f"V{flat[0].nbytes}")[:, 0], return_index=True, return_inverse=True)[1:]
 
 
+def sorted_distinct(values: Array) -> Array:
+    """NumPy's unique hashes integers and dates, which takes fifty times as long if most are distinct."""
+    ordered = np.sort(values)
+    return cast(Array, ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
 def equal_rows(rows: NDArray[Any]) -> list[Ints]:
     """The positions of each distinct row."""
     first, which = distinct(rows)

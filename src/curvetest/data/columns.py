@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints, sorted_distinct
 from curvetest.errors import InputError, RowError
 
 
@@ -63,7 +63,7 @@ class Labels:
 
 def group_counts(codes: Ints, groups: int, subject: Labels | None = None) -> list[int]:
     """The rows that each group has, or with a `subject`, its subjects."""
-    members = codes if subject is None else np.unique(subject.codes * groups + codes) % groups
+    members = codes if subject is None else sorted_distinct(subject.codes * groups + codes) % groups
     counts: list[int] = np.bincount(members, minlength=groups).tolist()
     return counts
 
@@ -185,7 +185,7 @@ def _look_up(data: Any, name: Any) -> Any:
 
 
 def _series(values: Any, name: str) -> "pd.Series[Any]":
-    if not isinstance(values, pd.Series) and nw.dependencies.is_into_series(values):
+    if not isinstance(values, pd.Series | np.ndarray) and nw.dependencies.is_into_series(values):
         values = nw.from_native(values, series_only=True).to_pandas()
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray | np.ndarray | list | tuple):
         values = np.asarray(values)

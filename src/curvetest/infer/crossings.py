@@ -4,8 +4,8 @@ Between them it is taken not to turn. A smoothness prior lets it swing freely th
 """
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.interpolate import PchipInterpolator
 
 from curvetest.arrays import Floats
 
@@ -23,7 +23,7 @@ def first_zeros(u: Floats, curves: Floats, doubt: Floats) -> Floats:
     """
     reached = np.sign(curves[:, 1:]) * np.sign(curves[:, :1]) <= 0
     step, rows = reached.argmax(axis=1), np.arange(len(curves))
-    cubic, width = PchipInterpolator(u, curves.T).c[:, step, rows], np.diff(u)[step]
+    cubic, width = scipy.interpolate.PchipInterpolator(u, curves.T).c[:, step, rows], np.diff(u)[step]
     share = np.full(len(curves), 0.5)
     for halving in range(BISECTIONS):
         share += np.where(np.polyval(cubic, share * width) * np.sign(cubic[-1]) > 0, 1, -1) / 2 ** (halving + 2)

@@ -119,7 +119,9 @@ def _clear_masses(marginal: Marginal, modes: Modes) -> Floats:
     """
     # A small effect in many directions at once is noise, so sizes count for every two directions.
     directions = np.minimum(1 / ((modes.share**2).sum(axis=-1, keepdims=True) + 1e-300), modes.share.shape[-1])
-    ratio, shrink = replace(modes, share=modes.share * np.maximum(directions / 2, 1)).by_size
-    variance, mass = marginal.weigh(modes.explained(shrink))
-    moment = (modes.explained(shrink**2) / variance + shrink.sum(axis=-1) + 1e-300) / (ratio.sum(axis=-1) + 1e-300)
-    return np.asarray(mass - np.log1p(ratio).sum(axis=-1) / 2 + np.log(moment))
+    modes = replace(modes, share=modes.share * np.maximum(directions / 2, 1))
+    (variance, mass), shrinkage = marginal.weigh(modes.explained()), modes.by_size
+    prior = np.einsum("...i->...", modes.share)[..., None] * [*EFFECT_SIZES] + 1e-300
+    return np.asarray(
+        mass - shrinkage.log_det() / 2 + np.log((modes.explained(2) / variance + shrinkage.dof + 1e-300) / prior)
+    )

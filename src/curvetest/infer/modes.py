@@ -10,6 +10,7 @@ from curvetest.arrays import Bools, Floats, side_by_side
 from curvetest.model.empirical import Effects
 from curvetest.model.terms import EFFECT_SIZES, cycle_shapes
 from curvetest.solve.marginal import RIDGE, Marginal, distinct_eigh, times
+from curvetest.solve.shrinkage import Shrinkage
 
 TESTED_SIZE = 16.0  # the noncentrality at which a test is most powerful: neither hopeless nor certain
 # Correlated series share a chance pattern, such as an odd sample, at which a test must not aim. So a screen lowers no
@@ -89,18 +90,19 @@ class Modes:
         return np.asarray(ratio / (1 + ratio))
 
     @property
-    def by_size(self) -> tuple[Floats, Floats]:
-        """Each score's prior variance, and its shrinkage, for each size of effect: (..., shapes, sizes, rank)."""
-        ratio = self.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
-        return ratio, ratio / (1 + ratio)
+    def by_size(self) -> Shrinkage:
+        """Of each score, for each size of effect."""
+        return Shrinkage(self.share, np.array([[*EFFECT_SIZES]] * self.share.shape[-1]))
 
-    def explained(self, shrink: Floats) -> Floats:
-        """The sum of the squared scores with these weights, for each size."""
+    def explained(self, power: int = 1) -> Floats:
+        """The sum of the squared scores times this power of their shrinkage: (..., shapes, sizes)."""
         squares = self.score**2
-        if squares.shape[2] == shrink.shape[1] == 1:  # every shape has the same scores, so one product serves
-            explained = squares[:, :, 0] @ shrink.reshape(len(shrink), -1, shrink.shape[-1]).mT
-            return np.asarray(explained.reshape(*squares.shape[:2], *shrink.shape[2:4]))
-        return shrink[..., 0] * squares if shrink.shape[-1] == 1 else times(shrink, squares)
+        if not squares.shape[2] == self.share.shape[1] == 1:
+            return self.by_size.summed(squares, power)
+        # Every shape has the same scores, so one product serves.
+        ratio = self.share[..., None, :] * np.array([*EFFECT_SIZES])[:, None]
+        explained = squares[:, :, 0] @ ((ratio / (1 + ratio)) ** power).reshape(len(ratio), -1, ratio.shape[-1]).mT
+        return np.asarray(explained.reshape(*squares.shape[:2], *ratio.shape[2:4]))
 
 
 @dataclass(frozen=True)
@@ -137,9 +139,9 @@ def shape_priors(modes: Sequence[Modes]) -> Floats:
 
 def log_masses(marginal: Marginal, modes: Modes) -> Floats:
     """Of each hypothesis, shape and size of effect."""
-    ratio, shrink = modes.by_size
-    occam = np.log([*EFFECT_SIZES.values()]) - np.log1p(ratio).sum(axis=-1) / 2
-    return np.asarray(marginal.weigh(modes.explained(shrink))[1] + occam)
+    shrinkage, masses = modes.by_size, marginal.weigh(modes.explained())[1]
+    masses += np.log([*EFFECT_SIZES.values()]) - shrinkage.log_det() / 2
+    return masses
 
 
 def null_coefficients(marginal: Marginal) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
+import scipy  # whose subpackages load on first use
 
 from curvetest.arrays import Floats
 from curvetest.compiled import kernel
@@ -21,7 +21,7 @@ class Warp:
 
     low: float
     high: float
-    bend: CubicHermiteSpline | None = None
+    bend: "scipy.interpolate.CubicHermiteSpline | None" = None
 
     @classmethod
     def evening(cls, levels: Floats, mass: Floats | None = None) -> "Warp":
@@ -40,9 +40,10 @@ class Warp:
             return plain
         warped = position + strength * stray
         # PCHIP may end flat, and every curve would then have a slope of exactly zero there.
-        slopes, secants = PchipInterpolator(position, warped)(position, 1), np.diff(warped) / np.diff(position)
+        slopes = scipy.interpolate.PchipInterpolator(position, warped)(position, 1)
+        secants = np.diff(warped) / np.diff(position)
         slopes[[0, -1]] = np.maximum(slopes[[0, -1]], secants[[0, -1]] / 3)
-        return cls(plain.low, plain.high, CubicHermiteSpline(position, warped, slopes))
+        return cls(plain.low, plain.high, scipy.interpolate.CubicHermiteSpline(position, warped, slopes))
 
     @property
     def span(self) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Model:
     @cached_property
     def slices(self) -> Mapping[str, slice]:
         """Where each term's coefficients lie."""
-        ends = np.cumsum([term.size for term in self.terms]).tolist()
+        ends = accumulate(term.size for term in self.terms)
         return {term.name: slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)}
 
     @cached_property

@@ -24,7 +24,7 @@ def run_starts(*keys: Floats | Ints | None) -> Ints:
     changes[0] = True
     for key in given:
         changes[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(changes)
+    return changes.nonzero()[0]
 
 
 def last_before(present: Bools, first: Ints) -> Ints:
@@ -172,7 +172,7 @@ class Rows:
     @cached_property
     def visits(self) -> Ints:
         """The number of positions in each track."""
-        return np.diff(np.searchsorted(self.positions.starts, self.tracks.starts), append=len(self.positions))
+        return Runs(self.positions.starts.searchsorted(self.tracks.starts), len(self.positions)).sizes
 
     def last_position(self, weight: Floats) -> Ints:
         """Before each position, the last of its track that has any weight, or -1."""

@@ -138,12 +138,7 @@ class Spline(Term):
     @classmethod
     def suited_to(cls, name: str, rows: int, levels: int) -> "Spline":
         size = int(min(levels + 4, max(SPLINES_PER_ROOT_ROW * np.sqrt(rows), 16), MOST_SPLINES))
-        lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 20), LONGEST_LENGTH, 3)
-        # A curve that needs the finer modes of a long length has a shorter one to turn to.
-        ranks = (size, max(size // 2, 20), max(size // 5, 16))
-        return cls(
-            name, size, Smoothness(tuple(matern_root(size, a)[:, -b:] for a, b in zip(lengths, ranks, strict=True)))
-        )
+        return cls(name, size, _smoothness(size))
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         return splines(inputs[self.source], self.size, order)
@@ -302,6 +297,14 @@ def matern_root(size: int, length: float) -> Floats:
     distance = np.sqrt(5) * np.abs(np.subtract.outer(spline_centres(size), spline_centres(size))) / length
     values, vectors = np.linalg.eigh((1 + distance + distance**2 / 3) * np.exp(-distance))
     return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
+
+
+@cache
+def _smoothness(size: int) -> Smoothness:
+    lengths = np.geomspace(min(1.6 / size, LONGEST_LENGTH / 20), LONGEST_LENGTH, 3)
+    # A curve that needs the finer modes of a long length has a shorter one to turn to.
+    ranks = (size, max(size // 2, 20), max(size // 5, 16))
+    return Smoothness(tuple(matern_root(size, a)[:, -b:].copy() for a, b in zip(lengths, ranks, strict=True)))
 
 
 def matern_modes(size: int, length: float) -> Floats:

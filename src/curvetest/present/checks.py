@@ -4,9 +4,9 @@ from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
-from scipy import signal
+from scipy import fft
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, sorted_distinct
 from curvetest.present.parts import Band, Panel, Points
 from curvetest.present.text import count_text
 
@@ -34,7 +34,7 @@ def residual_checks(residuals: Points | None, x_label: str) -> tuple[tuple[Panel
         f"where normal noise would put {2 * NormalDist().cdf(-_FAR):.1%}.",
         f"Their spread is {values[:half].std():.2f} in the first half and {values[half:].std():.2f} in the second.",
     ]
-    if len(np.unique(residuals.x)) == len(residuals.x):  # with ties, rows have no one order
+    if len(sorted_distinct(residuals.x)) == len(residuals.x):  # with ties, rows have no one order
         correlations = _autocorrelation(values)
         panels.append(_correlogram(correlations, len(values)))
         sentences.append(f"The correlation of neighbours is {correlations[0]:.2f}.")
@@ -54,9 +54,10 @@ def _quantiles(values: Floats) -> Panel:
 
 
 def _autocorrelation(values: Floats) -> Floats:
-    centred = values - values.mean()
-    products = signal.fftconvolve(centred, centred[::-1])[len(values) - 1 :]
-    return np.asarray(products[1 : min(_MOST_LAGS, len(values) // 3) + 1] / products[0])
+    lags = min(_MOST_LAGS, len(values) // 3)
+    length = fft.next_fast_len(len(values) + lags, real=True)
+    products = fft.irfft(np.abs(fft.rfft(values - values.mean(), length)) ** 2, length)
+    return np.asarray(products[1 : lags + 1] / products[0])
 
 
 def _correlogram(correlations: Floats, count: int) -> Panel:

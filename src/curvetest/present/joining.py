@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
-from scipy.interpolate import PchipInterpolator
+import scipy
 
 from curvetest.arrays import Floats, Ints
 from curvetest.present.parts import Band, Panel
@@ -41,9 +40,9 @@ def _places(band: Band, levels: Floats) -> Ints:
 
 
 def _through(places: Ints, reach: Floats) -> Floats:
-    return np.asarray(PchipInterpolator(places, reach[places])(np.arange(len(reach))))
+    return np.asarray(scipy.interpolate.PchipInterpolator(places, reach[places])(np.arange(len(reach))))
 
 
 def _filled(reach: Floats) -> Floats:
     """It only ever widens."""
-    return np.asarray(ndimage.grey_closing(reach, max(round(_NOTCH * len(reach)), 1), mode="nearest"))
+    return np.asarray(scipy.ndimage.grey_closing(reach, max(round(_NOTCH * len(reach)), 1), mode="nearest"))

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints, sorted_distinct
 from curvetest.present.parts import Panel, Points
 
 LIMITS = {-1: ("below this limit", "1"), 1: ("above this limit", "2")}
 _MOST_MARKERS = 5000  # beyond this, a marker stands for all the points in its cell of a grid
 _GRID = (500, 160)
+_SHADES = 8  # of such markers, since Matplotlib draws those that are alike many times as fast
 _MOST_VISITS = 60  # values of x that get a mean each
 _CROWDED = 3.0  # rows at a typical x, over all the groups, from which they are averaged
 _MOST_SUBJECTS, _MOST_DODGED = 120, 6
@@ -29,11 +30,11 @@ def draw_points(ax: Axes, panel: Panel, place: int, colour: str, marker: str) ->
     aside = np.zeros_like(shown) if points.set_aside is None else points.set_aside
     side = np.zeros(shown.shape) if points.side is None else points.side
     everyone = np.concatenate([own.x for own in panel.points])
-    total, visits = len(everyone), np.unique(everyone)
+    total, visits = len(everyone), sorted_distinct(everyone)
     size, kept = float(np.clip(400 / np.sqrt(total + 1), 2.5, 20)), shown & ~aside
     binary = points.weight is not None and all(np.isin(own.y, (0, 1)).all() for own in panel.points)
     repeated = 1 < len(visits) <= _MOST_VISITS and total >= _CROWDED * len(visits)
-    replicated = repeated and len(points.x) >= 2 * len(np.unique(points.x))
+    replicated = repeated and len(points.x) >= 2 * len(sorted_distinct(points.x))
     lined = not binary and _subject_lines(ax, panel, points, kept, colour)
     centres = x = points.x
     if repeated:
@@ -93,14 +94,17 @@ def _means(x: NDArray[Any], points: Points, kept: Bools, geometric: bool, binned
     return at, np.exp(means) if geometric else means
 
 
-def _scatter(ax: Axes, panel: Panel, x: NDArray[Any], y: Floats, opacity: Any, total: int, **style: Any) -> None:
+def _scatter(ax: Axes, panel: Panel, x: NDArray[Any], y: Floats, opacity: float, total: int, **style: Any) -> None:
     if not len(y):
         return
-    if total > _MOST_MARKERS:
-        kept, counts = _thin(x, y, panel)
-        x, y, opacity = x[kept], y[kept], 0.2 + 0.5 * np.log1p(counts) / np.log1p(counts.max())
-        opacity = opacity / np.sqrt(len(panel.points))
-    ax.scatter(x, y, alpha=opacity, rasterized=total > _MOST_MARKERS, zorder=1.5, **style)
+    if total <= _MOST_MARKERS:
+        ax.scatter(x, y, alpha=opacity, zorder=1.5, **style)
+        return
+    kept, counts = _thin(x, y, panel)
+    shades = np.rint(_SHADES * np.log1p(counts) / np.log1p(counts.max())) / _SHADES
+    for shade in np.unique(shades):
+        own, opacity = kept[shades == shade], (0.2 + 0.5 * shade) / np.sqrt(len(panel.points))
+        ax.scatter(x[own], y[own], alpha=opacity, rasterized=True, zorder=1.5, **style)
 
 
 def _thin(x: NDArray[Any], y: Floats, panel: Panel) -> tuple[Ints, Ints]:

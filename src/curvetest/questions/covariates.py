@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from curvetest.arrays import Floats
 from curvetest.data.columns import Labels, label_text
@@ -87,7 +87,7 @@ def _spline(covariate: Numbers, distinct: int, subject: Labels | None) -> Basis:
     scaled = (values / 2 - values.min() / 2) / (values.max() / 2 - values.min() / 2)
     knots = np.quantile(np.unique(scaled) if distinct <= 2 * size else scaled, np.linspace(0, 1, size + 1))
     knots = knots[np.diff(knots, prepend=-1) > 1e-9]
-    spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    spline = scipy.interpolate.CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     columns = spline(scaled).T
     spread = columns.std(axis=1)
     ends = np.quantile(values, [0.25, 0.75], method="nearest")

@@ -8,7 +8,7 @@ from curvetest.compiled import kernel
 
 def inverse_root(matrices: Floats, ridge: Floats) -> Floats:
     """The lower triangular R with R (A + diag(ridge)) R' = I, for each semidefinite A in a stack, (..., p, p)."""
-    roots, size = np.zeros(matrices.shape), matrices.shape[-1]
+    roots, size = np.empty(matrices.shape), matrices.shape[-1]
     if size:
         flat, ridges = matrices.reshape(-1, size, size), np.empty(matrices.shape[:-1])
         ridges[...] = ridge
@@ -30,6 +30,8 @@ def _invert(matrices: Floats, ridge: Floats, lower: Floats, roots: Floats) -> No
                     total += roots[k, j, m] * matrices[k, i, m]
                 lower[j] = total
                 square -= total * total
+            for m in range(size):
+                roots[k, i, m] = 0.0
             inverse = 1 / np.sqrt(max(square, 0.0) + ridge[k, i])  # rounding may take an empty pivot below zero
             for j in range(i):
                 factor = lower[j] * inverse

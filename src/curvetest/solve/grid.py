@@ -57,7 +57,7 @@ class Grid:
         prior = learnt and learnt.prior
         if isinstance(prior, Smoothness):
             strength, basis, unit = _modes(marginal, prior.roots)
-            sizes = np.tile(CURVE_SIZES, (strength.shape[-1], 1))
+            sizes = CURVE_SIZES[None].repeat(strength.shape[-1], axis=0)
             log_prior = curve_size_log_prior() - np.log(len(prior.roots))
         elif isinstance(prior, Spectrum):
             root, counts = marginal.orthogonalised
@@ -66,7 +66,7 @@ class Grid:
             sizes = np.multiply.outer([0, *EFFECT_SIZES], shares).reshape(-1, counts.shape[1])[len(shares) - 1 :].T
             strength = counts[:, None, None]
             log_prior = np.log(np.outer([*EFFECT_SIZES.values()], shape_prior).ravel()) + prior.presence[:, None]
-            log_prior = np.pad(log_prior, [(0, 0), (1, 0)])[:, None, None]
+            log_prior = np.hstack([0 * log_prior[:, :1], log_prior])[:, None, None]
         else:
             basis, log_prior = marginal.information[:, :, None], np.zeros(1)
             strength, sizes = np.zeros((1, 1, 1, 0)), np.zeros((0, 1))

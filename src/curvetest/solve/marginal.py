@@ -73,7 +73,7 @@ class Marginal:
         if known.any():  # what is absorbed spends no degrees of freedom, and has no say in the noise
             common = np.repeat([term.common for term in fixed], [term.size for term in fixed])
             counted = 1 - known * common * (1 - products.unabsorbed[..., None])
-            effective = known - np.einsum("sij,sij->sj", root[:, 0] @ penalty[:, 0], root[:, 0])
+            effective = known - np.vecdot((root[:, 0] @ penalty[:, 0]).mT, root[:, 0].mT)
             fixed_dof = fixed_dof - known.sum() + np.vecdot(effective[:, None], counted)
             log_pivots = log_pivots * counted
         dof = np.maximum(products.count - fixed_dof, 0) + products.prior_dof
@@ -112,12 +112,14 @@ class Marginal:
         the likelihood at the floor takes its place.
         """
         expand = (..., *[None] * (explained.ndim - 2))
-        mass = self.squares[expand] - explained
-        mass *= 1 / self.dof[expand]
-        variance = np.maximum(mass, self.floor[expand])
-        np.maximum(mass, 0, out=mass)
-        mass /= variance
-        mass += np.log(variance)
+        variance = self.squares[expand] - explained
+        variance *= 1 / self.dof[expand]
+        within: Floats | float = 1.0  # the variance over the one that the likelihood is taken at
+        if (variance < self.floor[expand]).any():
+            within, variance = np.maximum(variance, 0), np.maximum(variance, self.floor[expand])
+            within /= variance
+        mass = np.log(variance)
+        mass += within
         mass *= -self.dof[expand] / 2
         mass += self.constant[expand]
         return variance, mass
@@ -157,7 +159,9 @@ def _hypotheses(models: int, terms: tuple[tuple[int, float | None], ...]) -> tup
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """(series or 1, ..., a, b) times (series, ..., b), in as few products as can be."""
     if len(matrices) == 1 and len(vectors) > 1:
-        return np.asarray(np.moveaxis(np.moveaxis(vectors, 0, -2) @ matrices[0].mT, -2, 0))
+        products = np.empty((*np.broadcast_shapes(matrices.shape[:-2], vectors.shape[:-1]), matrices.shape[-2]))
+        np.matmul(np.moveaxis(vectors, 0, -2), matrices[0].mT, out=np.moveaxis(products, 0, -2))
+        return products
     return np.asarray(np.matvec(matrices, vectors))
 
 

@@ -82,6 +82,11 @@ def towering_ends(rows: Rows, values: Floats, present: Bools) -> Bools:
     towering, near = np.zeros(values.shape, dtype=bool), np.arange(1, 6)
     if rows.subject is not None or len(rows.tracks) > 1:
         return towering[:1]
+    if len(rows.positions) == len(rows) > len(near) and present.all():
+        # The step from the second row to the third is within their range, which settles most series at once.
+        steps = np.abs(values[:, [0, 1, -1, -2]] - values[:, [1, 2, -2, -3]])
+        if (steps[:, ::2] <= (TOWERING - 1) * steps[:, 1::2]).all():
+            return towering[:1]
     if len(rows.positions) > 2 * MOST_CELLS:  # the middle has no say
         ends = np.r_[: rows.positions.starts[MOST_CELLS], rows.positions.starts[-MOST_CELLS] : len(rows)]
         towering[:, ends] = towering_ends(rows.take(ends), values[:, ends], present[:, ends])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats
+from curvetest.arrays import Floats, sorted_distinct
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import ADJUST
 from curvetest.solve.grid import Grid
@@ -36,7 +36,7 @@ class Sandwich:
         units, tracks = rows.units, len(rows.tracks)
         if rows.cluster is not None:
             units = Runs(run_starts(rows.cluster[rows.cells.starts]), len(rows.cells))
-            tracks = len(units) if rows.group is None else len(np.unique(rows.cluster * len(rows) + rows.group))
+            tracks = len(units) if rows.group is None else len(sorted_distinct(rows.cluster * len(rows) + rows.group))
         nested = 0.0 if rows.group is None else max(2 - tracks / len(units), 0.0)
         nested *= 1 + len(rows.inputs.get("beside", ()))
         if ADJUST in posterior.model.slices:  # a covariate spends the share of it that lies between the units

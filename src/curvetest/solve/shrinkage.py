@@ -40,7 +40,8 @@ class Shrinkage:
         strength = _matrix(self.strength, shape)
         products = np.ones((len(strength), strength.shape[1] // 20 + 1, self.sizes.shape[1]))
         _products(strength, self.sizes, products)
-        return np.asarray(np.einsum("nbz->nz", np.log(products)).reshape(*shape, -1))
+        logs = np.log(products, out=products)
+        return (logs if logs.shape[1] == 1 else logs.sum(axis=1)).reshape(*shape, -1)
 
     def averaged(self, weight: Floats) -> Floats:
         """Over the sizes, of the factor times these weights: (..., modes)."""
@@ -64,9 +65,10 @@ def _stacked(first: Floats, second: Floats) -> tuple[tuple[int, ...], Floats, Fl
 
 
 def _matrix(values: Floats, shape: tuple[int, ...]) -> Floats:
-    whole = np.empty((*shape, values.shape[-1]))
-    whole[...] = values
-    return whole.reshape(math.prod(shape), values.shape[-1])
+    if values.shape[:-1] != shape or not (values.flags.c_contiguous and values.flags.writeable):
+        values, given = np.empty((*shape, values.shape[-1])), values
+        values[...] = given
+    return values.reshape(math.prod(shape), values.shape[-1])
 
 
 @kernel()
