@@ -33,9 +33,9 @@ def counts(count: int, seed: int = 0) -> Columns:
     return columns | {"y": np.random.default_rng(seed).poisson(np.exp(1 + columns["y"]))}
 
 
-def subjects(count: int, seed: int = 0) -> Columns:
-    """In two groups, with up to twelve visits each."""
-    rng, visits = np.random.default_rng(seed), min(count // 6, 12)
+def subjects(count: int, seed: int = 0, visits: int = 12) -> Columns:
+    """At least six, in two groups."""
+    rng, visits = np.random.default_rng(seed), min(count // 6, visits)
     subject, x = np.divmod(np.arange(count), visits)
     level, slope = rng.standard_normal((2, subject[-1] + 1))[:, subject]
     y = np.sqrt(x / visits) + 0.3 * (level + slope * x / visits) + 0.2 * rng.standard_normal(count)
@@ -58,11 +58,9 @@ def doses(count: int, seed: int = 0) -> Columns:
     return {"x": dose, "y": y, "group": group}
 
 
-def cycle(count: int, seed: int = 0) -> Columns:
-    columns = curve(count, seed)
-    return columns | {
-        "y": columns["y"] - 0.3 * np.sin(6 * columns["x"]) + 0.2 * np.sin((20 + count / 10) * columns["x"])
-    }
+def cycle(count: int, seed: int = 0, cycles: float | None = None) -> Columns:
+    x, noise = curve(count)["x"], np.random.default_rng(seed).standard_normal(count)
+    return {"x": x, "y": np.sin(2 * np.pi * (cycles or 3.3 + count / 63) * x) + noise}
 
 
 def record(count: int, seed: int = 0) -> Columns:

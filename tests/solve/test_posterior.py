@@ -16,6 +16,7 @@ from curvetest.model.noise import INDEPENDENT, WHITE, Noise, NoiseGrid
 from curvetest.model.terms import CURVE_SIZES, LEVEL, SLOPE, Known, Spline, curve_size_log_prior, matern_root
 from curvetest.solve import grid as grid_module
 from curvetest.solve.loop import fit
+from curvetest.solve.outliers import quantiles
 from curvetest.solve.student import Joint, Mixture
 from tests.solve.dense import (
     assert_close,
@@ -222,3 +223,21 @@ def test_draws_follow_the_multivariate_student_distribution():
     deviations = joint.deviations(20_000, 0)[0].T
     distance = np.vecdot(deviations @ np.linalg.inv(joint.covariance[0]), deviations) / 2
     assert stats.kstest(distance, stats.f(2, 5).cdf).statistic < 0.02
+
+
+def test_noise_models_that_were_solved_before_give_the_same_posterior():
+    rng, u = np.random.default_rng(20), np.linspace(0, 1, 40)
+    noise, y = every_noise(39.0), np.sin(5 * u) + 0.2 * rng.normal(size=(2, 40))
+    solved = unweighted_fit(rows_at(u), (LEVEL, SLOPE, Spline.suited_to("bend", 40, 40)), y, noise).solved()
+    some = noise.allowing(rng.random((2, len(noise))) < 0.3)
+    inherited, fresh = solved.under_noise(some), solved.under(replace(solved.model, noise=some))
+    assert "products" in vars(inherited)
+    assert_close(inherited.grid.hypothesis_weight, fresh.grid.hypothesis_weight, 1e-7)
+    assert_close(inherited.mean, fresh.mean, 1e-7)
+
+
+@pytest.mark.parametrize("count", [101, 70_000])
+def test_quantiles_are_numpys_without_the_missing(count):
+    rng, levels = np.random.default_rng(21), np.array([[0.0, 0.15, 0.5, 0.5 + 0.5 / count, 1.0]])
+    values, present = rng.normal(size=(1, count)).round(4), rng.random((1, count)) < 0.9
+    assert_close(quantiles(values, present, levels)[0], np.quantile(values[present], levels[0]), 1e-12)

@@ -1,0 +1,36 @@
+"""A long record takes shortcuts in the search for a cycle, which must find what the whole search finds."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import curvetest as ct
+from curvetest.infer import candidates
+from curvetest.questions import record
+
+ROWS = 20_000
+
+
+def noise(carried, seed):
+    return lfilter([1], [1, -carried], np.random.default_rng(seed).standard_normal(ROWS))
+
+
+@pytest.mark.parametrize("even", [True, False], ids=["even", "uneven"])
+@pytest.mark.parametrize(("carried", "cycles", "height"), [(0, 9.3, 0.2), (0.8, 41.7, 0.6), (1, 2500.4, 0.2)])
+def test_the_shortcuts_find_the_same_cycle(even, carried, cycles, height, monkeypatch):
+    x = np.linspace(0, 1, ROWS) + (not even) * np.random.default_rng(0).uniform(0, 0.9 / ROWS, ROWS)
+    y = height * np.sin(2 * np.pi * cycles * x) + noise(carried, 1)
+    quick = ct.periodicity(x, y)
+    for module in (candidates, record):
+        monkeypatch.setattr(module, "LONG_RECORD", np.inf)
+    whole = ct.periodicity(x, y)
+    assert quick.verdict == whole.verdict == "periodic"
+    assert 1 / quick.period.value == pytest.approx(cycles, abs=0.2)
+    assert quick.period.value == pytest.approx(whole.period.value, abs=(whole.period.high - whole.period.low) / 4)
+    assert quick.amplitude.value == pytest.approx(whole.amplitude.value, rel=0.02)
+
+
+@pytest.mark.parametrize("carried", [0, 0.9, 1])
+def test_noise_of_any_colour_is_seldom_called_periodic(carried):
+    verdicts = [ct.periodicity(np.arange(ROWS), noise(carried, seed)).verdict for seed in range(12)]
+    assert verdicts.count("periodic") <= 2
