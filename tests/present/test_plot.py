@@ -25,13 +25,13 @@ def test_plot_returns_axes_on_a_pyplot_figure_without_showing_it(result, monkeyp
 
 
 def test_given_axes_get_the_first_panels_and_labels_stay_text(result, label):
-    ax = Figure().add_subplot()
+    ax, opened = Figure().add_subplot(), pyplot.get_fignums()
     data, line = result.panels
     assert list(replace(result, panels=(replace(data, title="Data"), line)).plot(ax)) == [ax]
     assert ax.get_xlabel() == printable(label)
     assert ax.get_legend().get_texts()[0].get_text().startswith("_<b>$\\frac$")
     ax.figure.draw_without_rendering()  # as mathtext, the label would not parse
-    assert not pyplot.get_fignums()
+    assert pyplot.get_fignums() == opened
 
 
 def test_a_kind_of_region_keeps_its_shade_and_a_baseline_can_be_named():
@@ -60,10 +60,11 @@ def test_each_format_is_written(result, tmp_path, name, start):
 def test_a_million_points_are_thinned_but_a_lone_one_stays():
     x, y = np.linspace(0, 1, 10**6), np.random.default_rng(0).normal(size=10**6)
     y[123_456] = 9
-    (markers,) = new_figure([Panel("", "x", "y", (Points(x, y),))]).axes[0].collections
-    assert len(markers.get_offsets()) < 60_000
-    assert markers.get_offsets()[:, 1].max() == 9
-    assert markers.get_rasterized()
+    shades = new_figure([Panel("", "x", "y", (Points(x, y),))]).axes[0].collections
+    markers = np.vstack([own.get_offsets() for own in shades])
+    assert len(markers) < 60_000
+    assert markers[:, 1].max() == 9
+    assert all(own.get_rasterized() for own in shades)
 
 
 def test_residual_checks_measure_correlation_along_x():

@@ -25,6 +25,7 @@ LONG_RECORD = 2**13  # cells, from which the scan's heights are nearly exact, an
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
 MOST_FITTED = 300  # peaks of a sparse series
+NOTABLE_CYCLE = 0.02  # the share that a further one must explain of the variance that is left
 FEWEST_DRIFTING = 12  # cycles, for a hill to have a spectrum on both sides
 SIDEBAND = 0.012  # of its frequency, within which a peak is taken for a slow change in a cycle
 TIMES_RHYTHM = 0.012  # of the power of the times at frequency zero, from which they have a rhythm of their own
@@ -147,6 +148,8 @@ class _Scan:
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
+        if self.further and open_mass.max() > 0:  # a tiny line may be the clearest, and would end the search
+            open_mass[:, self._shares() < NOTABLE_CYCLE / 2] = -np.inf
         offsets, last = np.arange(-(grid.density // 2), grid.density // 2 + 1), views.shape[2] - 1
         bests = open_mass.max(axis=2)
         for view, mass in enumerate(open_mass):
@@ -175,6 +178,19 @@ class _Scan:
             for cycle in _cycles(null) if self.further else ():
                 likely &= np.abs(cycle.frequency - frequency) > 1
             yield everyone[likely], np.full(likely.sum(), frequency), height[likely]
+
+    def _shares(self) -> Floats:
+        """About how much of the residuals' variance a cycle at each searched frequency holds."""
+        null, grid, rows = self.null, self.grid, self.null.model.rows
+        weight = null.cells.row_weight
+        sums = rows.cells.sum(self.residual * weight)
+        unit = 2 * np.vecdot(sums, sums) / (np.vecdot(self.residual**2, weight) * weight.sum(axis=1) + 1e-200)
+        power = self._untaken(grid, grid.power(rows.cell_inputs["x"], sums))
+        shares = np.zeros((len(power), grid.last + 1 - grid.first))
+        for number in range(1, self.search.harmonics + 1):
+            seen = grid.harmonic(power, number, grid.first, grid.last)
+            shares[:, : seen.shape[1]] += seen
+        return np.asarray(shares * unit[:, None])
 
     def sparse(self) -> Iterator[Found]:
         """With fewer rows than cycles, harmonics are far from independent. So the peaks of a plain periodogram that

@@ -59,6 +59,12 @@ class Folds:
             found = [(frequency, self._harmonics(series, frequency))] if own.max() > own[0] + 2 * OUTCLASSED else []
         return [pair for pair in found if pair != (frequency, self._counts[0])]
 
+    def holding(self, frequency: float, others: Floats) -> list[tuple[float, int]]:
+        """The slowest of the other peaks of which this one is a harmonic, with all the harmonics that it can have."""
+        times, most = np.rint(frequency / others), int(self._counts[-1])
+        slower = others[(times > 1) & (times <= most) & (np.abs(frequency - times * others) < 0.5)]
+        return [(float(slower.min()), most)] if slower.size and most > self.search.harmonics else []
+
     @cached_property
     def _counts(self) -> Ints:
         most = min(SHARPEST, int(np.count_nonzero(np.diff(self.x))) // ROWS_PER_HARMONIC)

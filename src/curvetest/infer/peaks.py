@@ -158,13 +158,16 @@ def _with_finer(search: Search, null: Posterior, peaks: Peaks, further: bool) ->
     for index, (own, frequency) in enumerate(zip(clear.series.tolist(), clear.frequency.tolist(), strict=True)):
         rivals = best = clear.take(np.array([index]))
         most = 1 if search.exact(best.frequency)[0] else MOST_HARMONICS if further else MOST_HUMPS
-        for found, harmonics in folds.finer(own, frequency, most):
+        finer = folds.finer(own, frequency, most)
+        if further:
+            finer += folds.holding(frequency, peaks.frequency[(peaks.series == own) & (peaks.log_mass > OUTCLASSED)])
+        for found, harmonics in finer:
             top = np.array([next((exact for exact in search.calendar if abs(exact - found) < PEAK_WIDTH**2), found)])
             top = top if search.exact(top)[0] else climbed(replace(search, harmonics=harmonics), null, best.series, top)
             rivals = rivals.joined(replace(best, frequency=top, harmonics=np.array([harmonics])))
         if rivals is not best:
-            others = peaks.take((peaks.series != own) | (peaks.frequency != frequency))
-            peaks = others.joined(_contest(search, null, rivals))
+            peaks = peaks.take((peaks.series != own) | (peaks.frequency != frequency))
+            peaks = peaks.joined(_contest(search, null, rivals))
     return peaks
 
 

@@ -148,6 +148,10 @@ class Frequencies:
         local = power[:, : cycles * density] * (density / total).repeat(density, axis=1)
         return np.asarray(np.log1p(local, out=local) * count.repeat(density))
 
+    def harmonic(self, power: Floats, number: int, first: int, last: int) -> Floats:
+        """The power at this multiple of some of the frequencies, so far as it lies below the top."""
+        return power[:, number * first : min(number * last, self.top) + 1 : number]
+
     def scan(self, power: Floats, harmonics: int) -> Floats:
         """About the log Bayes factor for a cycle at each searched frequency, taking the harmonics as independent."""
         size = self.last + 1 - self.first
@@ -158,7 +162,7 @@ class Frequencies:
             for decay, strength, prior in TEMPLATES:
                 total = np.full(own.shape, np.log(prior))
                 for number, ratio in enumerate(_ratios(decay, strength, harmonics).tolist(), 1):
-                    seen = power[:, number * first : min(number * last, self.top) + 1 : number]
+                    seen = self.harmonic(power, number, first, last)
                     total[:, : seen.shape[1]] += seen * (ratio / (1 + ratio)) - math.log1p(ratio)
                 np.maximum(own, total, out=own)
         return best

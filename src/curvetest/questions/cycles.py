@@ -10,7 +10,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats, Ints, equal_rows
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.errors import InputError
-from curvetest.infer.candidates import FEWEST_DRIFTING, centred_residual
+from curvetest.infer.candidates import FEWEST_DRIFTING, NOTABLE_CYCLE, centred_residual
 from curvetest.infer.cycle import WORTH_CHECKING, cycle_test, for_scores
 from curvetest.infer.extremes import cycle_shape
 from curvetest.infer.finer import folded_means
@@ -35,7 +35,6 @@ T = TypeVar("T")
 CYCLE_ESTIMATES = ("period", "amplitude", "peak")
 MOST_CYCLES_FOUND = 5
 CERTAIN_CYCLE = 0.01  # the p-value, with any search paid for, at which a cycle counts as found
-NOTABLE_CYCLE = 0.02  # the share that a further one must explain of the variance that is left
 NEEDED_HARMONIC = 6.0  # the squared scores of the last harmonic that a cycle keeps while another is sought
 
 
