@@ -35,3 +35,12 @@ def test_the_shortcuts_find_the_cycle_as_well(even, carried, cycles, height, mon
 def test_noise_of_any_colour_is_seldom_called_periodic(carried):
     verdicts = [ct.periodicity(np.arange(ROWS), noise(carried, seed)).verdict for seed in range(12)]
     assert verdicts.count("periodic") <= 2
+
+
+def test_the_period_of_a_fast_cycle_on_a_random_walk_in_uneven_times_lies_in_its_interval():
+    covered = 0
+    for rng in map(np.random.default_rng, range(12)):
+        x, period = np.arange(3000) + rng.uniform(0, 0.9, 3000), rng.uniform(7, 9)
+        found = ct.periodicity(x, 0.5 * np.sin(2 * np.pi * x / period) + rng.standard_normal(3000).cumsum()).period
+        covered += found.low < period < found.high
+    assert covered >= 10

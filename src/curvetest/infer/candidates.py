@@ -85,7 +85,7 @@ class _Scan:
         null, rows = self.null, self.null.model.rows
         if not is_long(null) or null.model.noise.independent or not isinstance(rows.in_time, slice):
             return rows.cells.sum(self.residual * null.cells.row_weight)
-        noise, model = null.model.noise.picking(null.noise_masses.argmax(axis=1)), replace(null.model, terms=(LEVEL,))
+        noise, model = null.likeliest_noise, replace(null.model, terms=(LEVEL,))
         residual = replace(null, model=model, working=replace(null.working, y=self.residual, sd_error=None))
         return residual.gls.whitened(noise)[1] * np.sqrt(null.cells.information)
 

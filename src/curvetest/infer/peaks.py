@@ -187,8 +187,12 @@ def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, tail
 
 
 def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Floats:
-    """Gauss-Newton steps under independent noise, each until it is well inside its error."""
-    whole, frequency = null.under(as_independent(null.model)), frequency.copy()
+    """Gauss-Newton steps, each until it is well inside its error.
+
+    In uneven times slow noise leaks to every frequency, so it is allowed for where the record shows what it is like.
+    """
+    model = as_independent(null.model) if null.short else replace(null.model, noise=null.likeliest_noise)
+    whole, frequency = null.under(model), frequency.copy()
     for moving in pieces(np.arange(len(series)), 1 if is_long(whole) else 4 * CACHED_VALUES // whole.y.shape[1]):
         null, own = whole, series
         if is_long(whole):

@@ -142,6 +142,17 @@ class Posterior:
     def gls(self) -> GLS:
         return GLS(self.model, self.cells)
 
+    @property
+    def short(self) -> bool:
+        """Whether the residuals alone are too few to choose among the noise models."""
+        return self.model.rows.subject is None and bool(self.model.rows.units.sizes.max() <= 2 * MOST_CELLS)
+
+    @property
+    def likeliest_noise(self) -> NoiseGrid:
+        """Each series' own, by its residuals."""
+        grid = self.model.noise
+        return grid if len(grid) == 1 or grid.independent else grid.picking(self.noise_masses.argmax(axis=1))
+
     @cached_property
     def noise(self) -> NoiseGrid:
         """The noise models worth solving: all, unless the residuals of a long record rule some out.
@@ -149,12 +160,11 @@ class Posterior:
         With subjects it is the one that suits them best, as a working covariance.
         """
         grid, rows = self.model.noise, self.model.rows
-        short = rows.subject is None and rows.units.sizes.max() <= 2 * MOST_CELLS
-        if len(grid) == 1 or grid.independent or short or grid.allowed is not None:
+        if len(grid) == 1 or grid.independent or self.short or grid.allowed is not None:
             return grid
-        mass = self.noise_masses
         if rows.subject is not None:
-            return grid.picking(mass.argmax(axis=1))
+            return self.likeliest_noise
+        mass = self.noise_masses
         return grid.take(np.flatnonzero((mass.max(axis=1, keepdims=True) - mass).min(axis=0) < RULED_OUT))
 
     @cached_property
