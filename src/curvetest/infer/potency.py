@@ -17,6 +17,7 @@ from curvetest.infer.gaps import GAP_TERMS, any_gap, common_bend, gap_terms, vag
 from curvetest.infer.jumps import Jumps
 from curvetest.model.model import Model
 from curvetest.model.noise_model import Noise
+from curvetest.model.rows import Runs
 from curvetest.model.terms import LEVEL, SLOPE, By, Spline
 from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.posterior import Posterior
@@ -106,8 +107,8 @@ class Assay:
         scales = Scales.blank(model, 1)
         common = fit(model, joined.given, joined.weights, scales)
         pilot = common.under(as_independent(model))
-        slope = model.functional(model.rows.inputs, *COMMON_TERMS, order=1) @ pilot.mean[0]
-        moved = (model.rows.inputs["by"] - self._origin[0]) * slope * pace
+        slope = model.functional({"u": model.rows.u[self._runs.starts]}, *COMMON_TERMS, order=1) @ pilot.mean[0]
+        moved = self._runs.repeat((self._by - self._origin[0]) * slope * pace)
         model = replace(model, rows=model.rows.with_inputs(moved=moved))
         return Alignment(shift, common.under(model), scales, self._origin)
 
@@ -143,12 +144,12 @@ class Assay:
         """The mean at each dose of each group. What the common curve leaves of them may be an error that rows share."""
         joined, common = self.joined, self.best.common
         pilot, weight = common.under(as_independent(common.model)), joined.cells.row_weight[0]
-        seen = weight > 0
-        places = np.vstack([self.dose, joined.model.rows.inputs["by"]])[:, seen]
+        runs, y = self._runs, joined.working.y[0]
+        seen = runs.sum(weight) > 0
+        places = np.vstack([self.dose[runs.starts], self._by])[:, seen]
         (dose, contrast), which = np.unique(places, axis=1, return_inverse=True)
-        y = joined.working.y[0]
         information, total, misfit = (
-            np.bincount(which.ravel(), (weight * part)[seen])
+            np.bincount(which.ravel(), runs.sum(weight * part)[seen])
             for part in (1, y - pilot.adjustment[0], y - pilot.model.values(pilot.mean)[0])
         )
         scatter = np.sum(misfit**2 / information) / max(len(dose) - pilot.spent_dof[0, 0], 1)
@@ -158,8 +159,17 @@ class Assay:
     @cached_property
     def _levels(self) -> list[tuple[Floats, Floats]]:
         """Each group's distinct doses and its contrasts, in the order of those."""
-        contrasts, member = np.unique(self.joined.model.rows.inputs["by"], axis=1, return_inverse=True)
-        return [(np.unique(self.dose[member.ravel() == code]), own) for code, own in enumerate(contrasts.T)]
+        (contrasts, member), dose = np.unique(self._by, axis=1, return_inverse=True), self.dose[self._runs.starts]
+        return [(np.unique(dose[member.ravel() == code]), own) for code, own in enumerate(contrasts.T)]
+
+    @property
+    def _runs(self) -> Runs:
+        """Of replicates, which have the same dose and contrasts."""
+        return self.joined.model.rows.positions
+
+    @cached_property
+    def _by(self) -> Floats:
+        return self.joined.model.rows.inputs["by"][:, self._runs.starts]
 
     @property
     def _origin(self) -> Floats:
@@ -168,12 +178,12 @@ class Assay:
         return offset.origin
 
     def _model(self, shift: Floats) -> tuple[Model, Floats]:
-        """Of one curve on the scaled doses, and the derivative of its axis with respect to their logarithm."""
+        """Of one curve on the scaled doses, and the derivative of its axis in their logarithm, by run."""
         model = self.joined.model
         levels = np.sort(np.concatenate([own * np.exp(shift @ contrasts) for own, contrasts in self._levels]))
-        scale, dose = DoseScale.evening(levels), self.dose * np.exp(shift @ model.rows.inputs["by"])
+        scale, dose = DoseScale.evening(levels), self.dose[self._runs.starts] * np.exp(shift @ self._by)
         u = scale(dose).clip(0, 1)
-        rows = replace(model.rows, inputs={**model.rows.inputs, "u": u}, levels=np.unique(u))
+        rows = replace(model.rows, inputs={**model.rows.inputs, "u": self._runs.repeat(u)}, levels=np.unique(u))
         others = model.without(*COMMON_TERMS, *GAP_TERMS).terms
         terms = (LEVEL, *others, SLOPE, Spline.suited_to("bend", len(rows), len(levels)))
         return replace(model, rows=rows, terms=terms, absorption=None), scale.pace(dose)
