@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from curvetest.arrays import Floats
@@ -43,7 +44,7 @@ def adjustments_of(
     if not columns:
         return {}
     cells = sample.group.codes + (0 if sample.strata is None else sample.strata.codes * len(sample.group.names))
-    names, codes = np.unique(cells, return_inverse=True)
+    codes, names = pd.factorize(cells)
     try:
         model = fit_constant(design_for(replace(sample, strata=Labels("", codes, tuple(names))), columns))
     except NoEstimateError:
@@ -81,9 +82,9 @@ def _contrasts(parts: Sequence[Covariate]) -> dict[str, Floats]:
         return {
             f"{name} against {levels[0]}": row for name, row in zip(levels[1:], np.eye(len(levels) - 1), strict=True)
         }
-    order = np.argsort(values)
-    low, high = order[len(order) // 4], order[-1 - len(order) // 4]
+    quartiles = [len(values) // 4, -1 - len(values) // 4]
+    low, high = np.argpartition(values, quartiles)[quartiles]
     if values[low] == values[high]:
-        low, high = order[0], order[-1]
+        low, high = values.argmin(), values.argmax()
     ends = (number(float(values[row]), float(values[high] - values[low])) for row in (high, low))
     return {" against ".join(ends): np.array([part.values[high] - part.values[low] for part in parts])}

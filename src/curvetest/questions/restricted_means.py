@@ -8,12 +8,13 @@ from scipy.special import stdtrit
 
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
-from curvetest.data.columns import Labels, label_text
-from curvetest.data.survival import SurvivalSample, first_events
+from curvetest.data.columns import Labels, group_counts, label_text
+from curvetest.data.survival import SurvivalSample
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.text import level_text, listing
 from curvetest.survival.kaplan_meier import Curves
+from curvetest.survival.subjects import first_events
 
 # No picture shows more steps than this.
 _MOST_STEPS = 2000
@@ -85,9 +86,11 @@ class Survival:
     @classmethod
     def of(cls, sample: SurvivalSample, horizon: float | None, alpha: float) -> "Survival":
         assert sample.group is not None
-        labels, early = sample.group, first_events(sample)
+        labels, early = sample.group, None
+        if sample.subject is not None and sample.entry is not None:
+            early = first_events(sample.time, sample.event, sample.entry, sample.subject.codes)
         if early is not None:
-            if lacking := np.setdiff1d(labels.codes, labels.codes[early]).tolist():
+            if lacking := np.flatnonzero(np.bincount(labels.codes[early], minlength=len(labels.names)) == 0).tolist():
                 group = _group_text(labels, lacking[0])
                 raise InputError(f"{group} has no rows before a subject's first event, so it has no survival curve")
             sample, labels = sample.rows(early), labels.take(early)
@@ -98,13 +101,13 @@ class Survival:
         last = np.full(count, -np.inf)
         np.maximum.at(last, labels.codes, sample.time)
         horizon = _checked_horizon(horizon, last - start, curves, labels)
-        members = labels.codes if subject is None else np.unique(subject * count + labels.codes) % count
+        sizes = np.array(group_counts(labels.codes, count, sample.subject))
         means, covariance = curves.restricted_means(start, start + horizon)
-        total = len(members) if curves.subjects is None else curves.subjects.count
-        contrasts = Contrasts(labels, means, covariance, np.bincount(members), total, alpha, time_unit(sample.axis))
+        total = len(sample.time) if curves.subjects is None else curves.subjects.count
+        contrasts = Contrasts(labels, means, covariance, sizes, total, alpha, time_unit(sample.axis))
         recur, independent = (
             early is not None and not early.all(),
-            early is not None or len(members) == len(sample.time),
+            early is not None or int(sizes.sum()) == len(sample.time),
         )
         return cls(sample, curves, recur, independent, start, last, horizon, contrasts)
 
