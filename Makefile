@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+OLDEST_PYTHON ?= 3.11
+LOWEST ?= build/lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python
 # The matrices are small, so BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS := 1
 # The tests start many interpreters, and each would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs pictures wheel scorecard bench reproduce
+.PHONY: demo test lowest lint docs pictures wheel scorecard bench reproduce
 
 demo: $(VENV)/demo-ready
 	mkdir -p build
@@ -16,6 +19,15 @@ demo: $(VENV)/demo-ready
 
 test: $(VENV)/ready
 	$(BIN)/pytest --numprocesses 2
+
+# The tests with the oldest libraries that pyproject.toml allows. The tools that run them stay recent.
+lowest: $(BIN)/uv
+	rm -rf $(LOWEST)
+	$(BIN)/uv venv --quiet --python $(OLDEST_PYTHON) $(LOWEST)
+	$(INSTALL_LOWEST) --resolution lowest-direct --editable ".[xarray,dask]"
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/bin/python --exclude-editable > $(LOWEST)/versions.txt
+	$(INSTALL_LOWEST) --constraint $(LOWEST)/versions.txt --editable ".[dev]"
+	$(LOWEST)/bin/pytest $(ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
