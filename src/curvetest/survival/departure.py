@@ -72,8 +72,10 @@ def _departure(sums: IntervalSums, term: slice, mixture: Mixture, *, constants_f
     total = variance.sum(axis=0) + 1e-13 * np.eye(variance.shape[1])
     # Levels vary in proportion to their uncertainty, which makes the prior the same for any reference level.
     levels = np.linalg.inv(total[term, term])
-    information = (own * levels).sum(axis=(1, 2))
-    basis = mixture.basis(clock(information))
+    # An interval's own scatter must not move it along the clock. Otherwise a rare arm's events choose their own
+    # weights, and the last of them always falls at the end, which biases the score.
+    accrued, expected = ((part * levels).sum(axis=(1, 2)) for part in (own, sums.information[:, term, term]))
+    basis = mixture.basis(clock(accrued, expected))
     size = basis.shape[1] * len(levels)
 
     cross = np.einsum("kf,kac->fac", basis, variance[:, term]).reshape(size, -1)

@@ -53,10 +53,13 @@ def settle(cohort: Cohort, beta: Floats, intervals: Intervals, *, by_row: bool =
     raise NoEstimateError("extreme", np.argmax(abs(step), keepdims=True))
 
 
-def clock(information: Floats) -> Floats:
-    """The share of a term's information (..., intervals) that has accrued by the middle of each interval."""
-    running = information.cumsum(axis=-1)
-    shares: Floats = (running - information / 2) / np.maximum(running[..., -1:], 1e-300)
+def clock(information: Floats, expected: Floats | None = None) -> Floats:
+    """The share of a term's information (..., intervals) that has accrued by the middle of each interval.
+
+    If `expected` is given, an interval's middle is half of that from its start.
+    """
+    running, own = information.cumsum(axis=-1), information if expected is None else expected
+    shares: Floats = (running - information + own / 2) / np.maximum(running[..., -1:], 1e-300)
     return shares
 
 
