@@ -1,5 +1,6 @@
 """The groups' Kaplan-Meier curves and restricted means: in the user's units, in words and as a panel."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from curvetest.data.survival import SurvivalSample
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.text import level_text, listing
-from curvetest.survival.kaplan_meier import Curves
+from curvetest.survival.kaplan_meier import Curves, unseen_loss
 from curvetest.survival.subjects import first_events
 
 # No picture shows more steps than this.
@@ -28,12 +29,14 @@ def time_unit(axis: Axis) -> str:
 class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
     """Look up any two groups as `contrasts[a, b]`. Iterating gives each group against the first.
 
-    `sizes` counts each group's subjects, or else its rows, and `total` all of them.
+    `sizes` counts each group's subjects, or else its rows, and `total` all of them. A group without events has no
+    variance, and `unseen` is how far below its mean the truth may lie.
     """
 
     labels: Labels
     means: Floats
     covariance: Floats
+    unseen: Floats
     sizes: Ints
     total: int
     alpha: float
@@ -60,14 +63,18 @@ class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
         return " - ".join(map(label_text, pair))
 
     def combination(self, weights: Floats) -> Estimate:
-        """A weighted sum of the means, with Student's interval on Welch's degrees of freedom."""
+        """A weighted sum of the means, with Student's interval on Welch's degrees of freedom.
+
+        What is unseen adds to the margin on its own side, in squares.
+        """
         value, variance = float(weights @ self.means), float(weights @ self.covariance @ weights)
-        if variance <= 0:
-            return Estimate(value, value, value, self.unit)
-        parts = weights**2 * self.covariance.diagonal()
-        dof = min(1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum(), self.total - 1)
-        margin = float(-stdtrit(dof, self.alpha / 2) * np.sqrt(variance))
-        return Estimate(value, value - margin, value + margin, self.unit)
+        margin, unseen = 0.0, (weights * self.unseen).tolist()
+        if variance > 0:
+            parts = weights**2 * self.covariance.diagonal()
+            dof = min(1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum(), self.total - 1)
+            margin = -stdtrit(dof, self.alpha / 2) * math.sqrt(variance)
+        below, above = (math.hypot(margin, *(max(side * own, 0) for own in unseen)) for side in (1, -1))
+        return Estimate(value, value - below, value + above, self.unit)
 
 
 @dataclass(frozen=True)
@@ -104,11 +111,19 @@ class Survival:
         sizes = np.array(group_counts(labels.codes, count, sample.subject))
         means, covariance = curves.restricted_means(start, start + horizon)
         total = len(sample.time) if curves.subjects is None else curves.subjects.count
-        contrasts = Contrasts(labels, means, covariance, sizes, total, alpha, time_unit(sample.axis))
         recur, independent = (
             early is not None and not early.all(),
             early is not None or int(sizes.sum()) == len(sample.time),
         )
+        unseen, end = np.zeros(count), start + horizon
+        for code, own in enumerate(curves.blocks):
+            if not (curves.risk.times[own][:1] < end).any():
+                rows = labels.codes == code
+                entry = None if sample.entry is None else sample.entry[rows]
+                # Rows that are at risk together may all share their subject's fate.
+                each = 1 if independent else np.count_nonzero(rows) / sizes[code]
+                unseen[code] = min(each * unseen_loss(sample.time[rows], entry, start, end, alpha), horizon)
+        contrasts = Contrasts(labels, means, covariance, unseen, sizes, total, alpha, time_unit(sample.axis))
         return cls(sample, curves, recur, independent, start, last, horizon, contrasts)
 
     @property
@@ -136,13 +151,17 @@ class Survival:
             )
         if (entry := self.sample.entry) is not None and np.ptp(entry) and not self.recur:
             notes.append("A curve stays level wherever none of its group is at risk, as before the first entry.")
-        for name, own, last, variance in zip(
-            names, curves.blocks, self.last, self.contrasts.covariance.diagonal(), strict=True
+        for name, own, last, variance, unseen in zip(
+            names, curves.blocks, self.last, self.contrasts.covariance.diagonal(), self.contrasts.unseen, strict=True
         ):
             zero = curves.risk.times[own][curves.survival[own] == 0]
             if len(zero) and not np.isclose(zero[0] - self.start, last - self.start):
                 notes.append(
                     f"The curve of {name} falls to zero before all its rows have entered, so its mean is too low."
+                )
+            elif unseen:
+                notes.append(
+                    f"Group {name} has no event before the horizon, so its interval reaches down as far as that allows."
                 )
             elif variance == 0:
                 notes.append(

@@ -77,3 +77,15 @@ class Curves:
         hazard = -np.log(np.maximum(survival, 1e-300))
         power = np.exp(-ndtri(alpha / 2) * np.sqrt(self.greenwood[own].cumsum()) / hazard)
         return np.stack([survival, survival**power, survival ** (1 / power)])
+
+
+def unseen_loss(time: Floats, entry: Floats | None, start: float, end: float, alpha: float) -> float:
+    """How much area a curve may yet lose between these times, though its rows had no event.
+
+    They allow -log(alpha / 2) expected events. Those cost most where few are at risk and much time remains.
+    """
+    exits, entries = np.sort(time), np.full(len(time), start) if entry is None else np.sort(entry)
+    times = np.concatenate([entries, exits])
+    at_risk = entries.searchsorted(times, side="right") - exits.searchsorted(times, side="right")
+    per_event = ((end - times)[at_risk > 0] / at_risk[at_risk > 0]).max(initial=0)
+    return float(-np.log(alpha / 2) * per_event)
