@@ -17,7 +17,7 @@ from curvetest.questions.hazard_ratios import ratios
 from curvetest.questions.hazards import design_for
 from curvetest.survival.cox import NoEstimateError
 from curvetest.survival.design import natural_spline
-from curvetest.survival.model import fit_constant
+from curvetest.survival.model import constant_effects
 
 # A number's effect gets as many spline coefficients as the events can support, up to a limit.
 _EVENTS_PER_COEFFICIENT, _MOST_SPLINE_COEFFICIENTS = 15, 4
@@ -46,18 +46,19 @@ def adjustments_of(
     cells = sample.group.codes + (0 if sample.strata is None else sample.strata.codes * len(sample.group.names))
     codes, names = pd.factorize(cells)
     try:
-        model = fit_constant(design_for(replace(sample, strata=Labels("", codes, tuple(names))), columns))
+        design = design_for(replace(sample, strata=Labels("", codes, tuple(names))), columns)
+        cox, dof = constant_effects(design)
     except NoEstimateError:
         return {column.name: {} for column in columns}
     found: dict[str, dict[str, Estimate]] = {}
     own = slice(0, 0)
     for name, parts in _by_name(columns).items():
         own, found[name] = slice(own.stop, own.stop + sum(part.width for part in parts)), {}
-        critical = -stdtrit(model.dof[own].min(), alpha / 2)
+        critical = -stdtrit(dof[own].min(), alpha / 2)
         for label, contrast in _contrasts(parts).items():
-            weights = contrast / model.scales[own]
-            margin = critical * np.sqrt(weights @ model.cox.covariance[own, own] @ weights)
-            value, low, high = ratios(weights @ model.cox.coefficients[own], margin, 1).tolist()
+            weights = contrast / design.scales[own]
+            margin = critical * np.sqrt(weights @ cox.covariance[own, own] @ weights)
+            value, low, high = ratios(weights @ cox.coefficients[own], margin, 1).tolist()
             found[name][label] = Estimate(value, low, high, "times the hazard")
     return found
 

@@ -58,7 +58,8 @@ def natural_spline(values: Floats, at_events: Floats, most: int) -> list[Floats]
     if len(knots) < 3:
         return [values]
     unit, knots = ((part - knots[0]) / (knots[-1] - knots[0]) for part in (values, knots))
-    cubes = [(np.maximum(unit - knot, 0) ** 3 - np.maximum(unit - 1, 0) ** 3) / (1 - knot) for knot in knots[:-1]]
+    *beyond, last = (part * part * part for knot in knots for part in [np.maximum(unit - knot, 0)])
+    cubes = [(cube - last) / (1 - knot) for cube, knot in zip(beyond, knots[:-1], strict=True)]
     return [values, *(cube - cubes[-1] for cube in cubes[:-1])]
 
 

@@ -42,3 +42,11 @@ def fit_constant(design: Design) -> ConstantModel:
         dof = np.maximum(np.concatenate([effective(slice(own, own + 1)) for own in range(len(beta))]) - 1, 1)
         cox = subjects.sandwich(cohort, cox)
     return ConstantModel(cohort, design.scales, design.terms, subjects, cox, dof, intervals, beta, sums, leverage)
+
+
+def constant_effects(design: Design) -> tuple[CoxFit, Floats]:
+    """The model's `cox` and `dof` alone. Only subjects need its residuals for those."""
+    if design.subjects is None:
+        return fit_cox(design.cohort), np.full(len(design.scales), np.inf)
+    model = fit_constant(design)
+    return model.cox, model.dof
