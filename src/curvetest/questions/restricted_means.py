@@ -1,5 +1,6 @@
 """The groups' Kaplan-Meier curves and restricted means: in the user's units, in words and as a panel."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,12 +9,13 @@ from scipy.special import stdtrit
 
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
-from curvetest.data.columns import Labels, label_text
-from curvetest.data.survival import SurvivalSample, first_events
+from curvetest.data.columns import Labels, group_counts, label_text
+from curvetest.data.survival import SurvivalSample
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.text import level_text, listing
-from curvetest.survival.kaplan_meier import Curves
+from curvetest.survival.kaplan_meier import Curves, unseen_loss
+from curvetest.survival.subjects import first_events
 
 # No picture shows more steps than this.
 _MOST_STEPS = 2000
@@ -27,12 +29,14 @@ def time_unit(axis: Axis) -> str:
 class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
     """Look up any two groups as `contrasts[a, b]`. Iterating gives each group against the first.
 
-    `sizes` counts each group's subjects, or else its rows, and `total` all of them.
+    `sizes` counts each group's subjects, or else its rows, and `total` all of them. A group without events has no
+    variance, and `unseen` is how far below its mean the truth may lie.
     """
 
     labels: Labels
     means: Floats
     covariance: Floats
+    unseen: Floats
     sizes: Ints
     total: int
     alpha: float
@@ -59,14 +63,18 @@ class Contrasts(Mapping[tuple[Hashable, Hashable], Estimate]):
         return " - ".join(map(label_text, pair))
 
     def combination(self, weights: Floats) -> Estimate:
-        """A weighted sum of the means, with Student's interval on Welch's degrees of freedom."""
+        """A weighted sum of the means, with Student's interval on Welch's degrees of freedom.
+
+        What is unseen adds to the margin on its own side, in squares.
+        """
         value, variance = float(weights @ self.means), float(weights @ self.covariance @ weights)
-        if variance <= 0:
-            return Estimate(value, value, value, self.unit)
-        parts = weights**2 * self.covariance.diagonal()
-        dof = min(1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum(), self.total - 1)
-        margin = float(-stdtrit(dof, self.alpha / 2) * np.sqrt(variance))
-        return Estimate(value, value - margin, value + margin, self.unit)
+        margin, unseen = 0.0, (weights * self.unseen).tolist()
+        if variance > 0:
+            parts = weights**2 * self.covariance.diagonal()
+            dof = min(1 / ((parts / parts.sum()) ** 2 / np.maximum(self.sizes - 1, 1)).sum(), self.total - 1)
+            margin = -stdtrit(dof, self.alpha / 2) * math.sqrt(variance)
+        below, above = (math.hypot(margin, *(max(side * own, 0) for own in unseen)) for side in (1, -1))
+        return Estimate(value, value - below, value + above, self.unit)
 
 
 @dataclass(frozen=True)
@@ -85,9 +93,11 @@ class Survival:
     @classmethod
     def of(cls, sample: SurvivalSample, horizon: float | None, alpha: float) -> "Survival":
         assert sample.group is not None
-        labels, early = sample.group, first_events(sample)
+        labels, early = sample.group, None
+        if sample.subject is not None and sample.entry is not None:
+            early = first_events(sample.time, sample.event, sample.entry, sample.subject.codes)
         if early is not None:
-            if lacking := np.setdiff1d(labels.codes, labels.codes[early]).tolist():
+            if lacking := np.flatnonzero(np.bincount(labels.codes[early], minlength=len(labels.names)) == 0).tolist():
                 group = _group_text(labels, lacking[0])
                 raise InputError(f"{group} has no rows before a subject's first event, so it has no survival curve")
             sample, labels = sample.rows(early), labels.take(early)
@@ -98,14 +108,22 @@ class Survival:
         last = np.full(count, -np.inf)
         np.maximum.at(last, labels.codes, sample.time)
         horizon = _checked_horizon(horizon, last - start, curves, labels)
-        members = labels.codes if subject is None else np.unique(subject * count + labels.codes) % count
+        sizes = np.array(group_counts(labels.codes, count, sample.subject))
         means, covariance = curves.restricted_means(start, start + horizon)
-        total = len(members) if curves.subjects is None else curves.subjects.count
-        contrasts = Contrasts(labels, means, covariance, np.bincount(members), total, alpha, time_unit(sample.axis))
+        total = len(sample.time) if curves.subjects is None else curves.subjects.count
         recur, independent = (
             early is not None and not early.all(),
-            early is not None or len(members) == len(sample.time),
+            early is not None or int(sizes.sum()) == len(sample.time),
         )
+        unseen, end = np.zeros(count), start + horizon
+        for code, own in enumerate(curves.blocks):
+            if not (curves.risk.times[own][:1] < end).any():
+                rows = labels.codes == code
+                entry = None if sample.entry is None else sample.entry[rows]
+                # Rows that are at risk together may all share their subject's fate.
+                each = 1 if independent else np.count_nonzero(rows) / sizes[code]
+                unseen[code] = min(each * unseen_loss(sample.time[rows], entry, start, end, alpha), horizon)
+        contrasts = Contrasts(labels, means, covariance, unseen, sizes, total, alpha, time_unit(sample.axis))
         return cls(sample, curves, recur, independent, start, last, horizon, contrasts)
 
     @property
@@ -133,13 +151,17 @@ class Survival:
             )
         if (entry := self.sample.entry) is not None and np.ptp(entry) and not self.recur:
             notes.append("A curve stays level wherever none of its group is at risk, as before the first entry.")
-        for name, own, last, variance in zip(
-            names, curves.blocks, self.last, self.contrasts.covariance.diagonal(), strict=True
+        for name, own, last, variance, unseen in zip(
+            names, curves.blocks, self.last, self.contrasts.covariance.diagonal(), self.contrasts.unseen, strict=True
         ):
             zero = curves.risk.times[own][curves.survival[own] == 0]
             if len(zero) and not np.isclose(zero[0] - self.start, last - self.start):
                 notes.append(
                     f"The curve of {name} falls to zero before all its rows have entered, so its mean is too low."
+                )
+            elif unseen:
+                notes.append(
+                    f"Group {name} has no event before the horizon, so its interval reaches down as far as that allows."
                 )
             elif variance == 0:
                 notes.append(
