@@ -57,6 +57,10 @@ def _parsed(texts: "pd.Series[str]", style: str) -> pd.DatetimeIndex:
     wrong = texts.isin(["now", "today"])
     if "%j" in style:
         wrong |= (dates.day_of_year == 1) & texts.str.contains("366")
+    if "%G" in style:  # before version 3, it also takes week 53 of a short year for the next year's first
+        wrong |= np.array(
+            [str(year) not in text for year, text in zip(dates.isocalendar().year, texts, strict=True)], bool
+        )
     return pd.DatetimeIndex(dates.where(~wrong.to_numpy(bool)))
 
 

@@ -19,7 +19,8 @@ def scale_x(ax: Axes, panel: Panel, knee: float, inches: float) -> None:
     parts: list[Points | Band] = [*panel.points, *panel.bands]
     x = np.concatenate([part.x for part in parts] or [np.zeros(0)])
     if x.dtype.kind == "M":
-        if x.min() < _DRAWN_DATES[0] or x.max() > _DRAWN_DATES[1]:
+        days = x.astype(_DRAWN_DATES.dtype)  # in nanoseconds, the limits would overflow
+        if days.min() < _DRAWN_DATES[0] or days.max() > _DRAWN_DATES[1]:
             raise InputError("a picture can show only dates in the years 2 to 9998; give x as numbers, such as years")
         ax.set_xlim(*np.clip(np.array(ax.get_xlim()), *dates.date2num(_DRAWN_DATES)))  # type: ignore[no-untyped-call]
         zone = dt.timezone(dt.timedelta(seconds=round(86400 * panel.utc_offset)))
