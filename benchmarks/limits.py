@@ -1,4 +1,4 @@
-"""Detection limits with a spread that changes: false claims and power, beside a Tobit regression with one spread.
+"""Detection limits with a spread that changes: false claims and power, beside Tobit regressions.
 
 python -m benchmarks.limits            every row
 python -m benchmarks.limits "trend/*"  some of them
@@ -17,22 +17,18 @@ X = np.linspace(0, 1, 150)
 GROUP = np.arange(len(X)) % 2
 
 
-def tobit_pvalue(column: Floats, y: Floats, limit: float) -> float:
-    """By the likelihood ratio, in Olsen's parameters: the coefficients over the sd, and its inverse."""
-    below = y < limit
+def tobit_pvalue(column: Floats, y: Floats, limit: float, free_spread: bool) -> float:
+    """By the likelihood ratio. With a `free_spread`, the log of the sd is a line in the column, as the mean is."""
+    below, y, column = y < limit, np.maximum(y, limit), column - column.mean()
 
-    def least_loss(*columns: Floats) -> float:
-        design = np.column_stack([*columns, np.maximum(y, limit)])
+    def loss(parameters: Floats, free_mean: bool) -> float:
+        level, slope, log_sd, drift = parameters
+        log_sd = log_sd + free_spread * drift * column
+        z = (y - level - free_mean * slope * column) / np.exp(log_sd)
+        return float(np.sum((z**2 / 2 + log_sd)[~below]) - special.log_ndtr(z[below]).sum())
 
-        def loss(parameters: Floats) -> float:
-            z = design @ parameters
-            return float(np.sum(z[~below] ** 2 / 2 - np.log(parameters[-1])) - special.log_ndtr(z[below]).sum())
-
-        bounds = [(None, None)] * len(columns) + [(1e-3, None)]
-        return float(optimize.minimize(loss, np.eye(len(bounds))[-1], bounds=bounds).fun)
-
-    level = np.ones(len(y))
-    return float(special.chdtrc(1, max(2 * (least_loss(level) - least_loss(level, column)), 0)))
+    null = optimize.minimize(loss, np.zeros(4), args=(False,))
+    return float(special.chdtrc(1, max(2 * (null.fun - optimize.minimize(loss, null.x, args=(True,)).fun), 0)))
 
 
 @dataclass(frozen=True)
@@ -56,13 +52,16 @@ class Limit:
         grouping = {} if self.question == "trend" else {"group": GROUP}
         table = ct.screen(self.question, X, np.maximum(y, limit), censored=y < limit, pool=False, **grouping)
         claims = table.probability > 0.975 if self.question == "trend" else table.pvalue < 0.05
-        usual = [tobit_pvalue(column, own, limit) < 0.05 for own in y]
-        return {"curvetest": f"{np.mean(claims):.1%}", "Tobit": f"{np.mean(usual):.1%}"}
+        found = {"curvetest": claims} | {
+            name: [tobit_pvalue(column, own, limit, free_spread) < 0.05 for own in y]
+            for name, free_spread in (("Tobit", False), ("Tobit, free spread", True))
+        }
+        return {name: f"{np.mean(own):.1%}" for name, own in found.items()}
 
 
 if __name__ == "__main__":
     effects = {"trend": 1.0, "equality": 0.6}
-    nulls = [(0.8, 1.0), (0.3, 2.0), (0.5, 2.0), (0.7, 2.0), (0.8, 2.0), (0.8, 4.0)]
+    nulls = [(0.8, 1.0), (0.3, 2.0), (0.5, 2.0), (0.7, 2.0), (0.8, 2.0), (0.8, 4.0), (0.8, 8.0)]
     tables = {
         "False claims": [Limit(question, share, factor=factor) for question in effects for share, factor in nulls],
         "Power": [Limit(question, share, effect) for question, effect in effects.items() for share in (0.45, 0.8)],

@@ -70,7 +70,7 @@ def test_a_group_that_is_never_detected_is_lower_by_an_unknown_amount():
     y = np.where(group, 2 + noise(), -9)
     found = ct.equality(X, np.maximum(y, 0), group, censored=y < 0, margin=100)
     assert found.verdict == "different"
-    assert 2 < found.contrasts[1, 0].low < 5
+    assert 1 < found.contrasts[1, 0].low < 5
     assert found.contrasts[1, 0].high == found.largest_gap.high == -found.at(0.5)[0, 1].low == np.inf
     assert -5 < found.curves[0].at(0.5).value < found.curves[0].at(0.5).high < 0
     assert "Every value of 0 lies below a limit" in found.notes[-1]
@@ -88,7 +88,7 @@ def test_the_error_of_the_sd_widens_a_slope_under_a_changing_limit():
     limit, y = np.where(X < 0.5, 1.3, -0.3), noise(15)
     found = singly("trend", X, np.maximum(y, limit), censored=y < limit, period=None, independent=True, robust=False)
     errors = [tobit(np.maximum(own, limit), -1 * (own < limit))[1] for own in y]
-    assert np.median((found.slope_high - found.slope_low) / errors) == pytest.approx(2 * 1.98, rel=0.04)
+    assert 0.96 < np.median((found.slope_high - found.slope_low) / errors) / (2 * 1.98) < 1.08
 
 
 def test_stated_errors_weight_the_tobit_regression():
@@ -113,12 +113,13 @@ def test_a_spread_that_grows_above_a_limit_is_no_trend_and_no_gap():
 
 
 @pytest.mark.parametrize(("question", "share"), [("trend", 0.8), ("equality", 0.7)])
-def test_a_doubled_spread_that_the_limit_hides_is_seldom_a_claim(question, share):
+@pytest.mark.parametrize("factor", [2.0, 4.0])
+def test_a_growing_spread_that_the_limit_hides_is_seldom_a_claim(question, share, factor):
     group = np.arange(120) % 2
-    y = noise(80) * 2.0 ** (X if question == "trend" else group)
+    y = noise(80) * factor ** (X if question == "trend" else group)
     limit, options = np.quantile(y, share), {"period": None} if question == "trend" else {"group": group}
     found = singly(question, X, np.maximum(y, limit), censored=y < limit, **options)
-    assert (found.probability > 0.975 if question == "trend" else found.pvalue < 0.05).sum() <= at_most(0.08, 80)
+    assert (found.probability > 0.975 if question == "trend" else found.pvalue < 0.05).sum() <= at_most(0.05, 80)
 
 
 def test_doubt_about_the_spread_costs_nothing_where_little_is_censored():

@@ -18,7 +18,7 @@ FAR = 1e6  # where there is no limit
 LEAST_SHARE = 0.2  # of its observed information, so that a value measured where none was expected has a bounded step
 FEWEST_MEASURED = 3  # values behind an sd. Rows that have fewer borrow the rest from their whole series.
 HALF_INFORMED = 0.93  # a row whose mean lies c sds beyond a limit has very nearly Φ(this - c) of the information
-SPREAD_DOUBT = 0.4  # the prior sd of the log ratio of two sds: at the ends of x, or in two groups
+SPREAD_DOUBT = 1.0  # the prior sd of the log ratio of two sds: at the ends of x, or in two groups
 DIRECTIONS = np.array([[1], [-1]])  # of the lower and the upper limit, in which more is censored
 
 
