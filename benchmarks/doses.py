@@ -65,6 +65,7 @@ DESIGNS = {
     "zero and 7 doses, declared independent": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", independent=True),
     "zero and 7 doses, changing spread": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", proportional=True),
     "zero and 7 doses, shared errors": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", shared=0.2),
+    "zero and 7 doses, large shared errors": Design((0, 1, 2, 4, 8, 16, 32, 64), 4, "gaussian", shared=0.5),
     "zero and 5 tenfold doses, 3 measurements": Design((0, 0.01, 0.1, 1, 10, 100), 3, "gaussian"),
     "zero and 6 doses, 3 counts": Design((0, 1, 2, 4, 8, 16, 32), 3, "poisson"),
 }

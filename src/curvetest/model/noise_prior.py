@@ -121,6 +121,14 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
     return replace(grid, models=(*models, *curves))
 
 
+def always_shared(grid: NoiseGrid) -> NoiseGrid:
+    """Where replicates may share an error, they are taken to, and it may be of any size."""
+    if all(model.kind != "shared" for model in grid.models):
+        return grid
+    models = (replace(model, kind="excess") if model.kind in ("white", "shared") else model for model in grid.models)
+    return replace(grid, models=tuple(models))
+
+
 def candidates(spacing: Spacing, horizon: float, independent: bool, weight: float) -> tuple[Noise, ...]:
     """The finer grid from which a screen learns. With replicates, each model also gives the shared error's size.
 

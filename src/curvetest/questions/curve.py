@@ -128,7 +128,7 @@ class Curve:
         """Of one series, with a prior that may be rough where this curve moves."""
         if self.remainder is None:
             return self
-        return replace(self, posterior=sharpened(self.posterior, self.posterior.mean[0], *self.names))
+        return replace(self, posterior=sharpened(self.levels, *self.names))
 
     def functional(self, x: Floats, order: int = 0) -> Floats:
         """The matrix from the coefficients to the curve at x, or to a derivative per span of x."""
