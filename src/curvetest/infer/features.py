@@ -65,8 +65,9 @@ class Ends:
         return mean.sum(axis=1), np.maximum(square - mean**2, 0).sum(axis=1)
 
 
-def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats, order: int = 0) -> Floats:
-    """The posterior mean square of the distance from a `smooth` curve to one that may have sharp features, by level.
+def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats, order: int = 0) -> tuple[Floats, Floats]:
+    """The posterior mean squares of the distance from a `smooth` curve to one that may have sharp features, by level,
+    and of the jump from each level to the next.
 
     The heights are regressed on the first few cosines, with and without each feature, and the fits are weighed by an
     information criterion. A likely feature joins the cosines, and the search goes on for another.
@@ -79,7 +80,7 @@ def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats, order:
     columns = np.vstack([u**0, u, u**2, np.cos(np.pi * np.arange(1, modes[-1] - 2)[:, None] * u)])[: modes[-1]]
     level = np.average(value, weights=weight)
     y, smooth, square = root * (value - level), smooth - level, np.zeros(count)
-    features = _Features(u)
+    features, jumps = _Features(u), np.zeros(count - 1)
     norms = features.norms(root**2)[:, None]
     for found in range(MOST_FEATURES):
         if not (sizes := found + modes[found + modes < count - 2]).size:
@@ -108,11 +109,12 @@ def rounded_off(u: Floats, value: Floats, weight: Floats, smooth: Floats, order:
             if order:
                 distance -= heights * shapes * features.is_step(feature)[:, None]
             own += likely @ derivative(distance) ** 2
+            jumps = np.maximum(jumps, np.bincount(feature, likely * heights[:, 0] ** 2, count)[: count - 1])
         square = np.maximum(square, own)
         if likely.sum() < FOUND:
             break
         columns = np.vstack([shapes[likely.argmax()], columns])
-    return square
+    return square, jumps
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,10 @@ class Groups:
         share /= share.sum(axis=1, keepdims=True)
         return np.asarray((contrasts + 2) / (3 * contrasts) / (np.vecdot(differ * share**2, 1 / dof) + 1e-12))
 
-    def gap_levels(self, first: int, second: int, within: Floats, *curve: str) -> Levels:
-        """Of the first series, one group's unsmoothed heights less the other's, `within` two values of u."""
-        own, other = (Levels.of(self.fits[group].series(np.zeros(1, dtype=int)), *curve) for group in (first, second))
-        return own.less(other, self._variances[0][0, [first, second]], *within)
+    def gap_levels(self, first: int, second: int, within: Floats, curve: Sequence[str], series: int) -> Levels:
+        """Of one series, one group's unsmoothed heights less the other's, `within` two values of u."""
+        own, other = (Levels.of(self.fits[group].series(np.array([series])), *curve) for group in (first, second))
+        return own.less(other, self._variances[0][series, [first, second]], *within)
 
     def joined(
         self, model: Model, chosen: list[int], terms: Terms, absorbing: bool, contrasts: Floats | None = None

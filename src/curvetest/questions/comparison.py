@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints, pieces
+from curvetest.arrays import Bools, Floats, Ints, pieces
 from curvetest.data.axis import Axis
 from curvetest.data.columns import Labels, label_text
 from curvetest.data.sample import Sample
@@ -33,6 +33,7 @@ from curvetest.solve.posterior import Posterior
 
 MOST_GROUPS = 100
 FEWEST_PER_GROUP, FEWEST_LEVELS = 4, 2
+HINTED = 0.05  # the p-value below which a gap is worth a search for jumps
 
 Value = TypeVar("Value", covariant=True)
 
@@ -185,6 +186,16 @@ class Comparison:
     def _pair_count(self) -> int:
         return sum(self.overlap(*pair) is not None for pair in combinations(range(len(self.parts)), 2))
 
+    @cached_property
+    def _hinted(self) -> Bools:
+        """The series in which a gap may jump. A smooth fit takes that for a gap, a memory or a changing spread."""
+        noise, evidence = self.alternative.null.noise, self.evidence
+        remembers = np.array([model.correlation > 0 and model.kind != "subjects" for model in noise.models])
+        hinted = (evidence.pvalue < HINTED) | (np.sum(evidence.weight * remembers[noise.numbers], axis=1) > 0.5)
+        for own in self.groups.fits:
+            hinted |= (own.weights.spread != 1).any(axis=1)
+        return np.asarray(hinted)
+
     def _any_gap(self, joined: Posterior) -> Alternative:
         return any_gap(joined, self.free_levels)
 
@@ -196,9 +207,10 @@ class Comparison:
             pair = settled(fit(pair.model, pair.given, pair.weights))
         pair, reach = pair.under(replace(pair.model, noise=self.likely_noise)), self.overlap(first, second)
         assert reach is not None
-        levels = partial(self.groups.gap_levels, first, second, self.frame.warp(np.array(reach)), *CURVE_TERMS)
+        levels = partial(self.groups.gap_levels, first, second, self.frame.warp(np.array(reach)), CURVE_TERMS)
         curve = Curve(self.frame, observed, pair, GAP_TERMS, 1.0 if first < second else -1.0, levels)
-        return Gap(curve, reach, self.pair_text(first, second), self.free_levels, names=self.names(first, second))
+        label, names = self.pair_text(first, second), self.names(first, second)
+        return Gap(curve, reach, label, self.free_levels, names=names, hinted=self._hinted)
 
     def _terms(self, chosen: list[int], variance: Floats, origin: Floats) -> tuple[Term, ...]:
         common = common_bend(self.frame.spline, [self.groups.scales[group] for group in chosen], variance)

@@ -95,7 +95,7 @@ class Frame:
 class Curve:
     """The sum of the terms with these `names` in a posterior, times `sign`. What is drawn is the first series.
 
-    A gap between two groups has no levels of its own, so `gap_levels` makes them from the groups'.
+    A gap between two groups has no levels of its own, so `gap_levels` makes a series' from the groups'.
     """
 
     frame: Frame
@@ -103,7 +103,7 @@ class Curve:
     posterior: Posterior
     names: tuple[str, ...] = CURVE_TERMS
     sign: float = 1.0
-    gap_levels: Callable[[], Levels] | None = None
+    gap_levels: Callable[[int], Levels] | None = None
 
     @cached_property
     def distribution(self) -> Curves:
@@ -116,13 +116,11 @@ class Curve:
     @cached_property
     def remainder(self) -> Remainder | None:
         """Only a free curve that is fitted alone has levels, or the gap between two."""
-        columns = partial(self._columns, order=0)
         if self.gap_levels:
-            levels = self.gap_levels()
-            return GapRemainder(levels, self.distribution, columns) if levels.position.size > 1 else None
+            return self._gap_remainder(0)
         if self.names != CURVE_TERMS or any(isinstance(term, By) for term in self.posterior.model.terms):
             return None
-        return Remainder(self.levels, self.distribution, columns)
+        return Remainder(self.levels, self.distribution, partial(self._columns, order=0))
 
     def sharpened(self) -> "Curve":
         """Of one series, with a prior that may be rough where this curve moves."""
@@ -150,6 +148,18 @@ class Curve:
 
     def with_remainder(self, joint: Joint, x: Floats) -> Joint:
         return self.remainder.added_to(joint, self.frame.warp(x)) if self.remainder else joint
+
+    def with_remainders(self, joint: Joint, x: Floats, chosen: Ints) -> Joint:
+        """Of a gap at x, (series or 1, k), in which each of the `chosen` series gets its own."""
+        covariance = np.array(np.broadcast_to(joint.covariance, (len(joint.centre), *joint.covariance.shape[1:])))
+        for series in chosen.tolist():
+            if remainder := self._gap_remainder(series) if series else self.remainder:
+                own, u = (
+                    Joint(joint.centre[[series]], covariance[[series]], joint.dof),
+                    self.frame.warp(x[series % len(x)]),
+                )
+                covariance[series] = remainder.added_to(own, u).covariance[0]
+        return replace(joint, covariance=covariance)
 
     def band(self, x: Floats, alpha: float, label: str = "") -> Band:
         units, centre = self.observed.units, self.distribution.mean(self.functional(x))[0]
@@ -203,6 +213,11 @@ class Curve:
         return Panel(
             title, axis.label, f"{what} per {per}", (), (Band(axis.restore(x), *slopes),), regions, 0, **drawing
         )
+
+    def _gap_remainder(self, series: int) -> Remainder | None:
+        assert self.gap_levels is not None
+        levels, columns = self.gap_levels(series), partial(self._columns, order=0)
+        return GapRemainder(levels, self.distribution, columns, series) if levels.position.size > 1 else None
 
     def _columns(self, u: Floats, order: int) -> Floats:
         """A term that is multiplied by an input is taken where that is one."""

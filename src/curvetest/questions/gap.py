@@ -30,7 +30,7 @@ class Gap:
 
     With `free_level`, only its departure from its own average is in question. Arrays are over series, and all else is
     of the first. It is `unbounded`, (series or 1, 2), below or above if a group has only limits on that side.
-    `names` are those of its two groups.
+    `names` are those of its two groups. In the `hinted` series, its size allows for jumps and kinks.
     """
 
     curve: Curve
@@ -39,6 +39,7 @@ class Gap:
     free_level: bool
     unbounded: Bools = field(default_factory=lambda: np.zeros((1, 2), dtype=bool), kw_only=True)
     names: tuple[str, ...] = field(default=(), kw_only=True)
+    hinted: Bools = field(default_factory=lambda: np.zeros(1, dtype=bool), kw_only=True)
     cyclic: ClassVar[bool] = False
     by_precision: ClassVar[bool] = True
 
@@ -141,7 +142,10 @@ class Gap:
 
     @cached_property
     def _checked(self) -> Joint:
-        return self.curve.distribution.of(self._at_checkpoints - self.free_level * self._averaging)
+        smooth = self.curve.distribution.of(self._at_checkpoints - self.free_level * self._averaging)
+        if not self.hinted.any():
+            return smooth
+        return self.curve.with_remainders(smooth, self.frame.checkpoints(self.reach), np.flatnonzero(self.hinted))
 
     @cached_property
     def _drawn(self) -> Joint:
