@@ -146,6 +146,15 @@ def test_narrow_dips_in_sparse_times_are_a_cycle_and_no_outliers(count, period, 
     assert found >= 4
 
 
+@pytest.mark.parametrize(("count", "width", "depth"), [(250, 0.1, 4), (1000, 0.05, 20)])
+def test_the_amplitude_of_narrow_dips_is_covered(count, width, depth):
+    rng, runs, covered = np.random.default_rng(0), 12, 0
+    for x in rng.uniform(0, 200, (runs, count)):
+        found = ct.periodicity(x, rng.normal(-depth * (x / 2.8673 % 1 < width)), period=(2.8, 2.9)).amplitude
+        covered += found.low < depth / 2 < found.high < depth
+    assert covered >= at_least(0.95, runs)
+
+
 def test_seven_rows_in_dips_show_their_period():
     rng = np.random.default_rng(0)
     x = sparse_nights(rng, 250)

@@ -4,11 +4,13 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats
 from curvetest.infer.profiles import Profile
+from curvetest.model.terms import MOST_HARMONICS
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 
 UNSEEN = 3.0  # times its typical variance, from which the cycle at a phase counts as unknown
+CUT_OFF = 0.3  # the error in half the range from missing harmonics, over the height of the last octave of those fitted
 
 
 def known_phases(profile: Profile, grid: Grid) -> Bools:
@@ -25,12 +27,21 @@ def known_phases(profile: Profile, grid: Grid) -> Bools:
     return np.asarray(seen | (variance < UNSEEN * typical) | ~gapped[:, None])
 
 
+def _last_octave(profile: Profile) -> Floats:
+    """Marks its coefficients. A cycle whose design allows only a few harmonics has none."""
+    model, size = profile.posterior.model, profile.term.size
+    marks = np.zeros(model.size)
+    marks[model.slices[profile.name]] = np.arange(size) >= max(size // 2, MOST_HARMONICS)
+    return marks
+
+
 def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
     """Per series: half its range and the standard error of that, the phase of its peak from the middle of the record
     and the standard error of that, their degrees of freedom, and its variance. With subjects, they must agree."""
     profile, coefficients = Profile(posterior, name), grid.mean()
     phases, known, series = profile.phases, known_phases(profile, grid), np.arange(len(posterior))[:, None]
-    cycle = profile.of(coefficients, phases[None])
+    columns = profile.at(phases[None])
+    cycle = np.matvec(columns, coefficients)
     places = np.column_stack([np.where(known, sign * cycle, -np.inf).argmax(axis=1) for sign in (1, -1)])
     inside = known[series, places - 1] & known[series, (places + 1) % len(phases)]
     slope, bend = (profile.of(coefficients, phases[places], order) for order in (1, 2))
@@ -43,8 +54,9 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
     if (sandwich := Sandwich.of(posterior)) is not None:
         robust = sandwich.about(grid).mapped(functionals)
         errors, dof = robust.scale, robust.dof
+    # A sharp cycle goes on beyond its last harmonic, for want of which a dip is too shallow and an edge rings.
+    finest = np.abs(np.matvec(columns, coefficients * _last_octave(profile))).max(axis=1, where=known, initial=0)
+    error = np.hypot(errors[:, 0], CUT_OFF * finest)
     # Beside an unknown stretch, the peak may lie anywhere up to the next phase that a harmonic could tell apart.
     phase_error = np.minimum(np.where(inside[:, 0], errors[:, 1] / bend[:, 0], 1 / (3 * profile.term.size)), 0.25)
-    return np.column_stack(
-        [half_range.mean, errors[:, 0], extremes[:, 0], phase_error, dof, cycle.var(axis=1, where=known)]
-    )
+    return np.column_stack([half_range.mean, error, extremes[:, 0], phase_error, dof, cycle.var(axis=1, where=known)])
