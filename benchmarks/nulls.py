@@ -355,6 +355,13 @@ def change_smooth_curve(rng: Rng, m: int) -> bool:
     return changed(rng, between(rng, 0.3, 100) * smooth(rng, np.linspace(0, 1, m)) + rng.standard_normal(m))
 
 
+@null("change/smooth-curve-called-sudden", ceiling=5, sizes=(30, 1000))
+def change_smooth_curve_called_sudden(rng: Rng, m: int) -> bool:
+    curve = between(rng, 0.3, 100) * smooth(rng, np.linspace(0, 1, m))
+    found = ct.change(np.arange(m), curve + rng.standard_normal(m))
+    return found.verdict == "changed" and not found.may_be_gradual
+
+
 @null("change/heavy-tailed-shocks", ceiling=10, sizes=(30, 1000))
 def change_heavy_tailed_shocks(rng: Rng, m: int) -> bool:
     return changed(rng, signal.lfilter([1], [1, -rng.uniform(0, 0.8)], rng.standard_t(3, m)))

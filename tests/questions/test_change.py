@@ -122,8 +122,16 @@ def test_percent_slopes_of_a_brief_record_are_per_day():
 
 
 def test_a_curve_that_is_taken_for_a_bend_is_said_to_be_possibly_gradual():
-    assert "gradual" in str(ct.change(X, 0.0015 * X**2 + noise(), alpha=0.3))
-    assert "gradual" not in str(ct.change(X, 5 * (X >= 60) + noise()))
+    curve, step = ct.change(X, 0.0015 * X**2 + noise(), alpha=0.3), ct.change(X, 5 * (X >= 60) + noise())
+    assert (curve.may_be_gradual, step.may_be_gradual) == (True, False)
+    assert curve.summary[2].startswith("If it was sudden")
+    assert "gradual" not in str(step)
+
+
+def test_a_random_walk_is_seldom_changed_and_a_jump_in_one_is():
+    walks = noise(600, 100).cumsum(axis=1)
+    assert (singly("change", X, walks, period=None).pvalue < 0.05).sum() <= at_most(0.05, 600)
+    assert (singly("change", X, walks[:40] + 6 * (X >= 60), period=None).pvalue < 0.05).sum() >= at_least(0.9, 40)
 
 
 def test_a_long_record_is_dated_to_the_row():

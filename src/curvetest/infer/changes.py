@@ -20,6 +20,7 @@ from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, i
 from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, Scores, columns_of, step_term
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
+from curvetest.model.noise import NoiseGrid
 from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
 from curvetest.model.terms import EFFECT_SIZES, Flat
 from curvetest.solve.cells import CACHED_VALUES
@@ -35,9 +36,10 @@ from curvetest.solve.student import Mixture, log_sum, normalised
 # odds against a change, and not as if there were one.
 SEARCH_DOUBT = 0.5
 # Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of
-# that, so for several it is taken as this share.
+# that, so for several, and against one noise model, it is taken as this share.
 MARKOV_SHARE = 0.1
 LEVEL_ODDS = 2.0  # the log odds against a slope, as for even odds on one of a few standard errors
+IMPOSSIBLE = -1e12  # a log mass
 MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
 
@@ -90,10 +92,8 @@ class Found:
     def may_be_gradual(self) -> bool:
         """Whether one of the smooth curves in the noise fits better than a lone change does."""
         null = self.posterior.under(self.posterior.model.without("change"))
-        noise, grid = null.noise, null.grid
-        curved = np.array([model.kind == "curve" for model in noise.models])[grid.marginal.noise]
-        ratios = grid.hypothesis_weight[0] / normalised(noise.log_prior)[0, grid.marginal.noise]
-        return len(self.changes) == 1 and bool((np.log(ratios[curved]) > self.strongest.log_bayes_factor).any())
+        factor = _best_of_kind("curve", null.noise, null.grid.marginal)[0]
+        return len(self.changes) == 1 and bool(factor > self.strongest.log_bayes_factor)
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,24 @@ class _Trial:
     kurtosis: Floats
     most_dof: Floats
 
-    def of_one_more(self, series: Ints, sets: Sequence[Candidates], given: Ints | None = None) -> "_OneMore":
-        """Beside each series' set: anywhere, or at its `given` place."""
+    def against_walks(self, pvalue: Floats, log_bayes_factor: Floats) -> Floats:
+        """Beside its best change a random walk looks stationary. So a lone change must also fit better than a walk
+        does, whatever a walk's prior, or else stand out in one."""
+        odds = log_bayes_factor - _best_of_kind("wandering", self.scan.posterior.noise, self.scan.marginal)
+        tails = np.exp(np.minimum(np.log(MARKOV_SHARE) - odds, 0))
+        if (series := np.flatnonzero(tails > pvalue)).size:
+            within = self.of_one_more(series, [()] * len(series), kind="wandering").evidence.pvalue
+            tails[series] = np.minimum(tails[series], within)
+        return np.asarray(np.maximum(pvalue, tails))
+
+    def of_one_more(
+        self, series: Ints, sets: Sequence[Candidates], given: Ints | None = None, kind: str | None = None
+    ) -> "_OneMore":
+        """Beside each series' set: anywhere, or at its `given` place. The noise may be held to one `kind`."""
         scores, marginal = self.scan.beside(series, sets), self.scan.marginal.series(series)
+        if kind is not None:
+            own = _of_kind(kind, self.scan.posterior.noise, marginal)
+            marginal = replace(marginal, constant=np.where(own, marginal.constant, IMPOSSIBLE))
         spent = np.array([[len(columns_of(changes))] for changes in sets])
         squares = np.maximum(marginal.squares - scores.explained, 0)
         marginal = replace(marginal, squares=squares, optional_dof=marginal.optional_dof + spent)
@@ -222,7 +237,7 @@ def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[M
         return np.broadcast_to(values, likely.shape + values.shape[2:])[np.arange(len(order))[:, None], order]
 
     parts: dict[str, Any] = {name: own(getattr(marginal, name)) for name in ("squares", "dof", "floor", "optional_dof")}
-    marginal = replace(marginal, **parts, constant=own(np.where(likely, marginal.constant, -1e12)))
+    marginal = replace(marginal, **parts, constant=own(np.where(likely, marginal.constant, IMPOSSIBLE)))
     return marginal, Scores(*(own(getattr(scores, part.name)) for part in fields(scores)))
 
 
@@ -347,6 +362,9 @@ class _Inquiry:
         if not null.model.family.linear and worth.any():
             plain = as_independent(null.model) if null.model.rows.subject is None else null.model
             pvalue = np.maximum(pvalue, of_one(null.bounded().under(plain), worth))
+        if not self.given and null.noise.empirical is None:  # a screen learns how common walks are
+            lone = np.where(several | ~worth, np.inf, [own[0].log_bayes_factor for own in judged])
+            pvalue = trial.against_walks(pvalue, lone)
         for series in np.flatnonzero(several):
             tails = np.array([change.pvalue for change in judged[series]])
             if self.given:
@@ -394,6 +412,18 @@ class _Inquiry:
             for index, changes, own in zip(cut, redated, _each(trial, series, redated, False, self.alpha), strict=True):
                 sets[index], judged[index] = changes, own
         return sets, judged
+
+
+def _of_kind(kind: str, noise: NoiseGrid, marginal: Marginal) -> Bools:
+    """By hypothesis."""
+    return np.asarray(np.array([model.kind == kind for model in noise.models])[marginal.noise])
+
+
+def _best_of_kind(kind: str, noise: NoiseGrid, marginal: Marginal) -> Floats:
+    """The log Bayes factor of the likeliest noise model of this kind against all the models together, (series,)."""
+    mass, prior = marginal.weigh(np.zeros(marginal.dof.shape))[1], noise.log_prior
+    factors = mass - log_sum(mass)[:, None] - (prior - log_sum(prior)[:, None])[:, marginal.noise]
+    return np.asarray(factors.max(axis=1, where=_of_kind(kind, noise, marginal), initial=-np.inf))
 
 
 def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:

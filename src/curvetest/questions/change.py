@@ -52,12 +52,15 @@ class ChangeResult(Result):
         Against no change, allowing for any search.
     changes
         In order of x: one for each date that was given, or else those that were found.
+    may_be_gradual
+        Whether a smooth curve fits as well as the lone change does. Its date and kind then hold only if it was sudden.
     cycles
         The seasons that were allowed for, the strongest first.
     """
 
     pvalue: float = field(metadata={"meaning": "against no change"})
     changes: tuple[Change, ...]
+    may_be_gradual: bool
     cycles: tuple[Cycle, ...]
 
 
@@ -164,13 +167,15 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> ChangeResult:
     shared = common_fields(sample, alpha, observed, settled(found.posterior), *assumptions(detail))
     if detail.contrast is not None and observed.rows.subject is None:
         shared["outliers"] = detail.contrast.treated_rows(found.posterior.outliers[0])
+    gradual = verdict == Verdict.CHANGED and found.may_be_gradual
     return ChangeResult(
         question="change",
         verdict=verdict,
         pvalue=found.pvalue,
         changes=changes,
+        may_be_gradual=gradual,
         cycles=detail.season.cycles(observed, found.posterior, alpha),
-        summary=summary(detail, verdict, changes, strongest, alpha),
+        summary=summary(detail, verdict, changes, strongest, gradual, alpha),
         panels=Panels(partial(panels, detail, changes, alpha)),
         **shared,
     )

@@ -110,13 +110,13 @@ class Detail:
 
 
 def summary(
-    detail: Detail, verdict: Verdict, changes: tuple[Change, ...], strongest: Change, alpha: float
+    detail: Detail, verdict: Verdict, changes: tuple[Change, ...], strongest: Change, gradual: bool, alpha: float
 ) -> tuple[str, ...]:
     name, evidence = detail.observed.units.response.name, pvalue_text(detail.found.pvalue)
     if detail.contrast is not None:
         name = f"{name} in {detail.contrast.names(True)}, relative to {detail.contrast.names(False)},"
     if verdict == Verdict.CHANGED:
-        times = "" if detail.given else " once" if len(changes) == 1 else f" {len(changes)} times"
+        times = "" if detail.given or gradual else " once" if len(changes) == 1 else f" {len(changes)} times"
         opening = f"The course of {name} changed{times} ({evidence})."
     else:
         opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
@@ -127,7 +127,7 @@ def summary(
             f"The best candidate is {_sizes(detail, strongest, alpha)} at {_date(detail, strongest.at.value)}.",
         )
     described = sorted(sorted(changes, key=lambda own: own.pvalue)[:MOST_NAMED], key=lambda own: own.at.value)
-    sentences = [opening]
+    sentences = [opening, *["A smooth curve fits as well, so the change may have been gradual."] * gradual]
     for own in described:
         at = own.at
         where = _date(detail, at.value)
@@ -138,10 +138,10 @@ def summary(
             sentences.append(
                 f"At {where}, the estimates are {_sizes(detail, replace(own, kind=KINDS[-1]), alpha)}{own_evidence}."
             )
+        elif gradual:
+            sentences.append(f"If it was sudden, it is {_sizes(detail, own, alpha)} at {where}.")
         else:
             sentences.append(f"At {where}, there is {_sizes(detail, own, alpha)}{own_evidence}.")
-    if verdict == Verdict.CHANGED and detail.found.may_be_gradual:
-        sentences.append("A smooth curve fits as well, so the change may have been gradual.")
     if len(changes) > len(described):
         sentences.append(f"That leaves out {count_text(len(changes) - len(described), 'weaker change')}.")
     return tuple(sentences)
