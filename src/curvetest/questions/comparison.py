@@ -23,7 +23,7 @@ from curvetest.model.terms import ADJUST, LEVEL, SLOPE, Term
 from curvetest.present.parts import Estimate, Panel
 from curvetest.present.text import count_text, stretch_text
 from curvetest.questions.batches import amount, settled
-from curvetest.questions.curve import CURVE_HORIZON, CURVE_TERMS, Curve, Frame, at_once
+from curvetest.questions.curve import CURVE_HORIZON, CURVE_TERMS, FEW_LEVELS, Curve, Frame, at_once
 from curvetest.questions.findings import Findings
 from curvetest.questions.gap import Gap
 from curvetest.questions.observed import Observed
@@ -188,7 +188,12 @@ class Comparison:
 
     @cached_property
     def _hinted(self) -> Bools:
-        """The series in which a gap may jump. A smooth fit takes that for a gap, a memory or a changing spread."""
+        """The series in which a gap may jump. A smooth fit takes that for a gap, a memory or a changing spread.
+
+        Few positions have a spline each, and can hardly show a jump beyond that.
+        """
+        if self.frame.levels.shape[1] <= FEW_LEVELS:
+            return np.zeros(1, dtype=bool)
         noise, evidence = self.alternative.null.noise, self.evidence
         remembers = np.array([model.correlation > 0 and model.kind != "subjects" for model in noise.models])
         hinted = (evidence.pvalue < HINTED) | (np.sum(evidence.weight * remembers[noise.numbers], axis=1) > 0.5)

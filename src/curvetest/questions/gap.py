@@ -108,7 +108,7 @@ class Gap:
 
     def size(self, alpha: float) -> Floats:
         """Value, low and high of the largest absolute gap, in the engine's units."""
-        value, low, high = band(self._checked, alpha).T
+        value, low, high = band(self._with_jumps(self.hinted), alpha).T
         low, high = np.where(self.unbounded[:, 0], -np.inf, low), np.where(self.unbounded[:, 1], np.inf, high)
         return np.column_stack(
             [part.max(axis=0, initial=0) for part in (np.abs(value), np.maximum(low, -high), np.maximum(high, -low))]
@@ -116,9 +116,12 @@ class Gap:
 
     def beyond(self, margin: float) -> Floats:
         """The least alpha at which the simultaneous band lies inside the margin."""
-        gap = self._checked
-        room = ((margin / self.observed.units.size - np.abs(gap.centre)) / gap.scale).min(axis=1)
-        return np.where((room > 0) & ~self.unbounded.any(axis=1), excursion(gap, np.clip(room, 0, 1e100)), 1)
+
+        def tail(gap: Joint) -> Floats:
+            room = ((margin / self.observed.units.size - np.abs(gap.centre)) / gap.scale).min(axis=1)
+            return np.where((room > 0) & ~self.unbounded.any(axis=1), excursion(gap, np.clip(room, 0, 1e100)), 1)
+
+        return tail(self._with_jumps(tail(self._smooth) < 0.5))
 
     @cached_property
     def _grid(self) -> Floats:
@@ -141,11 +144,14 @@ class Gap:
         return np.asarray((weights / weights.sum(axis=1, keepdims=True))[:, None] @ self._at_checkpoints)
 
     @cached_property
-    def _checked(self) -> Joint:
-        smooth = self.curve.distribution.of(self._at_checkpoints - self.free_level * self._averaging)
-        if not self.hinted.any():
-            return smooth
-        return self.curve.with_remainders(smooth, self.frame.checkpoints(self.reach), np.flatnonzero(self.hinted))
+    def _smooth(self) -> Joint:
+        return self.curve.distribution.of(self._at_checkpoints - self.free_level * self._averaging)
+
+    def _with_jumps(self, chosen: Bools) -> Joint:
+        """Jumps and kinks are sought series by series, so only where they could matter."""
+        if not self.curve.gap_levels or not chosen.any():
+            return self._smooth
+        return self.curve.with_remainders(self._smooth, self.frame.checkpoints(self.reach), np.flatnonzero(chosen))
 
     @cached_property
     def _drawn(self) -> Joint:
