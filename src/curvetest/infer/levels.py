@@ -84,6 +84,13 @@ class Levels:
         )
         return cls(posterior, position, fitted + by_level.mean, fitted, information, Sandwich.of(by_level), covariates)
 
+    @property
+    def even_information(self) -> Floats:
+        """Without the spread, which can hide a sharp feature."""
+        if self.sandwich is not None:
+            return self.information
+        return _informed(self.posterior, self.posterior.cells.relative_size)
+
     def less(self, other: "Levels", variances: Floats, low: float, high: float) -> "Levels":
         """Of one series, the gap from another group's heights between two positions, given both noise `variances`.
 

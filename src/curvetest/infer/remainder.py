@@ -81,11 +81,9 @@ class Remainder:
 
     @cached_property
     def _ends(self) -> Ends:
-        levels, cells = self.levels, self.levels.posterior.cells
+        levels = self.levels
         inwards = np.arange(min(END_LEVELS, levels.position.shape[1]))
-        outer, weight = np.array([inwards, -1 - inwards]), levels.information
-        if levels.sandwich is None:  # without the spread
-            weight = cells.relative_size[cells.information > 0].reshape(weight.shape)
+        outer, weight = np.array([inwards, -1 - inwards]), levels.even_information
         known = self.smooth.modelled_variance(self._columns[:, [0, -1]])
         return Ends.of(levels.position[:, outer], (levels.value - self._centre)[:, outer], weight[:, outer], known)
 

@@ -13,6 +13,7 @@ from curvetest.data.options import DEFAULT_SEED, Periods, Seed, between, error_r
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.alternative import Alternative
 from curvetest.infer.conditions import DRAWS, Conditions, central
+from curvetest.infer.dips import hidden_fall
 from curvetest.infer.modes import Shape
 from curvetest.infer.score import score_test
 from curvetest.infer.tails import SMALLEST_PVALUE
@@ -209,6 +210,8 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], tolerance: float,
         deviations, point = heights.deviations(DRAWS, seed), np.eye(at_checkpoints.shape[1])
         allowance = tolerance * (point[heights.centre.argmax(axis=1)] - point[heights.centre.argmin(axis=1)])
         reversing = _falls(len(point)).violation_tail(allowance, heights, deviations)
+        dip = hidden_fall(curve.levels, turning.turns.windows, sign, np.vecdot(allowance, heights.centre))
+        reversing += dip * (1 - reversing)
         stronger, weaker = np.sort([*turning.turns.pvalues.values()], axis=0)
         # Every claim is false of a flat curve, so they share one test of that, or their errors would add up.
         unflat = 1 / (UNFLAT @ (1 / np.maximum([2 * net, wavy, stronger], SMALLEST_PVALUE)))
