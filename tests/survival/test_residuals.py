@@ -3,7 +3,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from curvetest.survival.cohort import Cohort
 from curvetest.survival.residuals import Residuals
 from curvetest.survival.risk import risk_sets
 
@@ -24,7 +23,7 @@ def test_score_and_information_are_derivatives_of_the_exact_likelihood(tie, tole
     time, event, x = (np.arange(40) // tie).astype(float), rng.random(40) < 0.8, rng.standard_normal((2, 40))
     beta, steps = np.array([0.6, -0.3]), 1e-3 * np.eye(2)
     risk, order = risk_sets(time, event, None, None)
-    sums = Residuals(Cohort(risk, x.take(order, axis=1)), beta).sums
+    sums = Residuals(risk, x[:, order], beta).sums(np.zeros(len(risk.sizes), dtype=int), 1)
 
     def slope(at):
         ends = [[log_chance_of_any_order(time, event, x, at + side * step) for step in steps] for side in (1, -1)]

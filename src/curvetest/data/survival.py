@@ -10,7 +10,7 @@ import pandas as pd
 
 from curvetest.arrays import Bools, Floats, Ints
 from curvetest.data.axis import Axis, read_axis
-from curvetest.data.columns import Column, Labels, column, columns, floats, label_text, labels, numbers, same_length
+from curvetest.data.columns import Column, Labels, column, columns, label_text, labels, numbers, same_length
 from curvetest.data.options import pair
 from curvetest.errors import InputError
 
@@ -133,6 +133,24 @@ def prepare_survival(
     return replace(sample.rows(used), covariates=coded, eventless=eventless, whole=whole)
 
 
+def first_events(sample: SurvivalSample) -> Bools | None:
+    """The rows up to each subject's first event, if each subject's rows are stretches of one history.
+
+    Rows of a subject that are at risk together, such as two eyes, are not one history, and then this is None.
+    """
+    if sample.subject is None or sample.entry is None:
+        return None
+    order = np.lexsort((sample.time, sample.entry, sample.subject.codes))
+    codes, time, entry = sample.subject.codes[order], sample.time[order], sample.entry[order]
+    # Rounding may put the start of a row a little before the end of the last.
+    if ((codes[1:] == codes[:-1]) & (time[:-1] - entry[1:] > 1e-6 * (time[1:] - entry[:-1]))).any():
+        return None
+    first = np.full(len(sample.subject.names), np.inf)
+    np.minimum.at(first, sample.subject.codes[sample.event], sample.time[sample.event])
+    early: Bools = sample.time <= first[sample.subject.codes]
+    return early
+
+
 def _times(source: Column) -> tuple[Axis, Floats]:
     axis, times = read_axis(source)
     if axis.kind != "dates":
@@ -156,7 +174,7 @@ def _outcomes(source: Column, event_value: Any) -> Floats:
     if event_value is None:
         if values.dtype.kind not in "fiub":
             values = pd.to_numeric(values.astype(object), errors="coerce")
-        outcomes = floats(Column(source.name, values))
+        outcomes: Floats = values.to_numpy(dtype=float, na_value=np.nan)
         if (strange := (outcomes != 0) & (outcomes != 1)).any():
             problem = "is not 0, 1, true or false; say with event_value which value marks an event"
             source.refuse(strange & source.values.notna().to_numpy(), problem)
@@ -255,8 +273,9 @@ def _code_covariates(terms: Mapping[str, Floats | Labels], references: Mapping[s
     for name, part in terms.items():
         if isinstance(part, Labels):
             order = sorted(range(len(part.names)), key=lambda code: code != references.get(name, 0))
-            codes = np.argsort(order)[part.codes] if references.get(name) else part.codes
-            coded.append(Covariate(name, codes, tuple(label_text(part.names[i]) for i in order)))
+            coded.append(
+                Covariate(name, np.argsort(order)[part.codes], tuple(label_text(part.names[i]) for i in order))
+            )
         else:
             coded.append(Covariate(name, part))
     if (count := sum(covariate.width for covariate in coded)) > MOST_COEFFICIENTS:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtrit
 
 from curvetest.arrays import Floats
@@ -17,7 +16,7 @@ from curvetest.questions.hazard_ratios import ratios
 from curvetest.questions.hazards import design_for
 from curvetest.survival.cox import NoEstimateError
 from curvetest.survival.design import natural_spline
-from curvetest.survival.model import constant_effects
+from curvetest.survival.model import fit_constant
 
 # A number's effect gets as many spline coefficients as the events can support, up to a limit.
 _EVENTS_PER_COEFFICIENT, _MOST_SPLINE_COEFFICIENTS = 15, 4
@@ -44,21 +43,20 @@ def adjustments_of(
     if not columns:
         return {}
     cells = sample.group.codes + (0 if sample.strata is None else sample.strata.codes * len(sample.group.names))
-    codes, names = pd.factorize(cells)
+    names, codes = np.unique(cells, return_inverse=True)
     try:
-        design = design_for(replace(sample, strata=Labels("", codes, tuple(names))), columns)
-        cox, dof = constant_effects(design)
+        model = fit_constant(design_for(replace(sample, strata=Labels("", codes, tuple(names))), columns))
     except NoEstimateError:
         return {column.name: {} for column in columns}
     found: dict[str, dict[str, Estimate]] = {}
     own = slice(0, 0)
     for name, parts in _by_name(columns).items():
         own, found[name] = slice(own.stop, own.stop + sum(part.width for part in parts)), {}
-        critical = -stdtrit(dof[own].min(), alpha / 2)
+        critical = -stdtrit(model.dof[own].min(), alpha / 2)
         for label, contrast in _contrasts(parts).items():
-            weights = contrast / design.scales[own]
-            margin = critical * np.sqrt(weights @ cox.covariance[own, own] @ weights)
-            value, low, high = ratios(weights @ cox.coefficients[own], margin, 1).tolist()
+            weights = contrast / model.scales[own]
+            margin = critical * np.sqrt(weights @ model.cox.covariance[own, own] @ weights)
+            value, low, high = ratios(weights @ model.cox.coefficients[own], margin, 1).tolist()
             found[name][label] = Estimate(value, low, high, "times the hazard")
     return found
 
@@ -83,9 +81,9 @@ def _contrasts(parts: Sequence[Covariate]) -> dict[str, Floats]:
         return {
             f"{name} against {levels[0]}": row for name, row in zip(levels[1:], np.eye(len(levels) - 1), strict=True)
         }
-    quartiles = [len(values) // 4, -1 - len(values) // 4]
-    low, high = np.argpartition(values, quartiles)[quartiles]
+    order = np.argsort(values)
+    low, high = order[len(order) // 4], order[-1 - len(order) // 4]
     if values[low] == values[high]:
-        low, high = values.argmin(), values.argmax()
+        low, high = order[0], order[-1]
     ends = (number(float(values[row]), float(values[high] - values[low])) for row in (high, low))
     return {" against ".join(ends): np.array([part.values[high] - part.values[low] for part in parts])}

@@ -169,7 +169,7 @@ def _labels(covariate: Covariate) -> dict[str, str]:
 def ratios(value: Any, margin: Any, scale: float) -> Floats:
     """Value, low and high, per unit. A covariate in tiny units has a ratio per unit beyond what a float can hold."""
     limit = 700 * scale
-    ratios: Floats = np.exp(np.minimum(np.maximum([value, value - margin, value + margin], -limit), limit) / scale)
+    ratios: Floats = np.exp(np.clip([value, value - margin, value + margin], -limit, limit) / scale)
     return ratios
 
 

@@ -64,9 +64,7 @@ def too_little(sample: SurvivalSample, covariates: Sequence[Covariate]) -> tuple
         return Status.TOO_FEW, f"found {found}, but the test needs at least {FEWEST_EVENTS + further} events"
     if sample.subject is None:
         return None
-    has_event = np.zeros(len(sample.subject.names), dtype=bool)
-    has_event[sample.subject.codes[sample.event]] = True
-    having = int(np.count_nonzero(has_event))
+    having = len(np.unique(sample.subject.codes[sample.event]))
     if having < FEWEST_SUBJECTS + further:
         found = f"{sample.subject.name!r} has {count_text(having, 'subject')} with an event"
         return Status.TOO_FEW, f"{found}, but robust variances need at least {FEWEST_SUBJECTS + further}"

@@ -193,7 +193,7 @@ def describe(sample: SurvivalSample, findings: Findings, alpha: float) -> Propor
         alpha=alpha,
         pvalue=pvalue,
         log10_bayes_factor=float(findings.evidence["log10_bayes_factor"][0]),
-        events=model.cohort.risk.events,
+        events=len(model.risk.deaths),
         terms=terms,
         summary=_summary(terms, sample.axis, pvalue, alpha),
         notes=_notes(sample, model, converged),
@@ -261,7 +261,7 @@ def _notes(sample: SurvivalSample, model: ConstantModel, converged: bool) -> tup
         *(group_sizes(sample, own.name, own.levels, own.values) for own in sample.covariates[:1] if own.levels),
         *subject_notes(sample),
         "The constant effects use Efron's rule for ties; the test allows for any order of tied events."
-        if model.cohort.risk.tied
+        if model.risk.tied
         else "No event times are tied, so Efron's rule for ties is exact.",
         f"The time scale is the information accrued along {scale}, so only the order of the times matters.",
     ]

@@ -10,12 +10,11 @@ from scipy.special import stdtrit
 from curvetest.arrays import Floats, Ints
 from curvetest.data.axis import Axis
 from curvetest.data.columns import Labels, group_counts, label_text
-from curvetest.data.survival import SurvivalSample
+from curvetest.data.survival import SurvivalSample, first_events
 from curvetest.errors import InputError
 from curvetest.present.parts import Band, Estimate, Panel, Points
 from curvetest.present.text import level_text, listing
 from curvetest.survival.kaplan_meier import Curves, unseen_loss
-from curvetest.survival.subjects import first_events
 
 # No picture shows more steps than this.
 _MOST_STEPS = 2000
@@ -93,11 +92,9 @@ class Survival:
     @classmethod
     def of(cls, sample: SurvivalSample, horizon: float | None, alpha: float) -> "Survival":
         assert sample.group is not None
-        labels, early = sample.group, None
-        if sample.subject is not None and sample.entry is not None:
-            early = first_events(sample.time, sample.event, sample.entry, sample.subject.codes)
+        labels, early = sample.group, first_events(sample)
         if early is not None:
-            if lacking := np.flatnonzero(np.bincount(labels.codes[early], minlength=len(labels.names)) == 0).tolist():
+            if lacking := np.setdiff1d(labels.codes, labels.codes[early]).tolist():
                 group = _group_text(labels, lacking[0])
                 raise InputError(f"{group} has no rows before a subject's first event, so it has no survival curve")
             sample, labels = sample.rows(early), labels.take(early)

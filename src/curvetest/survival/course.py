@@ -8,10 +8,10 @@ from scipy.special import ndtr, ndtri
 
 from curvetest.arrays import Floats
 from curvetest.survival.departure import LEAST_DISPERSION, LENT_SUBJECTS, interval_precisions
-from curvetest.survival.intervals import clock
+from curvetest.survival.intervals import by_interval, clock
 from curvetest.survival.model import ConstantModel
 from curvetest.survival.priors import curve_kernel
-from curvetest.survival.residuals import IntervalSums, Residuals
+from curvetest.survival.residuals import IntervalSums
 
 # The prior's size, as an expected noncentrality, is the likeliest of these. The smallest is a clearly detectable
 # change, so that weak data give a wide band and not a flat one.
@@ -84,22 +84,27 @@ def fit_course(model: ConstantModel) -> tuple[Course, bool]:
     Half of each step's curvature comes from the residuals, which makes it right to second order. So one step is enough
     unless the effect changes greatly and is measured precisely.
     """
-    intervals = model.intervals.of_block, len(model.intervals)
-    current = model.beta[:, None].repeat(len(model.intervals), axis=1)
+    current = np.repeat(model.beta[:, None], len(model.intervals), axis=1)
     # Where one arm has nearly run out, much time passes for little information. Counting events too leaves it room.
-    events = np.bincount(model.intervals.of_block, model.cohort.risk.sizes).astype(float)
+    events = np.bincount(model.intervals.of_block, model.risk.sizes).astype(float)
     times = (clock(model.sums.information.diagonal(axis1=1, axis2=2).T) + clock(events)) / 2
     prior_root = np.linalg.cholesky(curve_kernel(times))
-    course, refit = _step(model.sums, current, prior_root), None
+    course = _step(model.sums, current, prior_root)
     for _ in range(_MOST_REFITS):
         step = course.mean - current
         stretch = abs(step) * model.leverage[:, None]
         if (abs(step) * stretch**2 / 8 < _TOLERANCE * course.spread).all():
-            return _with_subjects(course, model, refit, prior_root), True
+            return _with_subjects(course, model, current, prior_root), True
         current = current + step / np.maximum(1, stretch / 2)
-        refit = Residuals(model.cohort, current, *intervals, by_row=model.subjects is not None)
-        course = _step(refit.sums, current, prior_root)
-    return _with_subjects(course, model, refit, prior_root), False
+        course = _step(_sums_at(model, current), current, prior_root)
+    return _with_subjects(course, model, current, prior_root), False
+
+
+def _sums_at(model: ConstantModel, effects: Floats) -> IntervalSums:
+    parts = [residuals.total() for residuals, _ in by_interval(model.risk, model.x, model.intervals, effects)]
+    return IntervalSums(
+        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("score", "information", "scatter"))
+    )
 
 
 def _step(sums: IntervalSums, current: Floats, prior_root: Floats) -> Course:
@@ -133,16 +138,15 @@ def _purge(sums: IntervalSums) -> Floats:
     return purge
 
 
-def _with_subjects(course: Course, model: ConstantModel, refit: Residuals | None, prior_root: Floats) -> Course:
+def _with_subjects(course: Course, model: ConstantModel, effects: Floats, prior_root: Floats) -> Course:
     """The curves with the subjects' scatter in place of the model's.
 
     A posterior covariance S is also the smoother that turns `weighted` into the mean. Of S, the part S·noise·S is
     sampling error, which is replaced. The rest stands for the bias of smoothing, and stays.
     """
-    if model.subjects is None or (scores := model.sums.by_subject) is None:
+    if model.subjects is None:
         return course
-    if refit is not None:
-        scores = model.subjects.scatter_root(model.cohort, refit.parts, model.intervals.of_block, len(model.intervals))
+    scores = model.subjects.scores(model.risk, model.x, model.intervals, effects)
     parts = (_purge(model.sums) @ scores.transpose(1, 2, 0)).swapaxes(0, 1)
     scatter = parts @ parts.mT
     # Smooth again at the subjects' dispersion, or the curve would follow noise that the model takes for evidence.

@@ -1,19 +1,18 @@
 """Cox's regression with constant effects, by Newton's method on Efron's partial likelihood."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Floats, Ints
-from curvetest.survival.cohort import LOG_RISK_RANGE, Coefficients, Cohort, Parts, entry_of
+from curvetest.survival.risk import LOG_RISK_RANGE, RiskSets, relative_risks
 
 _MOST_STEPS = 60
 # Information below this share of a column's own is rounding error.
 _SINGULAR = 1e-10
-_LEAST_TOTAL = math.exp(50 - LOG_RISK_RANGE)
+# Rows per slice of a weighted cross product, which keeps the temporary in cache.
+_CHUNK = 1 << 15
 
 
 class NoEstimateError(Exception):
@@ -30,12 +29,12 @@ class CoxFit:
     covariance: Floats
 
 
-def fit_cox(cohort: Cohort) -> CoxFit:
-    """Maximise the partial likelihood. The columns are centred, and scaled to about unit variance."""
-    beta = np.zeros(len(cohort.x))
-    likelihood, score, information = _efron(cohort, beta)
-    require_full_rank(information, cohort.risk.events)
-    reach = cohort.reach
+def fit_cox(risk: RiskSets, x: Floats) -> CoxFit:
+    """Maximise the partial likelihood. `x` is (columns, rows), centred, and scaled to about unit variance."""
+    beta = np.zeros(len(x))
+    likelihood, score, information = _efron(risk, x, beta)
+    require_full_rank(information, len(risk.deaths))
+    reach = np.maximum(x.max(axis=1), -x.min(axis=1))
     for _ in range(_MOST_STEPS):
         try:
             step = np.linalg.solve(information, score)
@@ -50,7 +49,7 @@ def fit_cox(cohort: Cohort) -> CoxFit:
             raise NoEstimateError("separated", np.flatnonzero(moves > 0.05 * moves.max()))
         step *= min(1, 5 / abs(step).max() + abs(beta).max() / abs(step).max())
         for _ in range(20):
-            trial = _efron(cohort, beta + step)
+            trial = _efron(risk, x, beta + step)
             if trial[0] >= likelihood - 1e-12 * abs(likelihood):
                 break
             step /= 2
@@ -69,76 +68,50 @@ def require_full_rank(information: Floats, events: int) -> None:
         raise NoEstimateError("collinear", np.flatnonzero(abs(vectors[:, 0]) > 1e-4))
 
 
-def efron_parts(cohort: Cohort, beta: Floats) -> Parts:
-    """The rows' parts of the score: Σ (x - mean)·(event - risk·hazard) over the times at risk."""
-    parts = cohort.parts()
-    _efron(cohort, beta, parts)
-    return parts
+def score_residuals(risk: RiskSets, x: Floats, beta: Floats) -> Floats:
+    """Each row's part of the score, (columns, rows): Σ (x - mean)·(event - risk·hazard) over the times at risk."""
+    risks, _, log_range = relative_risks(np.dot(beta, x))
+    hazard = 1 / _at_risk(risk, risks, log_range)
+    expected = _while_at_risk(risk, hazard, log_range)
+    residuals = np.empty_like(x)
+    for residual, values in zip(residuals, x, strict=True):
+        means = _at_risk(risk, risks * values, log_range) * hazard
+        residual[:] = risks * (_while_at_risk(risk, hazard * means, log_range) - values * expected)
+        residual[risk.deaths] += values[risk.deaths] - risk.per_event(risk.per_block(means) / risk.sizes)
+    return residuals
 
 
-def _efron(cohort: Cohort, beta: Floats, parts: Parts | None = None) -> tuple[float, Floats, Floats]:
+def _at_risk(risk: RiskSets, values: Floats, log_range: float) -> Floats:
+    """For each event, the sum of the rows' values over its risk set, by Efron's rule."""
+    dying = risk.per_event(risk.per_block(values[risk.deaths]))
+    return risk.per_event(risk.over_survivors(values, log_range)) + risk.remaining * dying
+
+
+def _while_at_risk(risk: RiskSets, values: Floats, log_range: float) -> Floats:
+    """For each row, the sum of the events' values over those in whose risk set it is."""
+    sums = risk.over_survived(risk.per_block(values), log_range)
+    sums[risk.deaths] += risk.per_event(risk.per_block(risk.remaining * values))
+    return sums
+
+
+def _efron(risk: RiskSets, x: Floats, beta: Floats) -> tuple[float, Floats, Floats]:
     """The log likelihood, its gradient and the information. The likelihood is -inf where risks underflow."""
-    risks, parts = cohort.risks(beta), parts or cohort.parts(wanted=False)
-    parts.risks.append(risks)
-    likelihood, score, information = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
-    for piece in cohort.sweep(risks):
-        likelihood += _add_blocks(*piece, cohort.x, score, information, parts.hazards, parts.own)
-    return likelihood, score, information
+    predictor = np.dot(beta, x)
+    risks, shift, log_range = relative_risks(predictor)
+    totals = _at_risk(risk, risks, log_range)
+    if totals.min() < np.exp(50 - LOG_RISK_RANGE):
+        return -np.inf, beta, np.eye(len(beta))
+    hazard = 1 / totals
+    means = np.empty((len(x), len(totals)))
+    for mean, values in zip(means, x, strict=True):
+        np.multiply(_at_risk(risk, risks * values, log_range), hazard, out=mean)
+    expected = _while_at_risk(risk, hazard, log_range)
+    expected *= risks
 
-
-@njit(cache=True, error_model="numpy")
-def _add_blocks(
-    offset: int,
-    beta: Coefficients,
-    firsts: Ints,
-    sizes: Ints,
-    moments: Floats,
-    risks: Floats,
-    x: Floats,
-    score: Floats,
-    information: Floats,
-    hazards: Floats,
-    own: Floats,
-) -> float:
-    """Efron's rule: tied events leave in equal parts. All remain for the first, 1/size of each for the last."""
-    columns, likelihood, end = len(beta), 0.0, 0
-    living, dying, means = np.empty(columns), np.empty(columns), np.empty(columns)
-    for block in range(len(sizes)):
-        size, start, end = sizes[block], end, end + sizes[block]
-        rows, lost = firsts[block] - start, 0.0
-        for event in range(start, end):
-            lost += risks[event]
-        if moments[block, 0] + lost / size < _LEAST_TOTAL:
-            return -math.inf
-        # Risks count as shares of all that is at risk. h is the hazard of each event, and f the part that remains.
-        per_risk = 1 / (moments[block, 0] + lost)
-        h = fh = hh = fhh = ffhh = 0.0
-        for event in range(start, end):
-            remaining = 1 - (event - start) / size
-            inverse = 1 / (moments[block, 0] + remaining * lost)
-            likelihood += math.log(risks[event] * inverse)
-            hazard = inverse * (moments[block, 0] + lost)
-            h, fh, hh = h + hazard, fh + remaining * hazard, hh + hazard**2
-            fhh, ffhh = fhh + remaining * hazard**2, ffhh + (remaining * hazard) ** 2
-        for a in range(columns):
-            total = weighted = 0.0
-            for event in range(start, end):
-                total, weighted = total + x[a, rows + event], weighted + risks[event] * x[a, rows + event]
-            living[a], dying[a] = moments[block, entry_of(a, -1)] * per_risk, weighted * per_risk
-            means[a] = living[a] * h + dying[a] * fh
-            score[a] += total - means[a]
-            with_living, with_dying = living[a] * hh + dying[a] * fhh, living[a] * fhh + dying[a] * ffhh
-            for b in range(a + 1):
-                products = 0.0
-                for event in range(start, end):
-                    products += risks[event] * x[a, rows + event] * x[b, rows + event]
-                second = (moments[block, entry_of(a, b)] * h + products * fh) * per_risk
-                information[a, b] += second - with_living * living[b] - with_dying * dying[b]
-                information[b, a] = information[a, b]
-            if len(own):
-                hazards[offset + block, 0], hazards[offset + block, a + 1] = h * per_risk, with_living * per_risk
-                for event in range(start, end):
-                    value, share = x[a, rows + event], risks[event] * per_risk
-                    own[rows + event, 0] = share * fh
-                    own[rows + event, a + 1] = value - means[a] / size + share * (with_dying - value * fh)
-    return likelihood
+    information = -means @ means.T
+    for start in range(0, risk.rows, _CHUNK):
+        part = x[:, start : start + _CHUNK]
+        information += (part * expected[start : start + _CHUNK]) @ part.T
+    expected[risk.deaths] -= 1
+    likelihood = (predictor[risk.deaths] - shift - np.log(totals)).sum()
+    return float(likelihood), -np.dot(x, expected), information

@@ -1,16 +1,13 @@
 """Rows of survival data, sorted into risk sets, with their covariates as standardised columns."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.survival.cohort import Cohort
 from curvetest.survival.cox import NoEstimateError
-from curvetest.survival.risk import gathered, risk_sets
+from curvetest.survival.risk import RiskSets, risk_sets
 from curvetest.survival.subjects import Subjects
 
 # The quantiles of a spline's outer knots. The others lie evenly between them.
@@ -19,9 +16,10 @@ _OUTER_KNOTS = (0.05, 0.95)
 
 @dataclass(frozen=True)
 class Design:
-    """The cohort's columns are the covariates divided by `scales`. `terms` gives each covariate's columns."""
+    """`x` is (columns, sorted rows): the covariates divided by `scales`. `terms` gives each covariate's columns."""
 
-    cohort: Cohort
+    risk: RiskSets
+    x: Floats
     scales: Floats
     terms: tuple[slice, ...]
     subjects: Subjects | None
@@ -37,16 +35,13 @@ def design_of(
 ) -> Design:
     """Covariates are (values, levels): numbers where levels is 0, and otherwise codes with 0 the reference."""
     risk, order = risk_sets(time, event, entry, stratum)
-    edges = [0, *accumulate(max(levels - 1, 1) for _, levels in covariates)]
+    edges = np.cumsum([0, *(max(levels - 1, 1) for _, levels in covariates)]).tolist()
     terms = tuple(map(slice, edges[:-1], edges[1:]))
     x = np.empty((edges[-1], len(time)))
     for term, (values, levels) in zip(terms, covariates, strict=True):
-        if levels:
-            x[term] = gathered(np.asarray(values, dtype=int), order, levels) == np.arange(1, levels)[:, None]
-        else:
-            values.astype(float, copy=False).take(order, out=x[term.start], mode="clip")
-    scales = _standardise(x, risk.row_edges)
-    return Design(Cohort(risk, x), scales, terms, Subjects.of(subject, order))
+        x[term] = values[order] == np.arange(1, levels)[:, None] if levels else values[order]
+    scales = _standardise(x, None if stratum is None else stratum[order])
+    return Design(risk, x, scales, terms, Subjects.of(subject, order))
 
 
 def natural_spline(values: Floats, at_events: Floats, most: int) -> list[Floats]:
@@ -58,25 +53,24 @@ def natural_spline(values: Floats, at_events: Floats, most: int) -> list[Floats]
     if len(knots) < 3:
         return [values]
     unit, knots = ((part - knots[0]) / (knots[-1] - knots[0]) for part in (values, knots))
-    *beyond, last = (part * part * part for knot in knots for part in [np.maximum(unit - knot, 0)])
-    cubes = [(cube - last) / (1 - knot) for cube, knot in zip(beyond, knots[:-1], strict=True)]
+    cubes = [(np.maximum(unit - knot, 0) ** 3 - np.maximum(unit - 1, 0) ** 3) / (1 - knot) for knot in knots[:-1]]
     return [values, *(cube - cubes[-1] for cube in cubes[:-1])]
 
 
-def _standardise(x: Floats, edges: Ints) -> Floats:
-    """Centre each column, within the strata between `edges`, and scale it to unit variance, in place."""
+def _standardise(x: Floats, stratum: Ints | None) -> Floats:
+    """Centre each column, within strata, and scale it to unit variance, in place. Returns the scales."""
     scales = np.empty(len(x))
+    counts = None if stratum is None else np.bincount(stratum)
     for column, values in enumerate(x):
         # A power of two scales exactly, and keeps the squares of huge or tiny values in range.
-        exponent = math.frexp(max(values.max(), -values.min()))[1]
+        exponent = np.frexp(max(values.max(), -values.min()))[1]
         np.ldexp(values, -exponent, out=values)
-        values -= values.sum() / len(values)
-        if len(edges) > 2:
-            counts = edges[1:] - edges[:-1]
-            values -= (np.add.reduceat(values, edges[:-1]) / counts).repeat(counts)
-        spread, high, low = math.sqrt(values @ values / len(values)), values.max(), values.min()
-        if max(high, -low) < 1e-14 or high == low:
+        values -= values.mean()
+        if stratum is not None and counts is not None:
+            values -= (np.bincount(stratum, values) / counts)[stratum]
+        spread = np.sqrt(values @ values / len(values))
+        if max(values.max(), -values.min()) < 1e-14 or values.max() == values.min():
             raise NoEstimateError("constant", np.array([column]))
         values /= spread
-        scales[column] = math.ldexp(spread, exponent)
+        scales[column] = np.ldexp(spread, exponent)
     return scales

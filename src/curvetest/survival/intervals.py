@@ -1,20 +1,17 @@
 """Cut follow-up into intervals of equal information, within which an effect is taken to be constant."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Floats, Ints
-from curvetest.survival.cohort import Cohort
 from curvetest.survival.cox import NoEstimateError
-from curvetest.survival.residuals import Residuals
+from curvetest.survival.residuals import IntervalSums, Residuals
 from curvetest.survival.risk import RiskSets
 
 # Several to each length scale of the roughest prior.
 INTERVALS = 24
-# The parts of an interval's information that have accrued by its first, central and last time.
-_MARKS = (1e-6, 0.5 - 1e-6, 1 - 1e-6)
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,54 @@ class Intervals:
         return len(self.middle)
 
 
-def cut_follow_up(risk: RiskSets, by_term: Floats) -> Intervals:
+def cut_follow_up(risk: RiskSets, by_term: Iterable[Floats]) -> Intervals:
     """Give each term an equal say in where the cuts fall. `by_term` holds the blocks' information on each."""
-    shares, of_rank = np.zeros(len(risk.distinct)), np.empty(len(risk.distinct), dtype=np.int8)
-    marks = np.zeros((3, INTERVALS), dtype=np.int64)
-    count = _cut(by_term, risk.ranks, shares, of_rank, marks)
-    return Intervals(of_rank[risk.ranks], *risk.distinct[marks[:, :count]])
+    shares = np.zeros(len(risk.times))
+    for information in by_term:
+        shares += information / max(information.sum(), 1e-300)
+    order = np.argsort(risk.times, kind="stable")
+    times = risk.times[order]
+    starts = np.flatnonzero(np.diff(times, prepend=-np.inf))
+    times, shares = times[starts], np.add.reduceat(shares[order], starts)
+    running = shares.cumsum()
+    # The nudge keeps rounding from deciding the side of a time that falls exactly on a cut.
+    slots = ((running - shares / 2) * ((INTERVALS - 1e-6) / max(running[-1], 1e-300))).astype(int)
+    firsts = np.flatnonzero(np.diff(slots, prepend=-1))
+    # Times that hold no information, as after one arm has run out, neither open an interval nor extend one.
+    firsts = firsts[np.add.reduceat(shares, firsts) >= 1e-9 * running[-1]]
+    firsts[0] = 0
+    ends = running[np.append(firsts[1:], len(times)) - 1]
+    begins = np.append(0, ends[:-1])
+    first, middle, last = (
+        times[running.searchsorted(begins + part * (ends - begins))] for part in (1e-6, 0.5 - 1e-6, 1 - 1e-6)
+    )
+    return Intervals(times[firsts].searchsorted(risk.times, side="right") - 1, first, middle, last)
 
 
-def settle(cohort: Cohort, beta: Floats, intervals: Intervals, *, by_row: bool = False) -> tuple[Floats, Residuals]:
-    """The constant effects at which the residuals sum to nearly nothing, and the residuals there.
+def settle(risk: RiskSets, x: Floats, residuals: Residuals, intervals: Intervals) -> tuple[Floats, IntervalSums]:
+    """The constant effects at which the residuals sum to nearly nothing, and the sums there.
 
     Cox's estimates already are those, unless ties are heavy. The test projects out what is left.
     """
+    beta = residuals.beta
     for _ in range(30):
-        residuals = Residuals(cohort, beta, intervals.of_block, len(intervals), by_row=by_row)
-        score = residuals.sums.score.sum(axis=0)
-        step = np.linalg.solve(residuals.sums.information.sum(axis=0) + 1e-10 * np.eye(len(beta)), score)
+        sums = residuals.sums(intervals.of_block, len(intervals))
+        score = sums.score.sum(axis=0)
+        step = np.linalg.solve(sums.information.sum(axis=0) + 1e-10 * np.eye(len(x)), score)
         if step @ score < 0.05:
-            return beta, residuals
+            return beta, sums
         beta = beta + step / max(1, abs(step * residuals.leverage()).max())
+        residuals = Residuals(risk, x, beta)
     raise NoEstimateError("extreme", np.argmax(abs(step), keepdims=True))
+
+
+def by_interval(
+    risk: RiskSets, x: Floats, intervals: Intervals, effects: Floats
+) -> Iterator[tuple[Residuals, Ints | slice]]:
+    """Each interval's residuals under `effects` (columns, intervals or 1), and the rows that are at risk in it."""
+    for interval, beta in enumerate(np.broadcast_to(effects.T, (len(intervals), len(x)))):
+        during, rows = risk.during(intervals.of_block == interval)
+        yield Residuals(during, x[:, rows], beta), rows
 
 
 def clock(information: Floats, expected: Floats | None = None) -> Floats:
@@ -61,35 +85,3 @@ def clock(information: Floats, expected: Floats | None = None) -> Floats:
     running, own = information.cumsum(axis=-1), information if expected is None else expected
     shares: Floats = (running - information + own / 2) / np.maximum(running[..., -1:], 1e-300)
     return shares
-
-
-@njit(cache=True, error_model="numpy")
-def _cut(by_term: Floats, ranks: Ints, shares: Floats, of_rank: Ints, marks: Ints) -> int:
-    """Find each time's share and interval, and the ranks of each interval's first, central and last. Count them."""
-    whole = 0.0
-    for term in range(len(by_term)):
-        total = 0.0
-        for block in range(len(ranks)):
-            total += max(by_term[term, block], 0.0)
-        whole, per_total = whole + (total > 0), 1 / max(total, 1e-300)
-        for block in range(len(ranks)):
-            shares[ranks[block]] += max(by_term[term, block], 0.0) * per_total
-    # The nudge keeps rounding from deciding the side of a time that falls exactly on a cut.
-    running, scale, held = 0.0, (INTERVALS - 1e-6) / max(whole, 1e-300), np.zeros(INTERVALS)
-    for rank in range(len(shares)):
-        of_rank[rank] = int((running + shares[rank] / 2) * scale)
-        running += shares[rank]
-        held[of_rank[rank]] += shares[rank]
-    # Times that hold no information, as after one arm has run out, neither open an interval nor extend one.
-    count, slot, mark, size = 0, -1, 3, 0.0
-    for rank in range(len(shares)):
-        if of_rank[rank] != slot:
-            slot = of_rank[rank]
-            if held[slot] >= 1e-9 * whole:
-                count, mark, running, size = count + 1, 0, 0.0, held[slot]
-        of_rank[rank] = max(count - 1, 0)
-        running += shares[rank]
-        while mark < 3 and running >= _MARKS[mark] * size:
-            marks[mark, count - 1] = rank
-            mark += 1
-    return count

@@ -1,13 +1,11 @@
 """Each group's Kaplan-Meier curve, and the area under it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtri
 
 from curvetest.arrays import Bools, Floats, Ints
-from curvetest.survival.cohort import Cohort
 from curvetest.survival.risk import RiskSets, risk_sets
 from curvetest.survival.subjects import Subjects
 
@@ -20,6 +18,7 @@ class Curves:
     """
 
     risk: RiskSets
+    group: Ints
     subjects: Subjects | None
     blocks: tuple[slice, ...]
     survivors: Floats
@@ -31,23 +30,19 @@ class Curves:
         cls, time: Floats, event: Bools, group: Ints, entry: Floats | None = None, subject: Ints | None = None
     ) -> "Curves":
         risk, order = risk_sets(time, event, entry, group)
-        edges = risk.block_edges.tolist()
+        group = group[order]
+        edges = group[risk.deaths[risk.starts]].searchsorted(np.arange(group[-1] + 2)).tolist()
         blocks = tuple(map(slice, edges[:-1], edges[1:]))
-        survivors, survival, greenwood = np.empty((3, len(risk.sizes)))
-        cohort = Cohort(risk, np.empty((0, risk.rows)))
-        for piece in cohort.sweep(cohort.risks(np.empty(0))):
-            own, sizes = slice(piece.offset, piece.offset + len(piece.sizes)), piece.sizes
-            survivors[own] = counts = piece.moments[:, 0]
-            survival[own] = counts / (counts + sizes)
-            greenwood[own] = sizes / ((counts + sizes) * np.maximum(counts, 1)) * (counts > 0)
-        for own in blocks:
-            survival[own].cumprod(out=survival[own])
-        return cls(risk, Subjects.of(subject, order), blocks, survivors, survival, greenwood)
+        survivors = risk.over_survivors(np.ones(risk.rows), 0)
+        at_risk = survivors + risk.sizes
+        survival = np.concatenate([(survivors[own] / at_risk[own]).cumprod() for own in blocks])
+        greenwood = np.where(survivors > 0, risk.sizes / (at_risk * np.maximum(survivors, 1)), 0)
+        return cls(risk, group, Subjects.of(subject, order), blocks, survivors, survival, greenwood)
 
     @property
     def exhausted(self) -> Bools:
         """Whether each curve reaches zero, and so is known at all later times."""
-        return np.array([0 in self.survival[own][-1:] for own in self.blocks])
+        return np.array([(self.survival[own] == 0).any() for own in self.blocks])
 
     def restricted_means(self, start: float, end: float) -> tuple[Floats, Floats]:
         """The area under each curve between these times, and the covariance of the areas.
@@ -56,19 +51,16 @@ class Curves:
         """
         means, later = np.empty(len(self.blocks)), np.empty(len(self.survival))
         for index, own in enumerate(self.blocks):
-            times = np.concatenate([[start], self.risk.times[own], [end]])
-            np.minimum(times, end, out=times)
-            areas = times[1:] - times[:-1]
-            areas[1:] *= self.survival[own]
-            areas[::-1].cumsum(out=areas[::-1])
+            widths = np.diff(np.minimum(self.risk.times[own], end), prepend=start, append=end)
+            areas = (widths * np.append(1, self.survival[own]))[::-1].cumsum()[::-1]
             means[index], later[own] = areas[0], areas[1:]
         if self.subjects is None:
             return means, np.diag([later[own] ** 2 @ self.greenwood[own] for own in self.blocks])
         # A row's weight moves the area by -Σ later·(event - hazard) / survivors, over the blocks where it is at risk.
         influence = self.risk.over_survived(later * self.greenwood, 0)
-        influence -= self.risk.at_events(later / (self.survivors + self.risk.sizes))
-        parts = np.stack([self.subjects.totals(influence, slice(*rows)) for rows in pairwise(self.risk.row_edges)])
-        return means, parts @ parts.T
+        influence[self.risk.deaths] -= self.risk.per_event(later / (self.survivors + self.risk.sizes))
+        parts = self.subjects.totals(influence * (self.group == np.arange(len(means))[:, None]))
+        return means, parts.T @ parts
 
     def pointwise(self, group: int, alpha: float) -> Floats:
         """The curve and its limits, (3, blocks), by Greenwood's variance on the log-log scale."""

@@ -1,6 +1,7 @@
 """The constant-effect fit, and the residual sums that every later step of the test of proportionality uses."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -27,26 +28,17 @@ class ConstantModel(Design):
 
 
 def fit_constant(design: Design) -> ConstantModel:
-    cohort, subjects = design.cohort, design.subjects
-    cox, dof = fit_cox(cohort), np.full(len(cohort.x), np.inf)
-    at_cox = Residuals(
-        cohort, cox.coefficients, terms=design.terms, covariance=cox.covariance, by_row=subjects is not None
-    )
-    intervals, leverage = cut_follow_up(cohort.risk, at_cox.by_term), at_cox.leverage()
-    beta, residuals = settle(cohort, cox.coefficients, intervals, by_row=subjects is not None)
-    sums = residuals.sums
+    risk, x, subjects = design.risk, design.x, design.subjects
+    cox, dof = fit_cox(risk, x), np.full(len(x), np.inf)
+    residuals = Residuals(risk, x, cox.coefficients)
+    intervals = cut_follow_up(risk, (residuals.information_on(term, cox.covariance) for term in design.terms))
+    beta, sums = settle(risk, x, residuals, intervals)
     if subjects is not None:
-        effective = subjects.effective(cohort, at_cox.parts, cox.covariance)
-        by_subject = subjects.scatter_root(cohort, residuals.parts, intervals.of_block, len(intervals))
-        sums = replace(sums, by_subject=by_subject, effective=np.concatenate([effective(own) for own in design.terms]))
-        dof = np.maximum(np.concatenate([effective(slice(own, own + 1)) for own in range(len(beta))]) - 1, 1)
-        cox = subjects.sandwich(cohort, cox)
-    return ConstantModel(cohort, design.scales, design.terms, subjects, cox, dof, intervals, beta, sums, leverage)
-
-
-def constant_effects(design: Design) -> tuple[CoxFit, Floats]:
-    """The model's `cox` and `dof` alone. Only subjects need its residuals for those."""
-    if design.subjects is None:
-        return fit_cox(design.cohort), np.full(len(design.scales), np.inf)
-    model = fit_constant(design)
-    return model.cox, model.dof
+        effective = partial(subjects.effective, x, residuals.expected(), cox.covariance)
+        by_subject = subjects.scores(risk, x, intervals, beta[:, None])
+        sums = replace(sums, by_subject=by_subject, effective=effective(design.terms))
+        dof = np.maximum(effective([slice(column, column + 1) for column in range(len(x))]) - 1, 1)
+        cox = subjects.sandwich(risk, x, cox)
+    return ConstantModel(
+        risk, x, design.scales, design.terms, subjects, cox, dof, intervals, beta, sums, residuals.leverage()
+    )

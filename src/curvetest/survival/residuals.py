@@ -4,15 +4,13 @@ Tied events are taken to have happened in an unknown order. Efron's rule is not 
 times when a large share of the risk set fails, which in a large sample looks like an effect that changes.
 """
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
-from numba import njit
 
-from curvetest.arrays import Floats, Ints
-from curvetest.survival.cohort import Coefficients, Cohort, entry_of
+from curvetest.arrays import Bools, Floats, Ints
+from curvetest.survival.risk import RiskSets, relative_risks
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,8 @@ class IntervalSums:
     """The score (intervals, columns), and two estimates of its variance (intervals, columns, columns).
 
     `information` is what the risk sets lead one to expect, and `scatter` what the events' own residuals show. With
-    subjects, `by_subject` (rows, intervals, columns) has the cross products of their parts of the score, and
-    `effective` is their effective number for each column.
+    subjects, `by_subject` (subjects, intervals, columns) holds their parts of the score, and `effective` their
+    effective number for each column.
     """
 
     score: Floats
@@ -35,139 +33,106 @@ class IntervalSums:
 
 
 class Residuals:
-    """Each event's covariates against those of the rows that survived it, summed over `count` intervals.
+    """Each event's covariates against those of the rows that survived it, under the coefficients `beta`."""
 
-    `interval` gives that of each block, by default the first. `effects` are the coefficients: one set, or (columns,
-    intervals). For each of `terms`, `by_term` gets the blocks' information, weighted by `covariance` so that the
-    reference level does not matter. `parts` are filled only `by_row`.
-    """
+    def __init__(self, risk: RiskSets, x: Floats, beta: Floats) -> None:
+        self._risk, self._x, self.beta = risk, x, beta
+        self._risks, _, self._log_range = relative_risks(np.dot(beta, x))
+        surviving = risk.over_survivors(self._risks, self._log_range)
+        self._per_survivor = np.divide(1, surviving, out=np.zeros_like(surviving), where=surviving > 0)
+        self._means = np.stack([self._survivor_mean(self._risks * values) for values in x])
+        self._gaps = x.take(risk.deaths, axis=1) - risk.per_event(self._means)
 
-    def __init__(
-        self,
-        cohort: Cohort,
-        effects: Floats,
-        interval: Ints | None = None,
-        count: int = 1,
-        *,
-        terms: Sequence[slice] = (),
-        covariance: Floats | None = None,
-        by_row: bool = False,
-    ) -> None:
-        columns, blocks = len(cohort.x), len(cohort.risk.sizes)
-        interval = np.zeros(blocks, dtype=np.int8) if interval is None else interval
-        variances = np.zeros((2, count, columns, columns))
-        self.sums = IntervalSums(np.zeros((count, columns)), *variances)
-        self.by_term, self.parts = np.zeros((len(terms), blocks)), cohort.parts(wanted=by_row)
-        self._powers, owners, weights = np.zeros((2, columns)), np.zeros(columns, int), np.zeros((columns, columns))
-        for index, term in enumerate(terms):
-            assert covariance is not None
-            owners[term], weights[term, term] = index, covariance[term, term]
-        totals = self.sums.score, variances, self._powers, owners, weights, self.by_term
-        for chosen, beta in enumerate(effects.T) if effects.ndim == 2 else [(-1, effects)]:
-            self.parts.risks.append(risks := cohort.risks(beta))
-            for piece in cohort.sweep(risks, 0 if chosen < 0 else int((interval == chosen).argmax())):
-                _add_blocks(*piece, cohort.x, interval, chosen, *totals, self.parts.hazards, self.parts.own)
+        # An event's score is `pull` times its gap, and `bend` is minus the derivative of `pull` in the log risk.
+        odds = self._risks[risk.deaths] * risk.per_event(self._per_survivor)
+        self._pull = np.where(risk.per_event(surviving) > 0, 1 / (1 + odds), 0)
+        self._bend = self._pull * (1 - self._pull)
+        self._spread = self._pull**2
+        self._shared: Floats | None = None
+        if risk.tied:
+            self._integrate_ties(odds, (risk.sizes > 1) & (surviving > 0))
+        self._block_pull = risk.per_block(self._pull)
+
+    def information_on(self, term: slice, covariance: Floats) -> Floats:
+        """Each block's information on a term, weighted by `covariance` so that the reference level does not matter."""
+        pairs = combinations_with_replacement(range(term.start, term.stop), 2)
+        total = sum((1 + (a != b)) * covariance[a, b] * self._information(a, b)[0] for a, b in pairs)
+        information: Floats = np.maximum(total, 0)
+        return information
 
     def leverage(self) -> Floats:
         """The typical size of each column's larger residuals, which sets how far the score stays linear."""
-        second, fourth = self._powers
-        return np.asarray(np.sqrt(fourth / np.maximum(second, 1e-300)))
+        squares = self._gaps**2
+        second, fourth = squares @ self._spread, squares**2 @ self._spread**2
+        sizes: Floats = np.sqrt(fourth / np.maximum(second, 1e-300))
+        return sizes
 
+    def total(self) -> IntervalSums:
+        """All the blocks as one interval."""
+        return self.sums(np.zeros(len(self._block_pull), dtype=int), 1)
 
-@njit(cache=True, error_model="numpy")
-def _add_blocks(
-    offset: int,
-    beta: Coefficients,
-    firsts: Ints,
-    sizes: Ints,
-    moments: Floats,
-    risks: Floats,
-    x: Floats,
-    interval: Ints,
-    chosen: int,
-    score: Floats,
-    variances: Floats,
-    powers: Floats,
-    owners: Ints,
-    weights: Floats,
-    by_term: Floats,
-    hazards: Floats,
-    own: Floats,
-) -> None:
-    """An event's score is `pull` times its gap, and `bend` is minus the derivative of `pull` in the log risk."""
-    columns, end = len(beta), 0
-    means, shared = np.empty(columns), np.empty(columns)
-    pulls, bends = np.empty(len(risks)), np.empty(len(risks))
-    for block in range(len(sizes)):
-        start, end, place = end, end + sizes[block], interval[offset + block]
-        if chosen >= 0 and place != chosen:
-            continue
-        if moments[block, 0] <= 0:
-            for row in range(firsts[block], min(firsts[block] + sizes[block], len(own))):
-                own[row, 0] = 1
-            continue
-        rows, per_survivor, tied = firsts[block] - start, 1 / moments[block, 0], sizes[block] > 1
-        if tied:
-            block_pull, doubt = _integrate_ties(risks[start:end], per_survivor, pulls[start:end], bends[start:end])
-        else:
-            block_pull, doubt = 1 / (1 + risks[start] * per_survivor), 0.0
-            pulls[start], bends[start] = block_pull, block_pull * (1 - block_pull)
-        for a in range(columns):
-            means[a] = moments[block, entry_of(a, -1)] * per_survivor
-            total = bent = fourth = 0.0
-            for event in range(start, end):
-                gap, spread = x[a, rows + event] - means[a], pulls[event] + bends[event] if tied else block_pull**2
-                total, bent = total + pulls[event] * gap, bent + bends[event] * gap
-                fourth += (spread * gap**2) ** 2
-            score[place, a] += total
-            shared[a] = bent * doubt
-            for b in range(a + 1):
-                information = scatter = 0.0
-                for event in range(start, end):
-                    product = (x[a, rows + event] - means[a]) * (x[b, rows + event] - means[b])
-                    information += bends[event] * product
-                    scatter += (pulls[event] + bends[event] if tied else block_pull**2) * product
-                covariance = moments[block, entry_of(a, b)] * per_survivor - means[a] * means[b]
-                information += block_pull * covariance - shared[a] * shared[b]
-                variances[0, place, a, b] += information
-                variances[1, place, a, b] += scatter - shared[a] * shared[b]
-                if a == b:
-                    powers[0, a] += scatter
-                    powers[1, a] += fourth
-                else:
-                    variances[0, place, b, a] = variances[0, place, a, b]
-                    variances[1, place, b, a] = variances[1, place, a, b]
-                if len(by_term):
-                    by_term[owners[a], offset + block] += (1 + (a != b)) * weights[a, b] * information
-            if len(own):
-                hazards[offset + block, 0] = block_pull * per_survivor
-                hazards[offset + block, a + 1] = block_pull * per_survivor * means[a]
-                for event in range(start, end):
-                    own[rows + event, 0] = 1 - pulls[event]
-                    own[rows + event, a + 1] = pulls[event] * (x[a, rows + event] - means[a])
+    def sums(self, interval: Ints, count: int) -> IntervalSums:
+        """Add up the blocks, each of which lies in one of `count` intervals."""
+        columns = len(self._x)
+        score = [np.bincount(interval, self._risk.per_block(self._pull * gaps), count) for gaps in self._gaps]
+        variances = np.empty((2, count, columns, columns))
+        for a, b in combinations_with_replacement(range(columns), 2):
+            for variance, blocks in zip(variances, self._information(a, b), strict=True):
+                variance[:, a, b] = variance[:, b, a] = np.bincount(interval, blocks, count)
+        return IntervalSums(np.stack(score, axis=1), *variances)
 
+    def expected(self) -> Floats:
+        """Each row's expected number of events, over the blocks that it survived and its own."""
+        expected = self._survived(np.ones(len(self._block_pull)))
+        expected[self._risk.deaths] += 1 - self._pull
+        return expected
 
-@njit(cache=True, error_model="numpy")
-def _integrate_ties(risks: Floats, per_survivor: float, pulls: Floats, bends: Floats) -> tuple[float, float]:
-    """The chance that a block's events all precede its survivors' is ∫ exp(-s) Π(1 - exp(-s·odds)) ds.
+    def by_row(self) -> Floats:
+        """Each row's part of the score, (columns, rows): its own event's, less its pull on the survivors' means."""
+        expected = self._survived(np.ones(len(self._block_pull)))
+        parts = np.stack([self._survived(means) for means in self._means]) - self._x * expected
+        parts[:, self._risk.deaths] += self._pull * self._gaps
+        return np.asarray(parts)
 
-    Take the integrand, over log s, at its mode, where s = 1 + Σ pull. Returns that sum, and the error of log s, which
-    costs information.
-    """
-    total = pull = curvature = 0.0
-    for event in range(len(risks)):
-        total += min(risks[event] * per_survivor, 1e3)
-    # The equation is convex in s and falls, so Newton's steps from the left cannot overshoot.
-    s = (1 + len(risks)) / (1 + total / 2)
-    for _ in range(50):
-        pull, curvature = 0.0, s
-        for event in range(len(risks)):
-            hazard = min(s * min(max(risks[event] * per_survivor, 1e-300), 1e3), 600.0)
-            pulls[event] = hazard / math.expm1(hazard)
-            bends[event] = pulls[event] * max(hazard + pulls[event] - 1, 0.0)
-            pull, curvature = pull + pulls[event], curvature + bends[event]
-        step = (1 + pull - s) / curvature
-        if abs(step) < 1e-10:
-            break
-        s *= 1 + step
-    return pull, 1 / math.sqrt(curvature)
+    def _survived(self, values: Floats) -> Floats:
+        """For each row, the blocks' values summed against its hazard at those that it survived."""
+        return self._risks * self._risk.over_survived(values * self._block_pull * self._per_survivor, self._log_range)
+
+    def _survivor_mean(self, weighted: Floats) -> Floats:
+        return self._risk.over_survivors(weighted, self._log_range) * self._per_survivor
+
+    def _information(self, a: int, b: int) -> tuple[Floats, Floats]:
+        """One entry of each block's information and scatter."""
+        covariance = self._survivor_mean(self._risks * self._x[a] * self._x[b]) - self._means[a] * self._means[b]
+        products = self._gaps[a] * self._gaps[b]
+        information = self._block_pull * covariance + self._risk.per_block(self._bend * products)
+        scatter = self._risk.per_block(self._spread * products)
+        if self._shared is None:
+            return information, scatter
+        shared = self._shared[a] * self._shared[b]
+        return information - shared, scatter - shared
+
+    def _integrate_ties(self, odds: Floats, tied: Bools) -> None:
+        """The chance that a block's events all precede its survivors' is ∫ exp(-s) Π(1 - exp(-s·odds)) ds.
+
+        Take the integrand, over log s, at its mode, where s = 1 + Σ pull.
+        """
+        whole = self._risk
+        events = np.flatnonzero(np.repeat(tied, whole.sizes))
+        risk = RiskSets(whole.rows, whole.deaths[events], whole.sizes[tied], whole.times[tied], None)
+        odds = np.clip(odds[events], 1e-300, 1e3)
+        # The equation is convex in s and falls, so Newton's steps from the left cannot overshoot.
+        s = (1 + risk.sizes) / (1 + risk.per_block(odds) / 2)
+        for _ in range(50):
+            hazard = np.minimum(risk.per_event(s) * odds, 600)
+            pull = hazard / np.expm1(hazard)
+            bend = pull * np.maximum(hazard + pull - 1, 0)
+            curvature = s + risk.per_block(bend)
+            step = (1 + risk.per_block(pull) - s) / curvature
+            if abs(step).max(initial=0) < 1e-10:
+                break
+            s = s * (1 + step)
+        self._pull[events], self._bend[events], self._spread[events] = pull, bend, pull + bend
+        # Information lost because s is not known.
+        self._shared = np.zeros_like(self._means)
+        self._shared[:, tied] = [risk.per_block(bend * gaps[events]) / np.sqrt(curvature) for gaps in self._gaps]

@@ -1,249 +1,207 @@
-"""Who is at risk at each event time.
-
-In a large sample the cost is in reading memory out of order, so each column is reordered as seldom as possible.
-"""
+"""Who is at risk at each event time, and sums over those sets in linear time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numba import njit
 
 from curvetest.arrays import Bools, Floats, Ints
 
 # Times this close, relative to their size, differ only by rounding. It is the tolerance of R's survival package.
 _TIE_TOLERANCE = math.sqrt(np.finfo(float).eps)
+# A relative risk this far below the largest, on the log scale, would underflow.
+LOG_RISK_RANGE = 650.0
 
 
 @dataclass(frozen=True)
 class RiskSets:
     """Rows sorted by stratum and time, with events before the rows censored at the same time.
 
-    A block is the events of one stratum at one time: `sizes` rows from `firsts` on, at the time `distinct[ranks]`. Its
-    survivors are the rows that were at risk then and had no event. `row_edges` and `block_edges` bound the strata.
-    The `late` rows miss the first block of their stratum, and are at risk from `late_blocks` on, which are in order.
+    A block is the events of one stratum at one time. Its survivors are the rows that were at risk then and had no
+    event. `deaths` holds the row of each event; `sizes` and `times` describe the blocks. `entered` is the first block
+    at which each row is at risk, or None when all are at risk from the start.
     """
 
-    firsts: Ints
+    rows: int
+    deaths: Ints
     sizes: Ints
-    ranks: Ints
-    distinct: Floats
-    row_edges: Ints
-    block_edges: Ints
-    late: Ints
-    late_blocks: Ints
-
-    @property
-    def rows(self) -> int:
-        return int(self.row_edges[-1])
+    times: Floats
+    entered: Ints | None
 
     @cached_property
-    def events(self) -> int:
-        return int(self.sizes.sum())
-
-    @property
     def tied(self) -> bool:
-        return len(self.sizes) < self.events
+        return len(self.sizes) < len(self.deaths)
 
     @cached_property
-    def times(self) -> Floats:
-        return self.distinct[self.ranks]
+    def starts(self) -> Ints:
+        """The position in `deaths` at which each block starts."""
+        starts: Ints = self.sizes.cumsum() - self.sizes
+        return starts
 
     @cached_property
-    def entered(self) -> Ints:
-        """The first block at which each row is at risk."""
-        entered = self.block_edges[:-1].astype(self.sizes.dtype).repeat(np.diff(self.row_edges))
-        entered[self.late] = self.late_blocks
-        return entered
+    def remaining(self) -> Floats | float:
+        """Efron's rule: tied events leave in equal parts. All remain for the first, 1/size of each for the last."""
+        if not self.tied:
+            return 1.0
+        shares: Floats = 1 - (np.arange(len(self.deaths)) - self.starts[self._blocks]) / self.sizes[self._blocks]
+        return shares
 
     @cached_property
-    def passed(self) -> Ints:
-        """For each row, how many blocks end before it. For an event, that is its own block."""
-        ends = np.zeros(self.rows + 1, dtype=self.sizes.dtype)
-        ends[self.firsts + self.sizes] = 1
-        return ends.cumsum(out=ends)[:-1]
+    def _blocks(self) -> Ints:
+        """The block of each event."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def at_events(self, values: Floats) -> Floats:
-        """For each row, the value of the block in which it is an event, or else zero."""
-        own = np.append(self.firsts, self.rows)[self.passed] <= np.arange(self.rows)
-        return np.asarray(np.append(values, 0)[self.passed] * own)
+    @cached_property
+    def _followers(self) -> Ints:
+        """The events that are not the first of their block. Any large sample has a few, and should pay for no more."""
+        return np.flatnonzero(np.diff(self._blocks) == 0) + 1
+
+    @cached_property
+    def _cuts(self) -> Ints:
+        """The row that follows the last event of each block."""
+        return self.deaths[self.starts + self.sizes - 1] + 1
+
+    @cached_property
+    def _passed(self) -> Ints:
+        """For each row, how many blocks end before it."""
+        return np.bincount(self._cuts, minlength=self.rows)[: self.rows].cumsum()
+
+    @cached_property
+    def _deserted(self) -> Bools:
+        counts = self.rows - self._cuts
+        deserted: Bools = (counts if self.entered is None else counts - self._yet_to_enter(None)) == 0
+        return deserted
+
+    def per_block(self, values: Floats) -> Floats:
+        """Sum the events' values within blocks."""
+        if not self.tied:
+            return values
+        sums = values[self.starts]
+        np.add.at(sums, self._blocks[self._followers], values[self._followers])
+        return sums
+
+    def per_event(self, values: Floats) -> Floats:
+        """Repeat the last axis, over blocks, for each event."""
+        return values.take(self._blocks, axis=-1) if self.tied else values
+
+    def over_survivors(self, values: Floats, log_range: float) -> Floats:
+        """For each block, the sum of the rows' values over its survivors. Their sizes span exp(`log_range`)."""
+        if self.entered is None:
+            return self._from_cut(values)
+        sums = _without_cancellation(lambda part: self._from_cut(part) - self._yet_to_enter(part), values, log_range)
+        sums[self._deserted] = 0
+        return sums
 
     def over_survived(self, values: Floats, log_range: float) -> Floats:
-        """For each row, the sum of the blocks' values over those that it survived. They span exp(`log_range`)."""
-        running = running_sums(values[:, None], log_range)[..., 0]
-        return np.asarray((running.take(self.passed, axis=0) - running.take(self.entered, axis=0)).sum(axis=1))
+        """For each row, the sum of the blocks' values over those that it survived."""
+
+        def between(part: Floats) -> Floats:
+            running = np.concatenate([[0.0], part.cumsum()])
+            return running[self._passed] if self.entered is None else running[self._passed] - running[self.entered]
+
+        return between(values) if self.entered is None else _without_cancellation(between, values, log_range)
+
+    def during(self, chosen: Bools) -> tuple["RiskSets", Ints | slice]:
+        """The chosen blocks, which cover one stretch of time, and the rows that are at risk in them."""
+        blocks = np.flatnonzero(chosen)
+        deaths = self.deaths[np.repeat(chosen, self.sizes) if self.tied else chosen]
+        sizes, times = self.sizes[blocks], self.times[blocks]
+        if self.entered is None:
+            return RiskSets(self.rows - deaths[0], deaths - deaths[0], sizes, times, None), slice(deaths[0], None)
+        before = np.concatenate([[0], chosen.cumsum()])
+        entered = before[self.entered]
+        at_risk = before[self._passed] > entered
+        at_risk[deaths] = True
+        rows = np.flatnonzero(at_risk)
+        return RiskSets(len(rows), rows.searchsorted(deaths), sizes, times, entered[rows]), rows
+
+    def _from_cut(self, values: Floats) -> Floats:
+        sums = np.zeros(self.rows + 1)
+        values[::-1].cumsum(out=sums[-2::-1])
+        return sums[self._cuts]
+
+    def _yet_to_enter(self, values: Floats | None) -> Floats:
+        assert self.entered is not None
+        later: Floats = np.bincount(self.entered, values, len(self.sizes) + 1)[:0:-1].cumsum(dtype=float)[::-1]
+        return later
 
 
 def risk_sets(time: Floats, event: Bools, entry: Floats | None, stratum: Ints | None) -> tuple[RiskSets, Ints]:
     """The risk sets of rows followed over (entry, time], and the order that sorts the rows for them."""
     rows = len(time)
-    order, distinct = sorting(time if entry is None else np.concatenate([time, entry]))
-    index: type[np.integer[Any]] = np.int32 if len(order) < 2**31 else np.int64
-    ranks, entry_ranks = np.empty(rows, dtype=index), np.empty(len(order) - rows, dtype=index)
-    distinct = distinct[: _rank(order, distinct, ranks, entry_ranks)]
-    order, row_edges = order[:rows], np.array([0, rows])
-    if stratum is not None:
-        row_edges = np.append(0, np.bincount(stratum).cumsum())
-        by_time, order, ranks = (order, ranks), np.empty_like(order), np.empty_like(ranks)
-        _by_stratum(gathered(stratum, by_time[0], len(row_edges)), row_edges.copy(), *by_time, order, ranks)
-    happened = event[order]
-    blocks, block_edges = np.empty((3, np.count_nonzero(event)), dtype=index), np.zeros_like(row_edges)
-    _find_blocks(order, ranks, happened, row_edges, blocks, block_edges)
-    firsts, sizes, block_ranks = blocks[:, : block_edges[-1]]
-    late, late_blocks = order[:0].copy(), entry_ranks
-    if entry is not None:
-        keys = entry_ranks[order].astype(float)
-        _key_entries(keys, ranks, happened, row_edges, len(distinct))
-        late, sorted_keys = sorting(keys)
-        count = _enter(late, sorted_keys, block_ranks, row_edges, block_edges, len(distinct), entry_ranks)
-        late, late_blocks = late[:count], entry_ranks[:count]
-    return RiskSets(firsts, sizes, block_ranks, distinct, row_edges, block_edges, late, late_blocks), order
-
-
-def sorting(values: Floats | Ints) -> tuple[Ints, Floats]:
-    """A stable argsort, without its cache misses on large arrays, and the sorted values as floats.
-
-    A plain sort of the values, with each one's position in place of its last bits, leaves little to put right.
-    """
-    floats = np.asarray(values, dtype=float)
-    last_bits = (1 << len(values).bit_length()) - 1
-    order = floats.view(np.int64) & ~last_bits
-    _number(order)
-    order.sort()
-    order &= last_bits
-    ordered = floats.take(order)
-    if not _mend(order, ordered):
-        rest = ordered.argsort(kind="stable")
-        return order[rest], ordered[rest]
-    return order, ordered
-
-
-def gathered(codes: Ints, order: Ints, count: int) -> Ints:
-    """Codes below `count`, in this order. They are narrowed first, so that more of them stay in cache."""
-    return np.asarray(codes.astype(np.uint8 if count <= 256 else np.uint32)[order])
-
-
-def exact_grids(largest: float, count: int, log_range: float) -> Floats:
-    """What keeps large values, once subtracted from a running sum, from leaving an error among the small.
-
-    Adding and subtracting a grid splits off a value's leading bits, whose sums are exact. Each split leaves a
-    remainder smaller by about 2**50 / count. The sizes of the values span exp(`log_range`).
-    """
-    log_count = math.log(count)
-    splits = math.ceil((log_range + log_count - 21) / (34 - log_count))
-    first, step = math.frexp(largest * count)[1] + 2, count.bit_length() - 51
-    return np.array([math.ldexp(1.0, first + step * split) for split in range(splits)])
-
-
-def running_sums(values: Floats, log_range: float) -> Floats:
-    """Of (blocks, columns), from zero on, in parts whose differences add up safely: (blocks + 1, parts, columns)."""
-    grids = exact_grids(max(values.max(), -values.min()), len(values), log_range)
-    running = np.zeros((len(values) + 1, len(grids) + 1, values.shape[1]))
-    running[1:, -1] = values
-    for part, grid in enumerate(grids):
-        running[1:, part] = (running[1:, -1] + grid) - grid
-        running[1:, -1] -= running[1:, part]
-    return running.cumsum(axis=0, out=running)
-
-
-@njit(cache=True)
-def _number(keys: Ints) -> None:
-    for position in range(len(keys)):
-        keys[position] |= position
-
-
-@njit(cache=True)
-def _mend(order: Ints, ordered: Floats) -> bool:
-    """An insertion sort, which gives up unless the values were nearly in order."""
-    moves = 8 * len(order)
-    for start in range(1, len(order)):
-        at, row, value = start, order[start], ordered[start]
-        while at and ordered[at - 1] > value:
-            order[at], ordered[at] = order[at - 1], ordered[at - 1]
-            at -= 1
-        if at < start:
-            order[at], ordered[at] = row, value
-            moves -= start - at
-            if moves < 0:
-                return False
-    return True
-
-
-@njit(cache=True)
-def _by_stratum(codes: Ints, free: Ints, order: Ints, ranks: Ints, new_order: Ints, new_ranks: Ints) -> None:
-    """A counting sort, where `free` starts as each stratum's first place."""
-    for row in range(len(codes)):
-        new_order[free[codes[row]]], new_ranks[free[codes[row]]] = order[row], ranks[row]
-        free[codes[row]] += 1
-
-
-@njit(cache=True)
-def _rank(order: Ints, ordered: Floats, ranks: Ints, entry_ranks: Ints) -> int:
-    """Rank the sorted exits and entries, and count the ranks. The exits and the distinct times move to the front.
-
-    R's `aeqSurv` scales the tolerance by the mean of the distinct times, or by 1 if that is more. Both are limited by
-    the span here, or a small unit or a distant origin would tie all the times.
-    """
-    total, count, span = abs(ordered[0]), 1, ordered[-1] - ordered[0]
-    for at in range(1, len(ordered)):
-        if ordered[at] > ordered[at - 1]:
-            total, count = total + abs(ordered[at]), count + 1
-    tolerance = _TIE_TOLERANCE * min(max(total / count, min(1.0, span)), 10 * span)
-    rank, exits, previous = -1, 0, -math.inf
-    for at in range(len(ordered)):
-        if ordered[at] - previous > tolerance:
-            rank += 1
-            ordered[rank] = ordered[at]
-        previous = ordered[at]
-        if order[at] < len(ranks):
-            order[exits], ranks[exits] = order[at], rank
-            exits += 1
-        else:
-            entry_ranks[order[at] - len(ranks)] = rank
-    return rank + 1
-
-
-@njit(cache=True)
-def _find_blocks(order: Ints, ranks: Ints, event: Bools, row_edges: Ints, blocks: Ints, block_edges: Ints) -> None:
-    """Move the events of each time to its front, and note each block's first row, size and rank."""
-    count = 0
-    for stratum in range(len(row_edges) - 1):
-        first = free = row_edges[stratum]
-        for row in range(first, row_edges[stratum + 1]):
-            if ranks[row] != ranks[first]:
-                first = free = row
-            if event[row]:
-                order[free], order[row], event[row], event[free] = order[row], order[free], event[free], True
-                count += free == first
-                free += 1
-                blocks[0, count - 1], blocks[1, count - 1], blocks[2, count - 1] = first, free - first, ranks[row]
-        block_edges[stratum + 1] = count
-
-
-@njit(cache=True)
-def _key_entries(keys: Floats, ranks: Ints, event: Bools, row_edges: Ints, distinct: int) -> None:
-    """From the rank of each entry to a key that sorts by stratum, and then by the first rank at risk."""
-    for stratum in range(len(row_edges) - 1):
-        for row in range(row_edges[stratum], row_edges[stratum + 1]):
+    ranks, distinct = _ranks(time if entry is None else np.concatenate([time, entry]))
+    offset = 0 if stratum is None else stratum.astype(np.int64) * (len(distinct) + 1)
+    exit_keys = offset + ranks[:rows]
+    order = _sorting(2.0 * exit_keys + ~event)
+    deaths = np.flatnonzero(event[order])
+    death_keys = exit_keys[order[deaths]]
+    starts = np.flatnonzero(np.diff(death_keys, prepend=-1))
+    keys = death_keys[starts]
+    entered = None
+    if entry is not None or stratum is not None:
+        entry_ranks = np.zeros(rows, dtype=int)
+        if entry is not None:
             # Those who enter first are there from the outset, and so are at risk of an event at time zero.
-            first = min(keys[row] + (keys[row] > 0), ranks[row] + (not event[row]))
-            keys[row] = stratum * (distinct + 1) + first
+            entry_ranks = np.minimum(np.where(ranks[rows:] == 1, 0, ranks[rows:]), ranks[:rows] - event)
+        entered = keys.searchsorted((offset + entry_ranks)[order], side="right")
+    times = distinct[keys % (len(distinct) + 1) - 1]
+    return RiskSets(rows, deaths, np.diff(starts, append=len(deaths)), times, entered), order
 
 
-@njit(cache=True)
-def _enter(
-    rows: Ints, keys: Floats, ranks: Ints, row_edges: Ints, block_edges: Ints, distinct: int, blocks: Ints
-) -> int:
-    """Move the late rows to the front, note their first `blocks`, and count them."""
-    count = 0
-    for stratum in range(len(row_edges) - 1):
-        block = block_edges[stratum]
-        for at in range(row_edges[stratum], row_edges[stratum + 1]):
-            while block < block_edges[stratum + 1] and stratum * (distinct + 1) + ranks[block] < keys[at]:
-                block += 1
-            if block > block_edges[stratum]:
-                rows[count], blocks[count] = rows[at], block
-                count += 1
-    return count
+def relative_risks(predictor: Floats) -> tuple[Floats, float, float]:
+    """exp(predictor - shift), which is at most 1 and never 0; the shift; and the log of the risks' range."""
+    shift = float(predictor.max())
+    log_range = shift - float(predictor.min())
+    shifted = predictor - shift
+    if log_range > LOG_RISK_RANGE:
+        np.maximum(shifted, -LOG_RISK_RANGE, out=shifted)
+    return np.exp(shifted, out=shifted), shift, min(log_range, LOG_RISK_RANGE)
+
+
+def _ranks(times: Floats) -> tuple[Ints, Floats]:
+    """Ranks from 1, shared by ties, and the time of each rank."""
+    order = _sorting(times)
+    ordered = times[order]
+    gaps = np.diff(ordered, prepend=-np.inf)
+    is_new = gaps > _TIE_TOLERANCE * _tie_scale(ordered[gaps > 0])
+    ranks = np.empty(len(times), dtype=np.int64)
+    ranks[order] = is_new.cumsum()
+    return ranks, ordered[is_new]
+
+
+def _tie_scale(distinct: Floats) -> float:
+    """R's `aeqSurv` takes the mean of the distinct times, or 1 if that is more.
+
+    Both are limited by the span here, or a small unit or a distant origin would tie all the times.
+    """
+    span = float(distinct[-1] - distinct[0])
+    return min(max(float(abs(distinct).mean()), min(1, span)), 10 * span)
+
+
+def _sorting(values: Floats) -> Ints:
+    """Argsort, without its cache misses on large arrays.
+
+    A plain sort of the values, with each one's position in place of its last bits, leaves little to a stable argsort.
+    """
+    last_bits = (1 << len(values).bit_length()) - 1
+    rough: Ints = np.sort(values.view(np.int64) & ~last_bits | np.arange(len(values))) & last_bits
+    return rough[np.argsort(values[rough], kind="stable")]
+
+
+def _without_cancellation(summation: Callable[[Floats], Floats], values: Floats, log_range: float) -> Floats:
+    """Apply a difference of running sums so that large values, once subtracted, leave no error among the small.
+
+    The leading bits of all values are split off on one common grid, where their sums are exact. Each split leaves a
+    remainder smaller by about 2**50 / len(values).
+    """
+    log_count = math.log(len(values))
+    splits = math.ceil((log_range + log_count - 21) / (34 - log_count))
+    total: Floats | float = 0.0
+    for _ in range(splits):
+        grid = math.ldexp(4.0, math.frexp(abs(values).sum())[1])
+        leading = (values + grid) - grid
+        values = values - leading
+        total = total + summation(leading)
+    return total + summation(values)
