@@ -24,6 +24,16 @@ def distinct(rows: NDArray[Any]) -> tuple[Ints, Ints]:
     return np.unique(flat.view(f"V{flat[0].nbytes}")[:, 0], return_index=True, return_inverse=True)[1:]
 
 
+def sorting(values: Floats) -> Ints:
+    """A stable argsort, without its cache misses on large arrays.
+
+    A plain sort of the values, with each one's position in place of its last bits, leaves little to put right.
+    """
+    last_bits = (1 << len(values).bit_length()) - 1
+    rough: Ints = np.sort(values.view(np.int64) & ~last_bits | np.arange(len(values))) & last_bits
+    return rough[np.argsort(values[rough], kind="stable")]
+
+
 def sorted_distinct(values: Array) -> Array:
     """NumPy's unique hashes integers and dates, which takes fifty times as long if most are distinct."""
     ordered = np.sort(values)

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from curvetest.arrays import Bools, Floats, Ints, sorted_distinct
+from curvetest.arrays import Bools, Floats, Ints, sorted_distinct, taken
 from curvetest.errors import InputError, RowError
 
 
@@ -46,7 +46,7 @@ class Labels:
 
     def take(self, rows: Ints | Bools | slice) -> "Labels":
         """The chosen rows, none of them missing, without the labels that no longer occur."""
-        codes = self.codes[rows]
+        codes = taken(self.codes, rows)
         used = np.bincount(codes, minlength=len(self.names)) > 0
         if used.all():
             return replace(self, codes=codes)

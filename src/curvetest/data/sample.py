@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints, taken
+from curvetest.arrays import Bools, Floats, Ints, sorting, taken
 from curvetest.data.axis import Axis, read_axis
 from curvetest.data.columns import (
     Column,
@@ -165,7 +165,7 @@ def prepare(
     sample = replace(sample, missing=int((incomplete & ~outside).sum()), origin=np.arange(len(sample.x)), single=True)
     if (unused := incomplete | outside).any():
         sample = sample.rows(~unused)
-    return sample.rows(np.argsort(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
+    return sample.rows(sorting(sample.x)) if (sample.x[1:] < sample.x[:-1]).any() else sample
 
 
 def in_units(design: Sample, x_unit: Any, y_unit: Any) -> Sample:

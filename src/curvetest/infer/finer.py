@@ -47,9 +47,10 @@ class Folds:
         """The frequency and the harmonics of each that is worth solving, at `most` so many times as long."""
         root, whole = self.root_weight[series], self.innovations[series]
         left = whole - root * folded_means(self.x * frequency, whole / np.maximum(root, 1e-150), root**2)
+        whole, left = whole * root, left * root
         longest = min(int(frequency / self.search.low), most)
-        gains = [self._gains(self._power(series, left, frequency / times), times) for times in range(2, longest + 1)]
-        own, best = self._gains(self._power(series, whole, frequency), SHARPEST + 1), np.max(gains, initial=0)
+        gains = [self._gains(self._power(left, frequency / times), times) for times in range(2, longest + 1)]
+        own, best = self._gains(self._power(whole, frequency), SHARPEST + 1), np.max(gains, initial=0)
         if best > 2 * OUTCLASSED:  # a multiple of the right period gains as much
             times, gain = next(pair for pair in enumerate(gains, 2) if pair[1].max() > SHAPE_SHARE * best)
             count = max(self._counts[gain.argmax()], self._harmonics(series, frequency / times))
@@ -70,9 +71,9 @@ class Folds:
         most = min(SHARPEST, int(np.count_nonzero(np.diff(self.x))) // ROWS_PER_HARMONIC)
         return np.array([self.search.harmonics, *(count for count in (16, 32, 64) if count <= most)])
 
-    def _power(self, series: int, values: Floats, frequency: float) -> Floats:
-        """At each harmonic, with a mean of one for noise."""
-        values, places = values * self.root_weight[series], (self.x * (frequency * BINS)).astype(int) & (BINS - 1)
+    def _power(self, values: Floats, frequency: float) -> Floats:
+        """Of weighted values at each harmonic, with a mean of one for noise."""
+        places = (self.x * (frequency * BINS)).astype(int) & (BINS - 1)
         sums = np.fft.rfft(np.bincount(places, values, BINS))[1 : SHARPEST + 1]
         power = np.abs(sums) ** 2 / (values @ values + 1e-300)
         return np.where(frequency * np.arange(1, SHARPEST + 1) < self.search.nyquist * (1 + 1e-9), power, 1)
@@ -86,6 +87,6 @@ class Folds:
 
     def _harmonics(self, series: int, frequency: float) -> int:
         turn = np.exp(2j * np.pi * frequency * np.arange(1, SHARPEST + 1) * self.step)
-        power = self._power(series, self.innovations[series], frequency)
+        power = self._power(self.innovations[series] * self.root_weight[series], frequency)
         variance = ((power - 1) / np.abs(1 - self.carried[series] * turn) ** 2).cumsum()[self._counts - 1]
         return int(self._counts[np.argmax(variance >= SHAPE_SHARE * variance.max())])

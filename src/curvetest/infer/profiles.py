@@ -68,7 +68,9 @@ class Profile:
         return np.asarray(np.interp(phases, fine[0], gained[0], period=1))
 
     def _seen(self, count: int) -> Bools:
-        places = np.rint(self.term.phase(self.posterior.model.rows.inputs) % 1 * count).astype(int) % count
+        phase = self.term.phase(self.posterior.model.rows.inputs)
+        places = np.rint((phase - np.floor(phase)) * count).astype(int)
+        places[places == count] = 0
         places, present = np.broadcast_arrays(places, self.posterior.weights.present)
         places = places + count * np.arange(len(places))[:, None]
         return np.bincount(places.ravel(), present.ravel(), len(places) * count).reshape(len(places), -1) > 0

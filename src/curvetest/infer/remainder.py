@@ -40,7 +40,7 @@ class Remainder:
         share = (u - position[step]) / np.diff(position)[step]
         inside = share.clip(0, 1)
         # The outermost cell of a long record is a mean, beyond which a sharp curve goes on to draw away.
-        sharp = np.interp(u, position, at_levels) * (1 + 2 * np.abs(share - inside)) ** 2
+        sharp = np.interp(u, position, at_levels) * (1 + 2 * np.minimum(np.abs(share - inside), 1)) ** 2
         # A jump may come straight after a level, or just before the next.
         sharp = np.maximum(sharp, jumps[step] * (inside * (1 - inside) > AT_LEVEL))
         bridge = between[step] * 4 * inside * (1 - inside)

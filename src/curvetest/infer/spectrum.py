@@ -116,7 +116,9 @@ class Frequencies:
                 -1, size
             )
         # In a long record the transform is most of the search, and single precision is ample for proposing peaks.
-        sums = fft.rfft(values.astype(np.float32) if size > CACHED_VALUES else values, self.padded)[:, :count]
+        # Its series go one by one, since together they would need a large buffer.
+        rows = values.astype(np.float32) if size > CACHED_VALUES else values[None]
+        sums = np.vstack([fft.rfft(own, self.padded)[..., :count] for own in rows])
         power, further = np.empty((len(sums), count)), np.arange(sums.shape[1], count) % self.padded
         power[:, : sums.shape[1]] = _squared(sums)
         power[:, sums.shape[1] :] = power[:, np.minimum(further, self.padded - further)]

@@ -1,7 +1,7 @@
 """Generalised least squares: a model's columns at the cells, and their cross-products under every noise model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ class GLS:
 
     model: Model
     cells: Cells
+    _kept: list[tuple[NoiseGrid, list[Floats], Floats]] = field(default_factory=list, init=False, compare=False)
 
     @cached_property
     def count(self) -> Floats:
@@ -48,7 +49,8 @@ class GLS:
 
         They are in the order of `in_time`, and scaled as `Products` are.
         """
-        parts, innovation = self._reduced(noise, lambda values: values)
+        known = self._kept and self._kept[-1][0] is noise
+        parts, innovation = self._kept.pop()[1:] if known else self._reduced(noise, _same)
         values, size = _joined(parts, 2), self.model.size
         values = (whitened_further(values, size) if self.cells.nuisance else values)[:, 0]
         values *= np.sqrt(innovation)[..., None]
@@ -64,7 +66,13 @@ class GLS:
             squares = np.einsum("...ij,...ij->...j", values, values)[..., None, :]
             return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
 
-        parts, innovation = self._reduced(noise, cross_products)
+        if (
+            self.model.rows.subject is not None and len(noise) == 1 and not noise.independent
+        ):  # a sandwich will want the same columns
+            parts, innovation = self._reduced(noise, _same)
+            self._kept[:], parts = [(noise, parts, innovation)], [*map(cross_products, parts)]
+        else:
+            parts, innovation = self._reduced(noise, cross_products)
         sums, log_prior = sum(parts[1:], parts[0]), noise.log_prior
         if self.cells.nuisance:
             sums, log_det = integrated_out(sums, size)
@@ -180,6 +188,10 @@ class GLS:
         means = bins.mean(taken(columns, order), self.cells.information[:, None, order])
         means = means * (1 - np.sqrt(self.model.absorption.kept))[:, None, None]
         return np.asarray(columns - taken(means, bins.index[np.argsort(order)]))
+
+
+def _same(values: Floats) -> Floats:
+    return values
 
 
 def _stacked(blocks: list[Floats], factor: Floats) -> Floats:

@@ -57,9 +57,9 @@ class Sandwich:
         with the degrees of freedom of Satterthwaite (Bell and McCaffrey 2002).
         """
         influence = directions.mT @ self.columns.mT
-        share = self.subjects.sum(influence**2) + 1e-300
-        share = share / share.sum(axis=-1, keepdims=True)
         parts = self.subjects.sum(influence * (self.y - np.matvec(self.columns, coefficients))[:, None])
+        share = self.subjects.sum(np.square(influence, out=influence)) + 1e-300
+        share = share / share.sum(axis=-1, keepdims=True)
         left = np.maximum(1 - share - self.shared, 0.05)
         dof = np.broadcast_to(np.vecdot(share, left) / np.vecdot(share, share), parts.shape[:2])
         return (parts - share * parts.sum(axis=-1, keepdims=True)) / np.sqrt(left), np.maximum(dof, 1)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints, sorting
 
 # Times this close, relative to their size, differ only by rounding. It is the tolerance of R's survival package.
 _TIE_TOLERANCE = math.sqrt(np.finfo(float).eps)
@@ -134,7 +134,7 @@ def risk_sets(time: Floats, event: Bools, entry: Floats | None, stratum: Ints | 
     ranks, distinct = _ranks(time if entry is None else np.concatenate([time, entry]))
     offset = 0 if stratum is None else stratum.astype(np.int64) * (len(distinct) + 1)
     exit_keys = offset + ranks[:rows]
-    order = _sorting(2.0 * exit_keys + ~event)
+    order = sorting(2.0 * exit_keys + ~event)
     deaths = np.flatnonzero(event[order])
     death_keys = exit_keys[order[deaths]]
     starts = np.flatnonzero(np.diff(death_keys, prepend=-1))
@@ -162,7 +162,7 @@ def relative_risks(predictor: Floats) -> tuple[Floats, float, float]:
 
 def _ranks(times: Floats) -> tuple[Ints, Floats]:
     """Ranks from 1, shared by ties, and the time of each rank."""
-    order = _sorting(times)
+    order = sorting(times)
     ordered = times[order]
     gaps = np.diff(ordered, prepend=-np.inf)
     is_new = gaps > _TIE_TOLERANCE * _tie_scale(ordered[gaps > 0])
@@ -178,16 +178,6 @@ def _tie_scale(distinct: Floats) -> float:
     """
     span = float(distinct[-1] - distinct[0])
     return min(max(float(abs(distinct).mean()), min(1, span)), 10 * span)
-
-
-def _sorting(values: Floats) -> Ints:
-    """Argsort, without its cache misses on large arrays.
-
-    A plain sort of the values, with each one's position in place of its last bits, leaves little to a stable argsort.
-    """
-    last_bits = (1 << len(values).bit_length()) - 1
-    rough: Ints = np.sort(values.view(np.int64) & ~last_bits | np.arange(len(values))) & last_bits
-    return rough[np.argsort(values[rough], kind="stable")]
 
 
 def _without_cancellation(summation: Callable[[Floats], Floats], values: Floats, log_range: float) -> Floats:
