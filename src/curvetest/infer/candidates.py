@@ -21,7 +21,7 @@ Found = tuple[Ints, Floats, Floats]  # each candidate's series, its frequency, a
 Hopeful = tuple[Ints, Floats, Floats]  # its series, its rough frequency, and the steps in which to look around that
 
 PEAKS_PER_VIEW = 7
-LONG_RECORD = 2**13  # cells, from which the scan's heights are nearly exact, and exact ones are costly
+LONG_RECORD = 2**13  # cells, from which exact heights are costly, and the scan's can be nearly as good
 OUTCLASSED = 4.0  # in log evidence, behind which a weak peak is not worth solving
 FUNDAMENTAL = 0.5  # the least share of a cycle's variance that its first harmonic must have to show in sparse times
 MOST_FITTED = 300  # peaks of a sparse series
@@ -81,9 +81,9 @@ class _Scan:
 
     @cached_property
     def plain(self) -> Floats:
-        """The cells' weighted residuals. In a long record they are whitened, since it leaves no doubt of its noise."""
+        """The cells' weighted residuals. In a long, even record they are whitened, since its noise is not in doubt."""
         null, rows = self.null, self.null.model.rows
-        if not is_long(null) or null.model.noise.independent or not isinstance(rows.in_time, slice):
+        if not _whitening(self.search, null) or null.model.noise.independent:
             return rows.cells.sum(self.residual * null.cells.row_weight)
         noise, model = null.likeliest_noise, replace(null.model, terms=(LEVEL,))
         residual = replace(null, model=model, working=replace(null.working, y=self.residual, sd_error=None))
@@ -270,6 +270,19 @@ class _Scan:
 
 def is_long(null: Posterior) -> bool:
     return len(null.model.rows.cells) > LONG_RECORD
+
+
+def nearly_exact(search: Search, null: Posterior) -> Bools:
+    """The series whose scan allows for their noise: it is whitened, or white already."""
+    if not is_long(null) or _whitening(search, null):
+        return np.full(len(null), is_long(null))
+    noise = null.likeliest_noise
+    return np.broadcast_to(np.array([not model.parts for model in noise.models])[noise.numbers[:, 0]], len(null))
+
+
+def _whitening(search: Search, null: Posterior) -> bool:
+    """In uneven times, a whitened cycle is no longer a cycle."""
+    return is_long(null) and search.steps > 0 and isinstance(null.model.rows.in_time, slice)
 
 
 def _cycles(null: Posterior) -> list[Harmonics]:

@@ -5,6 +5,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats
 from curvetest.infer.profiles import Profile
 from curvetest.model.terms import MOST_HARMONICS
+from curvetest.solve.cholesky import inverse_root
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
@@ -27,12 +28,17 @@ def known_phases(profile: Profile, grid: Grid) -> Bools:
     return np.asarray(seen | (variance < UNSEEN * typical) | ~gapped[:, None])
 
 
-def _last_octave(profile: Profile) -> Floats:
-    """Marks its coefficients. A cycle whose design allows only a few harmonics has none."""
-    model, size = profile.posterior.model, profile.term.size
-    marks = np.zeros(model.size)
-    marks[model.slices[profile.name]] = np.arange(size) >= max(size // 2, MOST_HARMONICS)
-    return marks
+def _last_octave(profile: Profile, columns: Floats, cycle: Floats, known: Bools) -> Floats:
+    """The height of what it adds to the lower harmonics at the known phases. A cycle of a few harmonics has none."""
+    size, own = profile.term.size, columns[..., profile.posterior.model.slices[profile.name]]
+    if size <= (lower := max(size // 2, MOST_HARMONICS)):
+        return np.zeros(len(cycle))
+    # Where some phases are unseen, the octaves' own coefficients may be huge, and cancel.
+    basis = np.concatenate([np.ones((*own.shape[:-1], 1)), own[..., :lower]], axis=-1) * known[..., None]
+    root = inverse_root(basis.mT @ basis, np.full(1, 1e-9 * known.shape[1]))
+    fitted = np.matvec(basis, np.vecmat(np.matvec(root, np.vecmat(cycle, basis)), root))
+    more = profile.term.rates[:, -1] < profile.term.fastest  # or even times could show no further harmonic
+    return np.asarray(np.abs(cycle - fitted).max(axis=1, where=known, initial=0) * more)
 
 
 def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
@@ -55,8 +61,7 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
         robust = sandwich.about(grid).mapped(functionals)
         errors, dof = robust.scale, robust.dof
     # A sharp cycle goes on beyond its last harmonic, for want of which a dip is too shallow and an edge rings.
-    finest = np.abs(np.matvec(columns, coefficients * _last_octave(profile))).max(axis=1, where=known, initial=0)
-    error = np.hypot(errors[:, 0], CUT_OFF * finest)
+    error = np.hypot(errors[:, 0], CUT_OFF * _last_octave(profile, columns, cycle, known))
     # Beside an unknown stretch, the peak may lie anywhere up to the next phase that a harmonic could tell apart.
     phase_error = np.minimum(np.where(inside[:, 0], errors[:, 1] / bend[:, 0], 1 / (3 * profile.term.size)), 0.25)
     return np.column_stack([half_range.mean, error, extremes[:, 0], phase_error, dof, cycle.var(axis=1, where=known)])

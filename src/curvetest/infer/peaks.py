@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, equal_rows, pieces
-from curvetest.infer.candidates import OUTCLASSED, is_long, log_bayes_factor, proposed, taken_by
+from curvetest.infer.candidates import OUTCLASSED, is_long, log_bayes_factor, nearly_exact, proposed, taken_by
 from curvetest.infer.finer import Folds
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS
@@ -104,12 +104,13 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
     (series, frequency, height), hills = proposed(search, null, further)
     strongest, exact = np.full(len(null), -np.inf), search.exact(frequency)
     credible = np.ones(len(series), dtype=bool)
-    if is_long(null):  # solving weak peaks would not make one credible, so the best stands for them
+    # Where the scan is nearly exact, solving weak peaks would not make one credible, so the best stands for them.
+    if len(series) and (trusted := nearly_exact(search, null)[series]).any():
         rough = _rough(search, null, series, frequency, height)
         best = rough.best.log_mass[np.searchsorted(rough.best.series, series)]
-        kept = (rough.log_mass >= np.minimum(best, OUTCLASSED / 2)) | (exact & further)
+        kept = (rough.log_mass >= np.minimum(best, OUTCLASSED / 2)) | (exact & further) | ~trusted
         series, frequency, height = series[kept], frequency[kept], height[kept]
-        exact, credible = exact[kept], best[kept] > 0
+        exact, credible = exact[kept], ((best > 0) | ~trusted)[kept]
     np.maximum.at(strongest, series, height)
     if (strong := np.flatnonzero((strongest[series] > 0) & ~exact & credible)).size:
         frequency[strong] = climbed(search, null, series[strong], frequency[strong])

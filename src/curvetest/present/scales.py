@@ -81,5 +81,5 @@ def _plain_log_ticks(axis: Any, low: float, high: float) -> None:
         axis.set_major_locator(
             ticker.MaxNLocator(8, steps=[1, 2, 5, 10]) if decades < 1 else ticker.LogLocator(subs=steps)
         )
-        axis.set_major_formatter(ticker.StrMethodFormatter("{x:.8g}"))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:.12g}"))
         axis.set_minor_locator(ticker.NullLocator())

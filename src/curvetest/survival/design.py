@@ -54,7 +54,9 @@ def natural_spline(values: Floats, at_events: Floats, most: int) -> list[Floats]
         return [values]
     unit, knots = ((part - knots[0]) / (knots[-1] - knots[0]) for part in (values, knots))
     cubes = [(np.maximum(unit - knot, 0) ** 3 - np.maximum(unit - 1, 0) ** 3) / (1 - knot) for knot in knots[:-1]]
-    return [values, *(cube - cubes[-1] for cube in cubes[:-1])]
+    # Between crowded knots these columns are nearly alike, so each keeps only what it adds to those before it.
+    columns = np.column_stack([np.ones(len(unit)), unit, *(cube - cubes[-1] for cube in cubes[:-1])])
+    return [values, *np.linalg.qr(columns)[0].T[2:]]
 
 
 def _standardise(x: Floats, stratum: Ints | None) -> Floats:
