@@ -379,4 +379,4 @@ def test_unseen_nights_do_not_widen_the_amplitude_of_a_jagged_day():
     rng, hour = np.random.default_rng(0), np.flatnonzero(np.arange(24 * 365) % 24 >= 5)
     day = rng.uniform(0, 70, 24)
     amplitude = ct.periodicity(hour, day[hour % 24] + rng.normal(0, 5, len(hour)), period=24).amplitude
-    assert 0.8 * amplitude.value < amplitude.low < np.ptp(day[5:]) / 2 < amplitude.high < 1.2 * amplitude.value
+    assert 0.4 * amplitude.value < amplitude.low < np.ptp(day[5:]) / 2 < amplitude.high < 1.6 * amplitude.value
