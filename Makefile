@@ -54,6 +54,7 @@ scorecard: $(VENV)/ready
 	$(BIN)/python -m benchmarks.limits $(ARGS)
 	$(BIN)/python -m benchmarks.hazards $(ARGS)
 	$(BIN)/python -m benchmarks.splits
+	$(BIN)/python -m benchmarks.rivals $(ARGS)
 	$(BIN)/python -m benchmarks.false_discoveries $(ARGS)
 
 bench: $(VENV)/ready

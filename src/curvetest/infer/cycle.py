@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from curvetest.arrays import Floats, Ints
+from curvetest.infer.climbing import time_sd
 from curvetest.infer.compression import compressed
 from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, Shape, learnt, null_coefficients, with_fixed
-from curvetest.infer.peaks import time_sd
 from curvetest.infer.score import evidence, score_test
 from curvetest.infer.search import FEW_CYCLES, Search
 from curvetest.infer.stretches import Stretches

@@ -1,4 +1,4 @@
-"""The peaks of a search for a period: climb the candidates, and weigh them against every noise model."""
+"""The peaks of a search for a period: the candidates, climbed and then weighed against every noise model."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -6,30 +6,21 @@ from functools import cached_property
 import numpy as np
 
 from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, equal_rows, pieces
-from curvetest.infer.candidates import OUTCLASSED, is_long, log_bayes_factor, nearly_exact, proposed, taken_by
+from curvetest.infer.candidates import OUTCLASSED, log_bayes_factor, nearly_exact, proposed, taken_by
+from curvetest.infer.climbing import climbed, frequency_error, peak_error, time_sd
 from curvetest.infer.finer import Folds
 from curvetest.infer.search import PEAK_WIDTH, Search
 from curvetest.infer.spectrum import HILL_WIDTHS
 from curvetest.infer.stretches import Stretches
-from curvetest.model.noise import WHITE
-from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import (
-    ADJUST,
-    CHUNK_ROWS,
     EFFECT_SIZES,
     MOST_HARMONICS,
-    Detuning,
-    Harmonics,
     cycle_shapes,
     of_series,
 )
-from curvetest.model.working import Working
-from curvetest.solve.inside import RESOLVED
-from curvetest.solve.loop import as_independent
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import log_sum
 
-FITTED_SHARPNESS = 1.3  # a fitted cycle holds some noise, which makes it seem to fix its period too well
 CALENDAR_SLIP = 0.02  # cycles in a whole record, by which a habit's timing moves while it keeps to the calendar
 FRINGE = 0.02  # of a frequency: a rival within it is no other answer, but doubt about this one
 MOST_HUMPS = 6  # a cycle that is mostly a faster harmonic than this is two cycles, as a week and a day are
@@ -133,7 +124,7 @@ def peaks_of(search: Search, null: Posterior, further: bool = False) -> Peaks:
 
 def _rough(search: Search, null: Posterior, series: Ints, frequency: Floats, height: Floats) -> Peaks:
     """A peak's height is about half of what its two scores have beyond chance."""
-    error, count = _error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2), len(series)
+    error, count = peak_error(of_series(time_sd(null), series), 2 * np.maximum(height, 0) + 2), len(series)
     return _priced(
         search, Peaks(series, frequency, np.full(count, search.harmonics), error, 0 * error, height, np.ones(count))
     )
@@ -187,70 +178,10 @@ def _with_hills(search: Search, peaks: Peaks, series: Ints, centre: Floats, tail
     return peaks
 
 
-def climbed(search: Search, null: Posterior, series: Ints, frequency: Floats) -> Floats:
-    """Gauss-Newton steps, each until it is well inside its error.
-
-    In uneven times slow noise leaks to every frequency, so it is allowed for where the record shows what it is like.
-    """
-    model = as_independent(null.model) if null.short else replace(null.model, noise=null.likeliest_noise)
-    whole, frequency = null.under(model), frequency.copy()
-    for moving in pieces(np.arange(len(series)), 1 if is_long(whole) else 4 * CACHED_VALUES // whole.y.shape[1]):
-        null, own = whole, series
-        if is_long(whole):
-            null, own = _averaged(whole.series(series[moving]), search.term(frequency[moving] + 1)), 0 * series
-        part = null.series(own[moving])
-        coefficients = part.under(part.model.plus(search.term(frequency[moving])))["cycle"]
-        for _ in range(12):
-            part, cycle = null.series(own[moving]), search.term(frequency[moving])
-            fitted = part.under(part.model.plus(Detuning("step", 1, cycle=cycle, coefficients=coefficients), cycle))
-            step = np.clip(fitted["step"][:, 0], -PEAK_WIDTH, PEAK_WIDTH)
-            moved = np.clip(frequency[moving] + step, min(search.low, search.fewest or np.inf), search.high)
-            far = np.abs(moved - frequency[moving]) > frequency_error(fitted) / 2
-            frequency[moving] = moved
-            moving, coefficients = moving[far], fitted["cycle"][far]
-            if not far.any():
-                break
-    return np.where(search.unrepeated(frequency), frequency, np.maximum(frequency, search.low))
-
-
-def _averaged(null: Posterior, cycle: Harmonics) -> Posterior:
-    """Over stretches that are too short for this cycle or the model's own to bend in, if that leaves far fewer rows."""
-    rows, cycles = null.model.rows, [cycle, *(own for own in null.model.terms if isinstance(own, Harmonics))]
-    bins = max(RESOLVED * max(float(own.rates.max()) for own in cycles), CHUNK_ROWS)
-    if 2 * bins * len(rows.tracks) > len(rows) or ADJUST in null.model.slices:
-        return null
-    runs = Runs(run_starts((rows.inputs["x"] * bins).astype(int), rows.subject, rows.group), len(rows))
-    inputs = {name: runs.sum(values) / runs.sizes for name, values in rows.inputs.items()}
-    rows = replace(rows.take(runs.starts), inputs=inputs, most_cells=None)
-    y, information = runs.mean(null.working.y, null.cells.row_weight), runs.sum(null.cells.row_weight)
-    seen, ones = 1.0 * (information > 0), np.ones((1, len(runs)))
-    working = Working(y, information, seen, np.zeros((1, 1)), ones, seen)
-    return replace(null, model=replace(null.model, rows=rows, noise=WHITE), y=y, working=working)
-
-
-def frequency_error(posterior: Posterior) -> Floats:
-    """From its Fisher information (2π)² var(x) Σ h² z², for harmonics h of scores z."""
-    grid, number = posterior.grid, np.arange(1, posterior.model["cycle"].size // 2 + 1).repeat(2)
-    power = (grid.shrinkage.summed((grid.score * number) ** 2, power=2) / grid.variance)[:, :, 0]
-    weight = grid.weight[:, :, 0, 1:]
-    return _error(time_sd(posterior), (weight * power[..., 1:]).sum(axis=(1, 2)) / weight.sum(axis=(1, 2)))
-
-
 def squared_scores(posterior: Posterior) -> Floats:
     """Of the cycle's columns, each beyond those before it, in units of the noise: (series, size)."""
     grid = posterior.grid
     return np.asarray(np.vecmat(grid.hypothesis_weight / grid.by_hypothesis(grid.variance), grid.score[:, :, 0] ** 2))
-
-
-def time_sd(posterior: Posterior) -> Floats:
-    """The standard deviation of x, weighted by information, (series or 1,)."""
-    weight, x = posterior.cells.information, posterior.model.rows.cell_inputs["x"]
-    total = weight.sum(axis=1)
-    return np.asarray(np.sqrt(np.maximum(weight @ x**2 / total - (weight @ x / total) ** 2, 1e-12)))
-
-
-def _error(time_sd: Floats, power: Floats) -> Floats:
-    return np.asarray(((2 * np.pi * time_sd / FITTED_SHARPNESS) ** 2 * power + PEAK_WIDTH**-2) ** -0.5)
 
 
 def _priced(search: Search, peaks: Peaks) -> Peaks:

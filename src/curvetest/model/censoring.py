@@ -15,6 +15,7 @@ from curvetest.model.working import Scores, SdError, Weights, Working
 PSEUDO_VALUES = 0.1  # measured at the limits, spread over all of them, so that a stretch of bounds has a finite level
 LEAST_SD = 1e-3  # about; y is of order one
 FAR = 1e6  # where there is no limit
+NO_LIMIT = 30.0  # sds, from which one has no effect
 LEAST_SHARE = 0.2  # of its observed information, so that a value measured where none was expected has a bounded step
 FEWEST_MEASURED = 3  # values behind an sd. Rows that have fewer borrow the rest from their whole series.
 HALF_INFORMED = 0.93  # a row whose mean lies c sds beyond a limit has very nearly Φ(this - c) of the information
@@ -90,11 +91,11 @@ class Censored(Family):
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         return np.clip(after, before - LONGEST_STEP, before + LONGEST_STEP)
 
-    def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
+    def completed(self, y: Floats, scores: Scores | None, weights: Weights) -> tuple[Floats, Floats | None]:
         """A bound stands as far from the fit as its value would, in the root mean square."""
-        scores = self.scores(y, predictor, weights)
+        assert scores is not None
         distance = np.copysign(np.sqrt(np.maximum(1 + scores.by_sd, 0)), scores.by_mean)
-        expected = scores.centre + distance * scores.sd * self._unit(predictor, weights)
+        expected = scores.centre + distance * scores.sd * self._unit(y, weights)
         return np.where(self.side == 0, y, expected), scores.sd
 
     def scores(self, y: Floats, predictor: Floats, weights: Weights) -> Scores:
@@ -119,7 +120,7 @@ class Censored(Family):
         averaged = special.ndtr(-beyond / np.hypot(1, doubt / (sd * unit)))
         return np.asarray(np.maximum(averaged - special.ndtr(-beyond), 0) * np.abs(self.side) / unit**2)
 
-    def _cuts(self, mean: Floats, sd: Floats, most: float = 30) -> Floats:
+    def _cuts(self, mean: Floats, sd: Floats, most: float = NO_LIMIT) -> Floats:
         """How many sds the mean lies beyond each limit, (series, 2, n)."""
         return np.asarray(np.clip((self.limits - mean[:, None]) / sd[:, None] * DIRECTIONS, -most, most))
 
@@ -136,8 +137,9 @@ class Censored(Family):
 
     def _derivatives(self, distance: Floats) -> tuple[Floats, Floats]:
         """The first, and minus the second, of a bound's log probability in the mean. `distance` is in sds."""
-        inside = -self.side * distance
-        mills = np.sqrt(2 / np.pi) / special.erfcx(np.minimum(-inside / np.sqrt(2), 1e6))
+        inside, mills = -self.side * distance, np.zeros(distance.shape)
+        bounds = np.flatnonzero(np.broadcast_to(self.side, distance.shape))
+        mills.ravel()[bounds] = np.sqrt(2 / np.pi) / special.erfcx(np.minimum(inside.take(bounds) / -np.sqrt(2), 1e6))
         return self.side * mills, np.clip(mills * (mills + inside), 0, 1)
 
     def _best(
@@ -194,11 +196,13 @@ def _information(cut: Floats) -> tuple[Floats, Floats, Floats]:
 
     Each is the mean product of the scores: z and z² - 1 for a value, and -φ/Φ and -cut φ/Φ for a bound.
     """
+    near = cut.max(axis=(0, 2)) > -NO_LIMIT  # most samples have limits on one side only
+    cut = cut[:, near]
     density, chance = np.exp(-(cut**2) / 2) / np.sqrt(2 * np.pi), special.ndtr(cut)
     kept = density * (cut + density / chance)
     shared = density + cut * kept
     return (
         1 + (kept - chance).sum(axis=1),
-        (shared * DIRECTIONS).sum(axis=1),
+        (shared * DIRECTIONS[near]).sum(axis=1),
         np.maximum(2 + (cut * shared - 2 * chance).sum(axis=1), 0),
     )

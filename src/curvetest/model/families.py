@@ -69,7 +69,7 @@ class Family:
             weight, precision = weight * relevance, precision if bounded else precision / relevance
         return Working(response, precision, weight, least, weights.spread, weights.present)
 
-    def completed(self, y: Floats, predictor: Floats, weights: Weights) -> tuple[Floats, Floats | None]:
+    def completed(self, y: Floats, scores: Scores | None, weights: Weights) -> tuple[Floats, Floats | None]:
         """With a value in place of any bound; and the noise's sd, if such values would understate it."""
         return y, None
 

@@ -11,10 +11,11 @@ from curvetest.arrays import Bools, Floats, Ints, equal_rows
 from curvetest.data.options import ANY_PERIOD, Periods
 from curvetest.errors import InputError
 from curvetest.infer.candidates import FEWEST_DRIFTING, NOTABLE_CYCLE, centred_residual
+from curvetest.infer.climbing import climbed, frequency_error
 from curvetest.infer.cycle import WORTH_CHECKING, cycle_test, for_scores
 from curvetest.infer.extremes import cycle_shape
 from curvetest.infer.finer import folded_means
-from curvetest.infer.peaks import Peaks, climbed, frequency_error, peaks_of, squared_scores
+from curvetest.infer.peaks import Peaks, peaks_of, squared_scores
 from curvetest.infer.search import DRIFTING, Search
 from curvetest.infer.spikes import LINED_UP, SPIKY, Spikes, restored
 from curvetest.infer.stretches import Stretches

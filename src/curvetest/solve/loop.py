@@ -124,7 +124,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         - np.vecdot(pilot.grid.hypothesis_weight, pilot.grid.spent_dof)[:, None]
     )
     scores = family.scores(y, predictor, old)
-    y, sd = family.completed(y, predictor, old)
+    y, sd = family.completed(y, scores, old)
     residual = family.working(y, predictor, old.present) - predictor
     excess, spread, far = old.excess, old.spread, old.far
     if known is not None:
