@@ -5,13 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
 
-Columns = dict[str, np.ndarray]
-
-
-def red_noise(count: int, rng: np.random.Generator, carried: float = 0.6) -> np.ndarray:
-    return lfilter([np.sqrt(1 - carried**2)], [1, -carried], rng.standard_normal(count))
+from benchmarks.scenarios import Columns, ar1
 
 
 def curve(count: int, seed: int = 0) -> Columns:
@@ -65,7 +60,8 @@ def cycle(count: int, seed: int = 0, cycles: float | None = None) -> Columns:
 
 def record(count: int, seed: int = 0) -> Columns:
     """Even steps with red noise and no season."""
-    return {"x": np.arange(count), "y": red_noise(count, np.random.default_rng(seed))}
+    x = np.arange(count)
+    return {"x": x, "y": ar1(1, 0.6)(np.random.default_rng(seed), x)}
 
 
 def seasonal(count: int, seed: int = 0) -> Columns:

@@ -11,7 +11,7 @@ _RARELY = 200_000  # new objects between collections
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 0 with any verdict, 2 for bad input."""
-    if arguments is None:  # a process of its own, a fifth of whose short life would go to collecting what imports made
+    if arguments is None:  # a process of its own, much of whose short life would go to collecting what imports made
         gc.set_threshold(_RARELY)
         atexit.register(gc.freeze)
     try:

@@ -80,11 +80,16 @@ class _Scan:
         return null.model.rows.innovations(self.residual * root, null.working.weight)[0] * root
 
     @cached_property
+    def sums(self) -> Floats:
+        """Of the weighted residuals in each cell."""
+        return self.null.model.rows.cells.sum(self.residual * self.null.cells.row_weight)
+
+    @cached_property
     def plain(self) -> Floats:
-        """The cells' weighted residuals. In a long, even record they are whitened, since its noise is not in doubt."""
-        null, rows = self.null, self.null.model.rows
+        """The `sums`. In a long, even record they are whitened, since its noise is not in doubt."""
+        null = self.null
         if not _whitening(self.search, null) or null.model.noise.independent:
-            return rows.cells.sum(self.residual * null.cells.row_weight)
+            return self.sums
         noise, model = null.likeliest_noise, replace(null.model, terms=(LEVEL,))
         residual = replace(null, model=model, working=replace(null.working, y=self.residual, sd_error=None))
         return residual.gls.whitened(noise)[1] * np.sqrt(null.cells.information)
@@ -148,8 +153,9 @@ class _Scan:
         views = np.array([grid.scan(power, harmonics) for power in powers])
 
         open_mass, everyone, picks = self._masses(grid, _tops(views)), np.arange(len(null)), []
-        if self.further and open_mass.max() > 0:  # a tiny line may be the clearest, and would end the search
-            open_mass[:, self._shares() < NOTABLE_CYCLE / 2] = -np.inf
+        if self.further and (hopeful := open_mass.max(axis=(0, 2)) > 0).any():
+            # A tiny line may be the clearest, and would end the search.
+            open_mass[:, (self._shares() < NOTABLE_CYCLE / 2) & hopeful[:, None]] = -np.inf
         offsets, last = np.arange(-(grid.density // 2), grid.density // 2 + 1), views.shape[2] - 1
         bests = open_mass.max(axis=2)
         for view, mass in enumerate(open_mass):
@@ -182,8 +188,7 @@ class _Scan:
     def _shares(self) -> Floats:
         """About how much of the residuals' variance a cycle at each searched frequency holds."""
         null, grid, rows = self.null, self.grid, self.null.model.rows
-        weight = null.cells.row_weight
-        sums = rows.cells.sum(self.residual * weight)
+        weight, sums = null.cells.row_weight, self.sums
         unit = 2 * np.vecdot(sums, sums) / (np.vecdot(self.residual**2, weight) * weight.sum(axis=1) + 1e-200)
         power = self._untaken(grid, grid.power(rows.cell_inputs["x"], sums))
         shares = np.zeros((len(power), grid.last + 1 - grid.first))
@@ -195,11 +200,11 @@ class _Scan:
     def sparse(self) -> Iterator[Found]:
         """With fewer rows than cycles, harmonics are far from independent. So the peaks of a plain periodogram that
         could be a cycle's are each fitted in full, at a few frequencies nearby."""
-        search, null, rows = self.search, self.null, self.null.model.rows
+        search, rows = self.search, self.null.model.rows
         if search.high <= min(len(rows.levels), search.usual):
             return
         grid = Frequencies.spanning(search, search.high, 1, densest=3)
-        power = grid.power(rows.cell_inputs["x"], rows.cells.sum(self.residual * null.cells.row_weight), tolerance=1e-3)
+        power = grid.power(rows.cell_inputs["x"], self.sums, tolerance=1e-3)
         hopeful = [self._first_harmonics(grid, power), self._trains(grid, self._untaken(grid, power))]
         series, frequency, spacing = map(np.concatenate, zip(*hopeful, strict=True))
         log_prior = self._log_prior(frequency)

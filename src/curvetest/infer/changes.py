@@ -23,7 +23,7 @@ from curvetest.model.families import NEARLY_EMPTY
 from curvetest.model.noise import NoiseGrid
 from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
 from curvetest.model.terms import EFFECT_SIZES, Flat
-from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.cholesky import least_squares
 from curvetest.solve.grid import NEGLIGIBLE
 from curvetest.solve.loop import as_independent, fit
 from curvetest.solve.marginal import RIDGE, Marginal
@@ -474,9 +474,8 @@ def _kurtosis(fitted: Posterior) -> Floats:
     likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
     columns, y = fitted.gls.whitened(likeliest)
     fixed = columns[..., : fitted.model.slices["change"].start]
-    gram = fixed.mT @ fixed
-    root = inverse_root(gram, RIDGE * np.diagonal(gram, axis1=1, axis2=2) + 1e-200)
-    fits = np.matvec(columns, fitted.mean), np.matvec(fixed, np.vecmat(np.matvec(root, np.vecmat(y, fixed)), root))
+    ridge = RIDGE * np.vecdot(fixed.mT, fixed.mT) + 1e-200
+    fits = np.matvec(columns, fitted.mean), np.matvec(fixed, least_squares(fixed, y, ridge))
     return np.asarray(np.max([excess_kurtosis(y - own, fitted.cells.presence) for own in fits], axis=0))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from curvetest.arrays import Bools, Floats
 from curvetest.infer.profiles import Profile
 from curvetest.model.terms import MOST_HARMONICS
-from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.cholesky import least_squares
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
@@ -35,8 +35,7 @@ def _last_octave(profile: Profile, columns: Floats, cycle: Floats, known: Bools)
         return np.zeros(len(cycle))
     # Where some phases are unseen, the octaves' own coefficients may be huge, and cancel.
     basis = np.concatenate([np.ones((*own.shape[:-1], 1)), own[..., :lower]], axis=-1) * known[..., None]
-    root = inverse_root(basis.mT @ basis, np.full(1, 1e-9 * known.shape[1]))
-    fitted = np.matvec(basis, np.vecmat(np.matvec(root, np.vecmat(cycle, basis)), root))
+    fitted = np.matvec(basis, least_squares(basis, cycle, np.full(1, 1e-9 * known.shape[1])))
     more = profile.term.rates[:, -1] < profile.term.fastest  # or even times could show no further harmonic
     return np.asarray(np.abs(cycle - fitted).max(axis=1, where=known, initial=0) * more)
 

@@ -7,7 +7,7 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.compiled import kernel
 from curvetest.model.terms import Harmonics, of_series
-from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.cholesky import least_squares
 from curvetest.solve.posterior import Posterior
 
 # The noise models are trusted at any one frequency as much as this many degrees of freedom of the scatter there.
@@ -43,9 +43,7 @@ class Stretches:
         assert isinstance(cycle, Harmonics)
         noise = noise if len(noise) == 1 else noise.picking(weight.argmax(axis=1) % len(noise))
         columns, y = posterior.gls.whitened(noise)
-        gram = columns.mT @ columns
-        root = inverse_root(gram, 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None])
-        coefficients = np.vecmat(np.matvec(root, np.vecmat(y, columns)), root)
+        coefficients = least_squares(columns, y, 1e-9 * np.vecdot(columns, columns).sum(axis=1, keepdims=True))
         residual = y - np.matvec(columns, coefficients)
         return cls(
             np.broadcast_to(cycle.frequency, len(y)),

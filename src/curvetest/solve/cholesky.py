@@ -12,9 +12,15 @@ def inverse_root(matrices: Floats, ridge: Floats) -> Floats:
     if size:
         flat, ridges = matrices.reshape(-1, size, size), np.empty(matrices.shape[:-1])
         ridges[...] = ridge
-        flat = flat if flat.flags.c_contiguous and flat.flags.writeable else flat.copy()
+        flat = np.require(flat, requirements=["C", "W"])
         _invert(flat, ridges.reshape(-1, size), np.empty(size), roots.reshape(flat.shape))
     return roots
+
+
+def least_squares(columns: Floats, y: Floats, ridge: Floats) -> Floats:
+    """The coefficients, (series, p), of y on the columns, (series or 1, n, p)."""
+    root = inverse_root(columns.mT @ columns, ridge)
+    return np.asarray(np.vecmat(np.matvec(root, np.vecmat(y, columns)), root))
 
 
 @kernel(reordering=True)

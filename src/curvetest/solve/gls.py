@@ -66,9 +66,8 @@ class GLS:
             squares = np.einsum("...ij,...ij->...j", values, values)[..., None, :]
             return np.concatenate([values[..., :size].mT @ values, squares], axis=-2)
 
-        if (
-            self.model.rows.subject is not None and len(noise) == 1 and not noise.independent
-        ):  # a sandwich will want the same columns
+        # A sandwich will want the same columns.
+        if self.model.rows.subject is not None and len(noise) == 1 and not noise.independent:
             parts, innovation = self._reduced(noise, _same)
             self._kept[:], parts = [(noise, parts, innovation)], [*map(cross_products, parts)]
         else:

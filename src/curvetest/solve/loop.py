@@ -98,7 +98,8 @@ def _as_seen(model: Model) -> Model:
     beside_line = isinstance(term, Spline) and all(any(own is part for own in model.terms) for part in (LEVEL, SLOPE))
     if not beside_line or not isinstance(term.prior, Smoothness):
         return model
-    if len((positions := {"u": np.unique(model.rows.cell_inputs["u"])})["u"]) >= term.size:
+    positions = {"u": np.unique(model.rows.cell_inputs["u"])}
+    if len(positions["u"]) >= term.size:
         return model
     columns, line = term.columns(positions), np.linalg.qr(polynomials(positions["u"], 2))[0]
     columns, rank = columns - line @ (line.T @ columns), max(len(columns) - 2, 1)
