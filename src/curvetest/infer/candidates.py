@@ -9,7 +9,7 @@ import numpy as np
 
 from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, pieces
 from curvetest.infer.search import DRIFTING, PEAK_WIDTH, Search
-from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_centres, hill_tails
+from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, coverage, hill_centres, hill_tails
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import LEVEL, Harmonics, from_multiple, of_series
@@ -75,9 +75,9 @@ class _Scan:
 
     @cached_property
     def innovations(self) -> Floats:
-        """Of the residuals, weighted."""
-        null, root = self.null, np.sqrt(self.null.cells.row_weight)
-        return null.model.rows.innovations(self.residual * root, null.working.weight)[0] * root
+        """Of the residuals, weighted, and summed in each cell."""
+        rows, root = self.null.model.rows, np.sqrt(self.null.cells.row_weight)
+        return rows.cells.sum(rows.innovations(self.residual * root, self.null.working.weight)[0] * root)
 
     @cached_property
     def sums(self) -> Floats:
@@ -98,7 +98,7 @@ class _Scan:
     def powers(self) -> list[Floats]:
         rows, values = self.null.model.rows, [] if self.further else [self.plain]
         if self.wide or self.further:
-            values.append(rows.cells.sum(self.innovations))
+            values.append(self.innovations)
         power = self.grid.power(rows.cell_inputs["x"], np.vstack(values), self.grid.margin * self.wide)
         return np.split(power, len(values))
 
@@ -109,10 +109,8 @@ class _Scan:
         if self.further or not self.wide or not centres.size or rows.subject is not None:
             return none.astype(int), none, none
         power, cycles = self.powers[-1][:, :: grid.density], centres * (grid.density * grid.step)
-        # Gaps and bursts leave neighbouring ordinates alike.
-        sixteenths = Runs(run_starts((rows.inputs["x"] * 15.999).astype(int)), len(rows))
-        energy = sixteenths.sum(self.innovations**2) + 1e-100
-        tails = hill_tails(power, centres, cycles, energy.sum(axis=1) ** 2 / np.vecdot(energy, energy) / 16)
+        widest = int(2 * max(HILL_WIDTHS) * cycles[-1]) + 2
+        tails = hill_tails(power, centres, cycles, coverage(rows.cell_inputs["x"], self.innovations, widest))
         tails /= search.density(cycles) * DRIFTING
         best, found = tails.argmin(axis=1), []
         for own in np.flatnonzero(tails.min(axis=1) < 1):

@@ -11,26 +11,32 @@ from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 
 UNSEEN = 3.0  # times its typical variance, from which the cycle at a phase counts as unknown
+VAGUE = 1.0  # the variance of a log rate or log odds, beyond which the data only bound it
 CUT_OFF = 0.3  # the error in half the range from missing harmonics, over the height of the last octave of those fitted
 
 
 def known_phases(profile: Profile, grid: Grid) -> Bools:
-    """Of its even phases, those at which the data fix each series' cycle: not the nights of an office, nor the weeks
-    between quarters if its shape is sharp."""
-    phases, seen = profile.phases, profile.seen
-    reach = max(int(len(phases) / (4 * np.count_nonzero(~profile.term.absent.all(axis=0)) / 2)) - 1, 0)
-    gapped = ~np.any([np.roll(seen, shift, axis=1) for shift in range(-reach, reach + 1)], axis=0).all(axis=1)
-    if not gapped.any():
-        return np.ones((len(profile.posterior), len(phases)), dtype=bool)
-    columns = profile.at(phases[None]) - profile.average
+    """Of its phases, those at which the data fix each series' cycle: not the nights of an office, nor the weeks between
+    quarters if its shape is sharp, nor the hours in which no event ever happens."""
+    linear = profile.posterior.model.family.linear
+    reach = max(int(profile.count / (4 * np.count_nonzero(~profile.term.absent.all(axis=0)) / 2)) - 1, 0)
+    bins = np.arange(profile.count)
+    near = np.abs((bins - bins[:, None] + profile.count / 2) % profile.count - profile.count / 2) <= reach
+    rows = profile.rows @ near.astype(float)
+    if linear and rows.all():
+        return np.ones((len(profile.posterior), profile.count), dtype=bool)
+    columns = profile.columns - profile.average
     variance = np.vecdot(columns @ grid.joint().covariance, columns)
-    typical = np.vecdot(variance, seen)[:, None] / seen.sum(axis=1, keepdims=True)
-    return np.asarray(seen | (variance < UNSEEN * typical) | ~gapped[:, None])
+    measured = profile.seen | rows.all(axis=1, keepdims=True)
+    if not linear:  # a rate at which even the whole record would hold no event cannot be told from none
+        whole = profile.information @ near * profile.rows.sum(axis=1, keepdims=True)
+        measured = measured & (whole > rows) & (variance < VAGUE)
+    return np.asarray(measured | (variance < UNSEEN * np.vecdot(variance, profile.shares)[:, None]))
 
 
-def _last_octave(profile: Profile, columns: Floats, cycle: Floats, known: Bools) -> Floats:
+def _last_octave(profile: Profile, cycle: Floats, known: Bools) -> Floats:
     """The height of what it adds to the lower harmonics at the known phases. A cycle of a few harmonics has none."""
-    size, own = profile.term.size, columns[..., profile.posterior.model.slices[profile.name]]
+    size, own = profile.term.size, profile.columns[..., profile.posterior.model.slices[profile.name]]
     if size <= (lower := max(size // 2, MOST_HARMONICS)):
         return np.zeros(len(cycle))
     # Where some phases are unseen, the octaves' own coefficients may be huge, and cancel.
@@ -42,16 +48,17 @@ def _last_octave(profile: Profile, columns: Floats, cycle: Floats, known: Bools)
 
 def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats:
     """Per series: half its range and the standard error of that, the phase of its peak from the middle of the record
-    and the standard error of that, their degrees of freedom, and its variance. With subjects, they must agree."""
+    and the standard error of that, their degrees of freedom, its variance, and whether the range may be any larger
+    where the data only bound the cycle. With subjects, they must agree."""
     profile, coefficients = Profile(posterior, name), grid.mean()
-    phases, known, series = profile.phases, known_phases(profile, grid), np.arange(len(posterior))[:, None]
-    columns = profile.at(phases[None])
-    cycle = np.matvec(columns, coefficients)
+    known, series, step = known_phases(profile, grid), np.arange(len(posterior))[:, None], 1 / profile.count
+    cycle = np.matvec(profile.columns, coefficients)
     places = np.column_stack([np.where(known, sign * cycle, -np.inf).argmax(axis=1) for sign in (1, -1)])
-    inside = known[series, places - 1] & known[series, (places + 1) % len(phases)]
-    slope, bend = (profile.of(coefficients, phases[places], order) for order in (1, 2))
+    inside = known[series, places - 1] & known[series, (places + 1) % profile.count]
+    phases = np.broadcast_to(profile.phases, known.shape)[series, places]
+    slope, bend = (profile.of(coefficients, phases, order) for order in (1, 2))
     bend = np.abs(bend) + 1e-150
-    extremes = phases[places] + inside * np.clip(slope / bend * [1, -1], -phases[1], phases[1])
+    extremes = phases + inside * np.clip(slope / bend * [1, -1], -step, step)
     top, bottom = profile.at(extremes).swapaxes(0, 1)
     functionals = np.stack([(top - bottom) / 2, profile.at(extremes[:, :1], 1)[:, 0]], axis=1)
     half_range, turn = grid.linear(functionals[:, 0]), grid.linear(functionals[:, 1])
@@ -60,7 +67,8 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
         robust = sandwich.about(grid).mapped(functionals)
         errors, dof = robust.scale, robust.dof
     # A sharp cycle goes on beyond its last harmonic, for want of which a dip is too shallow and an edge rings.
-    error = np.hypot(errors[:, 0], CUT_OFF * _last_octave(profile, columns, cycle, known))
+    error = np.hypot(errors[:, 0], CUT_OFF * _last_octave(profile, cycle, known))
     # Beside an unknown stretch, the peak may lie anywhere up to the next phase that a harmonic could tell apart.
     phase_error = np.minimum(np.where(inside[:, 0], errors[:, 1] / bend[:, 0], 1 / (3 * profile.term.size)), 0.25)
-    return np.column_stack([half_range.mean, error, extremes[:, 0], phase_error, dof, cycle.var(axis=1, where=known)])
+    variance, unbounded = cycle.var(axis=1, where=known), (profile.seen & ~known).any(axis=1)
+    return np.column_stack([half_range.mean, error, extremes[:, 0], phase_error, dof, variance, unbounded])

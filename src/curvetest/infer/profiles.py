@@ -30,15 +30,41 @@ class Profile:
         assert isinstance(term, Harmonics)
         return term
 
-    @cached_property
-    def phases(self) -> Floats:
-        """Even ones, which resolve its harmonics."""
-        return np.linspace(0, 1, PHASES * max(self.term.size // 2 // MOST_HARMONICS, 1), endpoint=False)
+    @property
+    def count(self) -> int:
+        """Of the even bins of phase that resolve its harmonics."""
+        return PHASES * max(self.term.size // 2 // MOST_HARMONICS, 1)
 
     @cached_property
+    def rows(self) -> Floats:
+        """Their number in each bin, (series or 1, bins)."""
+        return self._binned(self.count, self.posterior.weights.present)
+
+    @property
     def seen(self) -> Bools:
-        """Of the `phases`, those that are the nearest to any row, (series or 1, phases)."""
-        return self._seen(len(self.phases))
+        return self.rows > 0
+
+    @cached_property
+    def phases(self) -> Floats:
+        """One for each bin: that of its rows, if it has any, since they may fix the cycle at no other."""
+        beside = self._phase * self.count - np.rint(self._phase * self.count)
+        moved = self._binned(self.count, self.posterior.weights.present * beside) / np.maximum(self.rows, 1)
+        return (np.arange(self.count) + moved) / self.count
+
+    @cached_property
+    def information(self) -> Floats:
+        return self._binned(self.count, self.posterior.cells.row_weight)
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.information / self.information.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def columns(self) -> Floats:
+        return self.at(self.phases)
+
+    def bins(self, phases: Floats) -> Ints:
+        return np.asarray(np.rint(phases % 1 * self.count) % self.count, int)
 
     def at(self, phases: Floats, order: int = 0) -> Floats:
         """Weights on the model's coefficients for it or a derivative: (series or 1, k) to (series or 1, k, p)."""
@@ -53,8 +79,8 @@ class Profile:
 
     @cached_property
     def average(self) -> Floats:
-        """The weights of its mean over the phases that were seen, (series or 1, 1, p). The level can mimic that."""
-        return np.asarray((self.seen / self.seen.sum(axis=1, keepdims=True))[:, None] @ self.at(self.phases[None]))
+        """The weights of its mean over the rows, (series or 1, 1, p). The level can mimic that."""
+        return self.shares[:, None] @ self.columns
 
     def of(self, coefficients: Floats, phases: Floats, order: int = 0) -> Floats:
         return np.asarray(np.matvec(self.at(phases, order), coefficients))
@@ -67,13 +93,18 @@ class Profile:
         gained = np.matvec(self.at(fine) - self._whole(fine, 0), coefficients)
         return np.asarray(np.interp(phases, fine[0], gained[0], period=1))
 
-    def _seen(self, count: int) -> Bools:
+    @cached_property
+    def _phase(self) -> Floats:
         phase = self.term.phase(self.posterior.model.rows.inputs)
-        places = np.rint((phase - np.floor(phase)) * count).astype(int)
+        return phase - np.floor(phase)
+
+    def _binned(self, count: int, values: Floats) -> Floats:
+        """The sums of the rows' values in so many bins of phase."""
+        places = (self._phase * count + 0.5).astype(int)
         places[places == count] = 0
-        places, present = np.broadcast_arrays(places, self.posterior.weights.present)
+        places, values = np.broadcast_arrays(places, values)
         places = places + count * np.arange(len(places))[:, None]
-        return np.bincount(places.ravel(), present.ravel(), len(places) * count).reshape(len(places), -1) > 0
+        return np.asarray(np.bincount(places.ravel(), values.ravel(), len(places) * count), float).reshape(-1, count)
 
     def _whole(self, phases: Floats, order: int) -> Floats:
         """As its own term has it."""
@@ -94,7 +125,10 @@ class Profile:
     @cached_property
     def _from_rows(self) -> Ints:
         """How many steps each of the fine phases lies inside a gap that is not bridged, (series or 1, phases)."""
-        places, seen = np.arange(3 * FINE_PHASES), np.tile(self._seen(FINE_PHASES), 3)
+        places, seen = (
+            np.arange(3 * FINE_PHASES),
+            np.tile(self._binned(FINE_PHASES, self.posterior.weights.present) > 0, 3),
+        )
         before = places - np.maximum.accumulate(np.where(seen, places, 0), axis=1)
         after = (places - np.maximum.accumulate(np.where(seen[:, ::-1], places, 0), axis=1))[:, ::-1]
         return np.asarray(np.minimum(before, after) * (before + after > BRIDGED))[:, FINE_PHASES:-FINE_PHASES]

@@ -20,6 +20,7 @@ DIRECT_VALUES = 2**17  # rows times frequencies, below which a plain product bea
 # strength, and the prior.
 TEMPLATES = ((np.inf, 20.0, 0.6), (2.0, 40.0, 0.22), (0.6, 50.0, 0.18))
 HILL_WIDTHS = (1 / 20, 1 / 8)  # of a drifting cycle's peak on either side, as shares of its frequency
+FEWEST_STRETCHES = 16  # of a record, in which gaps and bursts are sought
 # The noise at a frequency is judged from its neighbours: this share of the frequency each way, within limits in cycles.
 NEIGHBOURHOOD, NEAREST, FARTHEST = 0.15, 12, 200
 
@@ -31,11 +32,25 @@ def hill_centres(first: int, end: int) -> Ints:
     return centres.astype(int)
 
 
+def coverage(x: Floats, values: Floats, widest: int) -> Floats:
+    """The share of the ordinates that are independent in a band of 1, 2, 4, ... up to the `widest`: (series, widths).
+
+    A band of so many ordinates tells apart as many stretches of the record, and gaps or bursts leave some idle.
+    """
+    halvings = max(widest, FEWEST_STRETCHES).bit_length()
+    ends = np.searchsorted(x, np.linspace(0, 1 + 1e-9, 2**halvings + 1))
+    energy, shares = np.diff(np.pad((values**2).cumsum(axis=1), [(0, 0), (1, 0)])[:, ends]) + 1e-100, []
+    for _ in range(halvings + 1):
+        shares.append(energy.sum(axis=1) ** 2 / np.vecdot(energy, energy) / energy.shape[1])
+        energy = energy[:, ::2] + energy[:, 1::2] if energy.shape[1] > FEWEST_STRETCHES else energy
+    return np.transpose(shares[::-1])
+
+
 def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) -> Floats:
     """That a band around each centre towers over both its sides, as in no smooth spectrum: (series, centres).
 
-    `power` has one ordinate for each cycle, of which the share `covered`, (series,), are independent. `cycles` are the
-    centres' frequencies, and the tails are per cycle searched.
+    `power` has one ordinate for each cycle, and `covered` is their `coverage`. `cycles` are the centres'
+    frequencies, and the tails are per cycle searched.
     """
     running, tails = np.pad(power.cumsum(axis=1), [(0, 0), (1, 0)]), np.ones((len(power), len(centres)))
     for share in HILL_WIDTHS:
@@ -51,7 +66,8 @@ def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) ->
         )
         height = inside / (np.maximum(below, above) + 1e-300) * (side > width)
         series, tall = np.nonzero(height > 1 + 4 / np.sqrt(band))
-        own = special.fdtrc(2 * covered[series] * band[tall], 4 * covered[series] * side[tall], height[series, tall])
+        apart = covered[series, np.rint(np.log2(band[tall])).astype(int)]
+        own = special.fdtrc(2 * apart * band[tall], 4 * apart * side[tall], height[series, tall])
         tails[series, tall] = np.minimum(tails[series, tall], 2 * len(HILL_WIDTHS) * own / width[tall])
     return tails
 

@@ -66,7 +66,7 @@ def amount_text(value: float, unit: str, resolution: float = 0.0) -> str:
 
 
 def _readable(values: list[float], unit: str) -> tuple[list[float], str]:
-    if isinstance(unit, Percent) and MOST_PERCENT <= max(values) < math.inf:
+    if isinstance(unit, Percent) and max(filter(math.isfinite, values), default=0) >= MOST_PERCENT:
         return [1 + value / 100 for value in values], f"-fold{unit.spoken[1:]}"
     return values, spoken(unit)
 

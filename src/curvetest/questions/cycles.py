@@ -336,13 +336,14 @@ def cycle_estimates(
     record: Record, observed: Observed, posterior: Posterior, grid: Grid, name: str, period: Floats, alpha: float
 ) -> Floats:
     """The period, amplitude and peak of this term, in the user's units, and its variance: (series, 4, 3)."""
-    half_range, half_range_error, phase, phase_error, dof, variance = cycle_shape(posterior, grid, name).T
+    half_range, half_range_error, phase, phase_error, dof, variance, unbounded = cycle_shape(posterior, grid, name).T
     term, reach, length = posterior.model[name], np.outer(critical_value(alpha / 2, dof), [0, -1, 1]), period[:, :1]
     assert isinstance(term, Harmonics)
     if term.wander.size:
         phase, phase_error = phase - term.wander.mean(axis=1), np.hypot(phase_error, term.wander.std(axis=1))
     peak = (record.low + record.span / 2 + phase[:, None] * length) % length
     amplitude = observed.units.gap(np.maximum(half_range[:, None] + half_range_error[:, None] * reach, 0))
+    amplitude[unbounded > 0, 2] = np.inf
     peak = peak + length * np.clip(phase_error[:, None] * reach, -0.5, 0.5)
     return np.stack([period, amplitude, peak, np.outer(variance, np.ones(3))], axis=1)
 

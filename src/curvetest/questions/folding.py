@@ -13,6 +13,7 @@ from curvetest.present.parts import Band, Panel
 from curvetest.questions.calendar import Dial, period_text, place_text
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Record
+from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 
 
@@ -41,20 +42,14 @@ def folded_panel(
     if dial.kind == "year" and dial.into_month is not None:  # a month begins a little later after a leap day
         month = ((x - dial.start) * 12 // period).astype(int)
         x = (np.bincount(month, x) / np.maximum(np.bincount(month), 1))[month]
-    whole: Floats = dial.start + np.linspace(0, period, max(150, 4 * cycle.size))
-    known = known_phases(profile, grid)[0]
-    seen = known[np.rint((whole - middle) / period % 1 * len(known)).astype(int) % len(known)]
-    visits = np.unique(x)
-    # With a harmonic for every two phases, what lies between those is unknown.
-    if len(visits) <= min(len(whole), len(x) / 2) and (not known.all() or len(visits) <= cycle.size):
-        whole, seen = _joining(visits)
-    phase = whole[seen]
+    whole, drawable = _drawn_places(profile, grid, x, dial.start + np.array([0, period]), middle)
+    phase = whole[drawable]
     curve = joint.mapped(profile.at((phase[None] - middle) / period) - profile.average)
     cycles = [term.name for term in model.terms if isinstance(term, Harmonics)]
     averages = {own: np.matvec(Profile(posterior, own).average, joint.centre) for own in cycles}
     level = joint.centre[:, model.slices["level"]] + sum(averages.values())
-    heights = np.full((3, len(whole)), np.nan)  # which breaks the line where no phase was seen
-    heights[:, seen] = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
+    heights = np.full((3, len(whole)), np.nan)  # which breaks the line where the cycle is unknown
+    heights[:, drawable] = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
 
     rest = model.values(joint.centre, *(other for other in model.slices if other not in ("level", name)))
     rest -= sum(averages[own] for own in cycles if own != name)
@@ -65,6 +60,17 @@ def folded_panel(
     folded = replace(points, x=x, subject=None)
     label = dial.label + f", counted from {place_text(axis, axis.point(origin))}" * bool(origin)
     return observed.panel(title, [folded], [drawn], x_label=label, x_ticks=dial.ticks(dial.start))
+
+
+def _drawn_places(profile: Profile, grid: Grid, x: Floats, ends: Floats, middle: float) -> tuple[Floats, Bools]:
+    """Along one turn, where the rows lie at `x` and phase zero at `middle`, and those at which the cycle is known."""
+    known, size, period = known_phases(profile, grid)[0], profile.term.size, ends[1] - ends[0]
+    even, visits = np.linspace(ends[0], ends[1], max(150, 4 * size)), np.unique(x)
+    # With a harmonic for every two phases, what lies between those is unknown.
+    if len(visits) <= min(len(even), len(x) / 2) and (not known.all() or len(visits) <= size):
+        places, visited = _joining(visits)
+        return places, visited & (known | ~profile.seen[0])[profile.bins((places - middle) / period)]
+    return even, known[profile.bins((even - middle) / period)]
 
 
 def _joining(visits: Floats) -> tuple[Floats, Bools]:

@@ -249,11 +249,13 @@ def _data_panel(detail: _Detail) -> Panel:
     if detail.cycles[0].frequency[0] > MOST_DRAWN_CYCLES:
         return panel
     u: Floats = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
-    grid = fitted.grid.given_present()
-    if len(model.rows.levels) <= len(u) and not known_phases(Profile(fitted, "cycle"), grid).all():
+    grid, profile = fitted.grid.given_present(), Profile(fitted, "cycle")
+    known = known_phases(profile, grid)[0]
+    if len(model.rows.levels) <= len(u) and not known.all():
         u = model.rows.levels  # between them, a sharp cycle could be anything
     names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
     curve = units.level(model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0])
+    curve[(profile.seen[0] & ~known)[profile.bins(profile.term.phase({"x": u})[0])]] = np.nan
     drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
     return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
@@ -279,10 +281,11 @@ def _summary(
         where = (
             f"a period of {period_text(axis, period)}" if given else f"the best period, {rounded_length(axis, period)}"
         )
-        bound = amount_text(first.amplitude.high, first.amplitude.unit)
+        high, unit = first.amplitude.high, first.amplitude.unit
+        bound = f"up to {amount_text(high, unit)}" if np.isfinite(high) else "any size"
         return [
             f"The data show no credible cycle in {name} ({pvalue_text(pvalue)}).",
-            f"At {where}, an amplitude of up to {bound} could hide in the noise.",
+            f"At {where}, an amplitude of {bound} could hide in the noise.",
         ]
     sentences = [
         f"The data show a cycle in {name} ({pvalue_text(pvalue)}), with {_period_text(axis, first, alpha)}.",
