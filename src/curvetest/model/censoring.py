@@ -1,6 +1,7 @@
 """Measurements of which some are only bounds, as below a detection limit: the Tobit likelihood (Tobin 1958)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -107,7 +108,7 @@ class Censored(Family):
         shift, sd = self._best(y - predictor, unit, trust, counted, self._stated(predictor, weights))
         centre = predictor + shift
         distance = (y - centre) / (sd * unit)
-        pull, curvature = self._derivatives(distance)
+        pull, curvature = _derivatives(self.side, distance)
         pull = measured * distance + bounded * pull
         of_mean, shared, of_sd = _information(self._cuts(centre, sd * unit))
         of_mean = np.clip(of_mean, LEAST_SHARE * (measured + bounded * curvature) + pseudo, 1)
@@ -135,34 +136,28 @@ class Censored(Family):
     def _borrowed(self, trust: Floats) -> Floats:
         return np.asarray(np.maximum(FEWEST_MEASURED - np.vecdot(1.0 * (self.side == 0), trust), 0)[:, None])
 
-    def _derivatives(self, distance: Floats) -> tuple[Floats, Floats]:
-        """The first, and minus the second, of a bound's log probability in the mean. `distance` is in sds."""
-        inside, mills = -self.side * distance, np.zeros(distance.shape)
-        bounds = np.flatnonzero(np.broadcast_to(self.side, distance.shape))
-        mills.ravel()[bounds] = np.sqrt(2 / np.pi) / special.erfcx(np.minimum(inside.take(bounds) / -np.sqrt(2), 1e6))
-        return self.side * mills, np.clip(mills * (mills + inside), 0, 1)
-
     def _best(
         self, residual: Floats, unit: Floats, trust: Floats, measured: Floats, least: Floats
     ) -> tuple[Floats, Floats]:
         """The mean and the sd. The log likelihood is concave in mean / sd and 1 / sd (Olsen 1978)."""
-
-        def total(values: Floats) -> Floats:
-            return np.asarray(values.sum(axis=1, keepdims=True))
-
-        measured, bounded, residual = trust * measured, trust * np.abs(self.side), residual / unit
-        count, borrowed, most = total(measured), self._borrowed(trust), (least + 1e-200) ** -0.5
-        floor = count * LEAST_SD**2 + borrowed * self.rough_sd**2
+        measured, borrowed, most = trust * measured, self._borrowed(trust), (least + 1e-200) ** -0.5
+        columns = np.stack([-1 / unit, residual / unit], axis=1)  # a distance in sds is linear in those two
+        # Measured values enter by their cross-products, so only the bounds are visited again.
+        known, count = (columns * measured[:, None]) @ columns.mT, measured.sum(axis=1, keepdims=True)
+        known[:, 1, 1:] += count * LEAST_SD**2 + borrowed * self.rough_sd**2
+        side, columns = self.side.take(self._bounds, axis=1), columns.take(self._bounds, axis=2)
+        trust = trust.take(self._bounds, axis=1) * np.abs(side)
+        weighted = columns * trust[:, None]
+        squares = known[:, 1, 1:] + np.vecdot(weighted[:, 1:], columns[:, 1:])
+        precision = np.minimum(np.sqrt((count + trust.sum(axis=1, keepdims=True)) / squares), most)
         count = np.maximum(count - self.spent, count / 2) + borrowed
-        precision = np.sqrt(total(measured + bounded) / (total((measured + bounded) * residual**2) + floor))
-        shift, moving, precision = 0 * precision, np.ones(precision.shape, dtype=bool), np.minimum(precision, most)
+        shift, moving = 0 * precision, np.ones(precision.shape, dtype=bool)
         for _ in range(50):
-            distance = precision * residual - shift / unit
-            pull, curvature = self._derivatives(distance)
-            pull, curvature = measured * distance + bounded * pull, measured + bounded * curvature
-            by_shift, by_precision = total(pull / unit), count / precision - total(pull * residual) - floor * precision
-            a, b = total(curvature / unit**2), -total(curvature * residual / unit)
-            c = total(curvature * residual**2) + count / precision**2 + floor
+            place = np.hstack([shift, precision])
+            pull, curvature = _derivatives(side, np.vecmat(place, columns))
+            by_shift, by_precision = -(np.matvec(known, place) + np.matvec(weighted, pull)).T[..., None]
+            (a, b), (_, c) = (known + (weighted * curvature[:, None]) @ columns.mT).transpose(1, 2, 0)[..., None]
+            by_precision, c = by_precision + count / precision, c + count / precision**2
             step = np.clip((a * by_precision - b * by_shift) / (a * c - b * b), -precision / 2, most - precision)
             step *= moving
             move = (by_shift - b * step) / a * moving
@@ -170,6 +165,19 @@ class Censored(Family):
             if not (moving := np.abs(move) + np.abs(step) / precision > 1e-5).any():
                 break
         return shift / precision, 1 / precision
+
+    @cached_property
+    def _bounds(self) -> Ints:
+        """The rows that are a bound in any series."""
+        return np.flatnonzero(self.side.any(axis=0))
+
+
+def _derivatives(side: Floats, distance: Floats) -> tuple[Floats, Floats]:
+    """The first, and minus the second, of a bound's log probability in the mean. `distance` is in sds."""
+    inside, mills = -side * distance, np.zeros(distance.shape)
+    bounds = np.flatnonzero(np.broadcast_to(side != 0, distance.shape))
+    mills.ravel()[bounds] = np.sqrt(2 / np.pi) / special.erfcx(np.minimum(inside.take(bounds) / -np.sqrt(2), 1e6))
+    return side * mills, np.clip(mills * (mills + inside), 0, 1)
 
 
 def _drifts(x: Floats, group: Ints | None) -> Floats:
