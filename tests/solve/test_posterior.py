@@ -228,7 +228,8 @@ def test_draws_follow_the_multivariate_student_distribution():
 def test_noise_models_that_were_solved_before_give_the_same_posterior():
     rng, u = np.random.default_rng(20), np.linspace(0, 1, 40)
     noise, y = every_noise(39.0), np.sin(5 * u) + 0.2 * rng.normal(size=(2, 40))
-    solved = unweighted_fit(rows_at(u), (LEVEL, SLOPE, Spline.suited_to("bend", 40, 40)), y, noise).solved()
+    solved = unweighted_fit(rows_at(u), (LEVEL, SLOPE, Spline.suited_to("bend", 40, 40)), y, noise)
+    assert solved.grid.log_mass.shape[1] == len(noise)
     some = noise.allowing(rng.random((2, len(noise))) < 0.3)
     inherited, fresh = solved.under_noise(some), solved.under(replace(solved.model, noise=some))
     assert "products" in vars(inherited)

@@ -103,6 +103,7 @@ def _drop_unwritten() -> None:
 def _status(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # the libraries' notices are for programmers
             warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
             _program().main(arguments, "curvetest", standalone_mode=False, obj=shlex.join(["curvetest", *arguments]))
     except click.Abort:

@@ -1,9 +1,8 @@
-"""The evidence for changes in a series, and their dates and sizes. Positions are shares of the span."""
+"""The search for the changes in a series, and the evidence for any. Positions are shares of the span."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,50 +12,24 @@ from curvetest.infer.controls import Controls
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.dating import RowDates
 from curvetest.infer.excursions import excursions
+from curvetest.infer.judging import MARKOV_SHARE, Judged, OneMore, Trial, best_of_kind, judge_each
 from curvetest.infer.likelihoods import Likelihoods
-from curvetest.infer.modes import TESTED_SIZE, Evidence, Modes, log_masses
-from curvetest.infer.score import evidence
 from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, improve, open_places, select
-from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, Scores, columns_of, step_term
+from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, columns_of, step_term
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
-from curvetest.model.noise import NoiseGrid
-from curvetest.model.steps import BEND, PHASED, STEP, CutRows, Step
-from curvetest.model.terms import EFFECT_SIZES, Flat
+from curvetest.model.steps import STEP, CutRows, Step
+from curvetest.model.terms import Flat
 from curvetest.solve.cholesky import least_squares
-from curvetest.solve.grid import NEGLIGIBLE
 from curvetest.solve.loop import as_independent, fit
-from curvetest.solve.marginal import RIDGE, Marginal
+from curvetest.solve.marginal import RIDGE
 from curvetest.solve.posterior import Posterior, excess_kurtosis
 from curvetest.solve.sandwich import Sandwich
-from curvetest.solve.student import Mixture, log_sum, normalised
+from curvetest.solve.student import log_sum
 
-# Somewhere in slow noise there is a change beside which it looks fast. So in a search the noise is weighed with these
-# odds against a change, and not as if there were one.
-SEARCH_DOUBT = 0.5
-# Markov's inequality makes one over a Bayes factor a p-value. For one change the true tail is about a twentieth of
-# that, so for several, and against one noise model, it is taken as this share.
-MARKOV_SHARE = 0.1
 LEVEL_ODDS = 2.0  # the log odds against a slope, as for even odds on one of a few standard errors
-IMPOSSIBLE = -1e12  # a log mass
 MOST_ROUNDS = 3  # of fitting the weights and moving the changes in turn
 CREDIBLE = 0.05  # the p-value that each of several changes needs beside the others, once its search is paid for
-
-
-@dataclass(frozen=True)
-class Judged:
-    """One change, beside the others. `at`, `step` and `slope` are each a value, low and high.
-
-    `share` is the posterior probability of this very place and kind.
-    """
-
-    kind: int
-    pvalue: float
-    log_bayes_factor: float
-    share: float
-    at: Floats
-    step: Floats
-    slope: Floats
 
 
 @dataclass(frozen=True)
@@ -91,7 +64,7 @@ class Found:
     def may_be_gradual(self) -> bool:
         """Whether one of the smooth curves in the noise fits better than a lone change does."""
         null = self.posterior.under(self.posterior.model.without("change"))
-        factor = _best_of_kind("curve", null.noise, null.grid.marginal)[0]
+        factor = best_of_kind("curve", null.noise, null.grid.marginal)[0]
         return len(self.changes) == 1 and bool(factor > self.strongest.log_bayes_factor)
 
 
@@ -119,127 +92,6 @@ class Doubts:
         return (ratio.max(axis=1, keepdims=True) * modelled, modelled), dof
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A scan for tests, with the `kurtosis` of the innovations and the `most_dof` of the variance: (series, 1)."""
-
-    scan: Scan
-    kurtosis: Floats
-    most_dof: Floats
-
-    def against_walks(self, pvalue: Floats, log_bayes_factor: Floats) -> Floats:
-        """Beside its best change a random walk looks stationary. So a lone change must also fit better than a walk
-        does, whatever a walk's prior, or else stand out in one."""
-        odds = log_bayes_factor - _best_of_kind("wandering", self.scan.posterior.noise, self.scan.marginal)
-        tails = np.exp(np.minimum(np.log(MARKOV_SHARE) - odds, 0))
-        if (series := np.flatnonzero(tails > pvalue)).size:
-            within = self.of_one_more(series, [()] * len(series), kind="wandering").evidence.pvalue
-            tails[series] = np.minimum(tails[series], within)
-        return np.asarray(np.maximum(pvalue, tails))
-
-    def of_one_more(
-        self, series: Ints, sets: Sequence[Candidates], given: Ints | None = None, kind: str | None = None
-    ) -> "_OneMore":
-        """Beside each series' set: anywhere, or at its `given` place. The noise may be held to one `kind`."""
-        scores, marginal = self.scan.beside(series, sets), self.scan.marginal.series(series)
-        if kind is not None:
-            own = _of_kind(kind, self.scan.posterior.noise, marginal)
-            marginal = replace(marginal, constant=np.where(own, marginal.constant, IMPOSSIBLE))
-        spent = np.array([[len(columns_of(changes))] for changes in sets])
-        squares = np.maximum(marginal.squares - scores.explained, 0)
-        marginal = replace(marginal, squares=squares, optional_dof=marginal.optional_dof + spent)
-        if given is None:
-            allowed = open_places(self.scan, series, sets)
-        else:
-            scores, allowed = scores.at(given[:, None]), np.ones((len(series), 1), dtype=bool)
-        marginal, scores = _likely_noise(marginal, scores, allowed)
-        # As in `score_test`, heavy tails cost the more degrees of freedom, the fewer cells make the statistic.
-        concentration = np.minimum(scores.fleeting / scores.precision[:, :, :BOTH], 1)
-        dof = 4 + 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)
-        return _OneMore(marginal, scores, allowed, np.minimum(dof, self.most_dof[series, ..., None, None]))
-
-
-@dataclass(frozen=True)
-class _OneMore:
-    """One more change, at any of the `allowed` places. Each place and kind is a shape of the score test."""
-
-    marginal: Marginal
-    scores: Scores
-    allowed: Bools
-    most_dof: Floats
-
-    @cached_property
-    def modes(self) -> list[Modes]:
-        """By kind."""
-        score, sizes = self.scores.standardised, np.full(self.allowed.shape[1], TESTED_SIZE)
-        parts = [*((kind, [kind], [kind]) for kind in range(BOTH)), (BOTH, [STEP, BOTH + BEND], [STEP, BEND])]
-        return [
-            Modes(
-                score[:, :, own].mT,
-                np.full((1, 1, 1, len(own)), 1 / len(own)),
-                KIND_PRIOR[kind] * self.allowed + 1e-300,
-                sizes,
-                most_dof=self.most_dof[:, :, limits].min(axis=2),
-            )
-            for kind, own, limits in parts
-        ]
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return evidence(self.marginal, self.modes, doubt=SEARCH_DOUBT * (self.allowed.shape[1] > 1))
-
-    def alike(self, places: Ints) -> Bools:
-        """Where a change would go the same way as at each series' own place, (series, hypotheses, places)."""
-        scores = self.scores.standardised[:, :, :2]
-        return np.asarray((scores * np.take_along_axis(scores, places[:, None, None, None], 3)).sum(axis=2) >= 0)
-
-    def weights(self, window: Bools) -> Floats:
-        """The posterior of (series, hypotheses, kinds, places), given a sizeable change in the `window`."""
-        large = np.array([*EFFECT_SIZES]) > TESTED_SIZE
-        masses = np.stack([log_sum(log_masses(self.marginal, own)[..., large]) for own in self.modes], axis=2)
-        masses = np.where(window[:, :, None], masses + np.log(KIND_PRIOR)[:, None], -np.inf)
-        return normalised(masses.reshape(len(masses), -1)).reshape(masses.shape)
-
-    @cached_property
-    def variance(self) -> Floats:
-        """Of the noise, beside each kind at each place."""
-        left = (self.marginal.squares[..., None, None] - self.scores.gains) / self.dof[..., None]
-        return np.asarray(np.maximum(left, self.marginal.floor[..., None, None]))
-
-    @property
-    def dof(self) -> Floats:
-        return np.asarray(np.maximum((self.marginal.dof - self.marginal.optional_dof)[..., None] - [1, 1, 1, 2], 1))
-
-    def size(self, part: int, weights: Floats) -> Mixture:
-        """Of the STEP or the BEND, of whatever kind. The noise models merge into one component."""
-        alone = [STEP, PHASED] if part == STEP else [BEND]
-        kinds, own = [*alone, BOTH], [*alone, BOTH + part]
-        weight, precision = weights[:, :, kinds], self.scores.precision[:, :, own]
-        total = weight.sum(axis=1)
-        weight, centres = weight / total[:, None], self.scores.standardised[:, :, own] / np.sqrt(precision)
-        centre = (weight * centres).sum(axis=1)
-        variance = (weight * (self.variance[:, :, kinds] / precision + (centres - centre[:, None]) ** 2)).sum(axis=1)
-        dof = 1 / (weight / np.minimum(self.dof[:, :, kinds, None], self.most_dof[:, :, [part]])).sum(axis=1)
-        parts = (total / total.sum(axis=(1, 2), keepdims=True), centre, np.sqrt(variance), dof)
-        return Mixture(*(values.reshape(len(weights), -1) for values in parts))
-
-
-def _likely_noise(marginal: Marginal, scores: Scores, allowed: Bools) -> tuple[Marginal, Scores]:
-    """Each series' own hypotheses that matter with or without one more change. Padding has no mass."""
-    most = (scores.gains[:, :, BOTH] * allowed[:, None]).max(axis=2)
-    masses = marginal.weigh(np.stack([0 * most, most], axis=2))[1]
-    behind = (masses.max(axis=1, keepdims=True) - masses).min(axis=2)
-    likely = behind < -np.log(NEGLIGIBLE)
-    order = np.argsort(~likely, axis=1, kind="stable")[:, : likely.sum(axis=1).max()]
-
-    def own(values: Floats) -> Floats:
-        return np.broadcast_to(values, likely.shape + values.shape[2:])[np.arange(len(order))[:, None], order]
-
-    parts: dict[str, Any] = {name: own(getattr(marginal, name)) for name in ("squares", "dof", "floor", "optional_dof")}
-    marginal = replace(marginal, **parts, constant=own(np.where(likely, marginal.constant, IMPOSSIBLE)))
-    return marginal, Scores(*(own(getattr(scores, part.name)) for part in fields(scores)))
-
-
 def find_changes(null: Posterior, given: Floats | None, alpha: float, doubts: Doubts | None = None) -> list[Found]:
     """In each series of a fit without changes: from the `given` positions on, or else wherever they are."""
     found: list[Found] = []
@@ -257,7 +109,7 @@ def likelihoods(posterior: Posterior, given: Floats | None) -> Likelihoods:
     scores, allowed = scan.beside(everyone, none), open_places(scan, everyone, none)
     if given is not None:
         scores, allowed = scores.at(_places(scan, given)), np.ones((len(posterior), len(given)), dtype=bool)
-    more = _OneMore(scan.marginal, scores, allowed, np.full((1, 1, BOTH, 1), np.inf))
+    more = OneMore(scan.marginal, scores, allowed, np.full((1, 1, BOTH, 1), np.inf))
     # The variance is taken beside the first shape, so that is the likeliest step.
     likeliest = more.weights(more.allowed[:, None])[:, :, STEP].sum(axis=1).argmax(axis=1)
     first = replace(more.modes[STEP], score=more.modes[STEP].score[everyone, :, likeliest, None], size=np.ones(1))
@@ -338,7 +190,7 @@ class _Inquiry:
         self, null: Posterior, fitted: Posterior, sets: list[Candidates]
     ) -> tuple[list[Candidates], list[Found]]:
         variances, dof = self.doubts.about(fitted)
-        trial = _Trial(Scan(compressed(_short_of_empty(fitted, null), level=False), variances), _kurtosis(fitted), dof)
+        trial = Trial(Scan(compressed(_short_of_empty(fitted, null), level=False), variances), _kurtosis(fitted), dof)
         sets, judged = self._pruned(trial, sets)
         if not self.given:
             sets, judged = self._simplest(trial, sets, judged)
@@ -379,7 +231,7 @@ class _Inquiry:
         ]
 
     def _simplest(
-        self, trial: _Trial, sets: list[Candidates], judged: list[list[Judged]]
+        self, trial: Trial, sets: list[Candidates], judged: list[list[Judged]]
     ) -> tuple[list[Candidates], list[list[Judged]]]:
         """A line takes up most of a lone step, and leaves its date to chance. So here there may be no slope."""
         lone = np.flatnonzero([len(own) == 1 and own[0].pvalue < WORTH_CHECKING for own in judged])
@@ -392,37 +244,27 @@ class _Inquiry:
         scan = replace(trial.scan, posterior=posterior.under(replace(posterior.model, terms=terms)))
         redated = [choice.changes for choice in improve(scan, lone, [sets[index] for index in lone])]
         if moved := {index: own for index, own in zip(lone.tolist(), redated, strict=True) if own != sets[index]}:
-            again = _each(trial, np.array([*moved]), [*moved.values()], False, self.alpha)
+            again = judge_each(trial, np.array([*moved]), [*moved.values()], False, self.alpha)
             sets, judged = [*sets], [*judged]
             for (index, changes), own in zip(moved.items(), again, strict=True):
                 sets[index], judged[index] = changes, own
         return sets, judged
 
-    def _pruned(self, trial: _Trial, sets: list[Candidates]) -> tuple[list[Candidates], list[list[Judged]]]:
+    def _pruned(self, trial: Trial, sets: list[Candidates]) -> tuple[list[Candidates], list[list[Judged]]]:
         """The best sets near these, without the changes that are not credible beside the others."""
         series = np.arange(len(sets))
         if self.given:
-            return sets, _each(trial, series, sets, True, self.alpha)
+            return sets, judge_each(trial, series, sets, True, self.alpha)
         sets = [choice.changes for choice in improve(trial.scan, series, sets, MOST_CHANGES)]
-        judged = _each(trial, series, sets, False, self.alpha)
+        judged = judge_each(trial, series, sets, False, self.alpha)
         while cut := {i: kept for i, own in enumerate(sets) if (kept := _credible(own, judged[i])) != own}:
             series = np.array([*cut])
             redated = [choice.changes for choice in improve(trial.scan, series, [*cut.values()])]
-            for index, changes, own in zip(cut, redated, _each(trial, series, redated, False, self.alpha), strict=True):
+            for index, changes, own in zip(
+                cut, redated, judge_each(trial, series, redated, False, self.alpha), strict=True
+            ):
                 sets[index], judged[index] = changes, own
         return sets, judged
-
-
-def _of_kind(kind: str, noise: NoiseGrid, marginal: Marginal) -> Bools:
-    """By hypothesis."""
-    return np.asarray(np.array([model.kind == kind for model in noise.models])[marginal.noise])
-
-
-def _best_of_kind(kind: str, noise: NoiseGrid, marginal: Marginal) -> Floats:
-    """The log Bayes factor of the likeliest noise model of this kind against all the models together, (series,)."""
-    mass, prior = marginal.weigh(np.zeros(marginal.dof.shape))[1], noise.log_prior
-    factors = mass - log_sum(mass)[:, None] - (prior - log_sum(prior)[:, None])[:, marginal.noise]
-    return np.asarray(factors.max(axis=1, where=_of_kind(kind, noise, marginal), initial=-np.inf))
 
 
 def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
@@ -430,39 +272,6 @@ def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
     tails = np.array([0, *(change.pvalue for change in judged), 0])
     weakest = (tails[1:-1] > CREDIBLE) & (tails[1:-1] >= tails[:-2]) & (tails[1:-1] > tails[2:])
     return tuple(change for change, gone in zip(changes, weakest, strict=True) if not gone) or changes
-
-
-def _each(trial: _Trial, series: Ints, sets: Sequence[Candidates], given: bool, alpha: float) -> list[list[Judged]]:
-    """Each change beside the others of its set. One that was sought may lie anywhere between its neighbours."""
-    judged: list[list[Judged]] = [[] for _ in sets]
-    edges = trial.scan.edges
-    row_dates = [RowDates(trial.scan.posterior, *pair) for pair in zip(series.tolist(), sets, strict=True)]
-    for turn in range(max(map(len, sets))):
-        members = [index for index, changes in enumerate(sets) if len(changes) > turn]
-        others = [sets[index][:turn] + sets[index][turn + 1 :] for index in members]
-        bounds = np.array([[-1, *(own.place for own in sets[index]), len(edges)][turn : turn + 3] for index in members])
-        more = trial.of_one_more(series[members], others, bounds[:, 1] if given else None)
-        window = more.allowed[:, None]
-        if not given:
-            places = np.arange(len(edges))
-            window = window & ((places > bounds[:, :1]) & (places < bounds[:, 2:]))[:, None] & more.alike(bounds[:, 1])
-        weights = more.weights(window)
-        step, slope = (more.size(part, weights).interval(alpha) for part in (STEP, BEND))
-        kinds, reached = weights.sum(axis=(1, 3)).argmax(axis=1), weights.sum(axis=(1, 2)).cumsum(axis=1)
-        variances = (weights * more.variance).sum(axis=(1, 2, 3))
-        for row, index in enumerate(members):
-            change = sets[index][turn]
-            kind, at = int(kinds[row]), edges[[change.place] * 3]
-            if not given:
-                low, high = np.searchsorted(reached[row], [alpha / 2, 1 - alpha / 2]).tolist()
-                ends = min(low, change.place), max(high, change.place)
-                kind, at = change.kind, edges[[change.place, *ends]]
-                if trial.scan.posterior.model.rows.binned:
-                    at = row_dates[index].interval(change, *ends, variances[row], alpha)
-            found, share = more.evidence, weights[row, :, kind, 0 if given else change.place].sum()
-            pvalue, log_bayes_factor = found.pvalue[row], found.log_bayes_factor[row]
-            judged[index].append(Judged(kind, pvalue, log_bayes_factor, share, at, step[row], slope[row]))
-    return judged
 
 
 def _kurtosis(fitted: Posterior) -> Floats:

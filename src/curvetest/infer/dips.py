@@ -45,7 +45,7 @@ def hidden_fall(levels: Levels, windows: Windows, sign: Floats, allowance: Float
     fall = (heights[:, narrow] - heights[series, other]) * np.sign(score) - allowance[:, None]
     error = np.sqrt(variance * (1 / information[:, narrow] + 1 / information[series, other]))
     log_factor += special.log_ndtr(np.where(other < 0, -30, np.maximum(fall / error, -30)))
-    plain = np.array([not model.correlation for model in posterior.noise.models])[posterior.grid.marginal.noise]
+    plain = (posterior.noise.correlations == 0)[posterior.grid.marginal.noise]
     independent = posterior.grid.hypothesis_weight @ plain + 1e-300
     return np.asarray(special.expit(log_sum(log_factor) + np.log(DIP_ODDS * independent / len(narrow))))
 

@@ -54,6 +54,13 @@ class NoiseGrid:
             return self.picking(self.picks[chosen])
         return self if self.allowed is None else replace(self, allowed=self.allowed[chosen])
 
+    def of_kind(self, kind: str) -> Bools:
+        return np.array([model.kind == kind for model in self.models])
+
+    @cached_property
+    def correlations(self) -> Floats:
+        return np.array([model.correlation for model in self.models])
+
     @property
     def effects(self) -> Effects | None:
         return self.empirical.effects if self.empirical else None

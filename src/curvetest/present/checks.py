@@ -1,10 +1,9 @@
 """What the residuals say about the fit."""
 
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
 from curvetest.arrays import Floats, sorted_distinct
 from curvetest.present.parts import Band, Panel, Points
@@ -31,7 +30,7 @@ def residual_checks(residuals: Points | None, x_label: str) -> tuple[tuple[Panel
     panels, half = [along, _quantiles(values)], len(values) // 2
     sentences = [
         f"Of {count_text(len(values), 'residual')}, {np.mean(np.abs(values) > _FAR):.1%} lie beyond ±{_FAR:g}, "
-        f"where normal noise would put {2 * NormalDist().cdf(-_FAR):.1%}.",
+        f"where normal noise would put {2 * special.ndtr(-_FAR):.1%}.",
         f"Their spread is {values[:half].std():.2f} in the first half and {values[half:].std():.2f} in the second.",
     ]
     if len(sorted_distinct(residuals.x)) == len(residuals.x):  # with ties, rows have no one order
@@ -43,12 +42,11 @@ def residual_checks(residuals: Points | None, x_label: str) -> tuple[tuple[Panel
 
 def _quantiles(values: Floats) -> Panel:
     """The ranks are spread evenly on the normal scale, so that the tails of a large sample keep every point."""
-    normal, count = NormalDist(), len(values)
-    ranks = np.arange(count)
+    ranks = np.arange(count := len(values))
     if count > _MOST_QUANTILES:
-        edge = normal.inv_cdf(0.5 / count)
-        ranks = np.unique([int(count * normal.cdf(score)) for score in np.linspace(edge, -edge, _MOST_QUANTILES)])
-    expected = np.array([normal.inv_cdf((rank + 0.5) / count) for rank in ranks])
+        edge = special.ndtri(0.5 / count)
+        ranks = np.unique((count * special.ndtr(np.linspace(edge, -edge, _MOST_QUANTILES))).astype(int))
+    expected = special.ndtri((ranks + 0.5) / count)
     line = Band(expected, expected, expected, expected)
     return Panel("Normal quantiles", "expected", "observed", (Points(expected, np.sort(values)[ranks]),), (line,))
 
@@ -62,7 +60,7 @@ def _autocorrelation(values: Floats) -> Floats:
 
 def _correlogram(correlations: Floats, count: int) -> Panel:
     lags = np.arange(1.0, len(correlations) + 1)
-    limit = np.full(len(lags), NormalDist().inv_cdf(0.975) / np.sqrt(count))
+    limit = np.full(len(lags), special.ndtri(0.975) / np.sqrt(count))
     chance = Band(lags, 0 * limit, -limit, limit, simultaneous=False)
     panel = Panel("Autocorrelation", "lag in rows", "correlation", (Points(lags, correlations),), (chance,))
     if len(lags) <= _MOST_DOTTED_LAGS:

@@ -12,8 +12,9 @@ from curvetest.data.columns import Labels
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, period_ranges, seed_of
 from curvetest.data.sample import Family, Response, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.changes import CREDIBLE, Doubts, Found, Judged, find_changes, likelihoods
+from curvetest.infer.changes import CREDIBLE, Doubts, Found, find_changes, likelihoods
 from curvetest.infer.controls import CONTROLS, Gap, shocks_term
+from curvetest.infer.judging import Judged
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.selection import SHORTEST_STRETCH
 from curvetest.model.basis import Warp

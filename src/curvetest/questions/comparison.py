@@ -195,7 +195,7 @@ class Comparison:
         if self.frame.levels.shape[1] <= FEW_LEVELS:
             return np.zeros(1, dtype=bool)
         noise, evidence = self.alternative.null.noise, self.evidence
-        remembers = np.array([model.correlation > 0 and model.kind != "subjects" for model in noise.models])
+        remembers = (noise.correlations > 0) & ~noise.of_kind("subjects")
         hinted = (evidence.pvalue < HINTED) | (np.sum(evidence.weight * remembers[noise.numbers], axis=1) > 0.5)
         for own in self.groups.fits:
             hinted |= (own.weights.spread != 1).any(axis=1)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
+from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, one_of, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
@@ -211,7 +211,7 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
         if observed.rows.subject is not None:
             spacing = everyone.spacing_in_time
             single = as_one_series(posterior, with_walks(noise_prior(spacing, RECORD_HORIZON), spacing.steps))
-        walks = _walks(single)
+        walks = single.noise.of_kind("walk")
         stationary = single.grid.given_noise(~walks)
         functional = posterior.functional("slope", np.sqrt([12.0]))
         slopes = [stationary.linear(functional)]
@@ -284,10 +284,6 @@ def _likelihoods(posterior: Posterior, *_: object) -> Likelihoods:
     return Likelihoods.of_coefficient(posterior, posterior.linear("slope", np.ones(1)))
 
 
-def _walks(posterior: Posterior) -> Bools:
-    return np.array([model.kind == "walk" for model in posterior.noise.models])
-
-
 def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     """A parabola that may be absent. It is nearly orthogonal to the line, which keeps the slope an average."""
     if not record.searchable:
@@ -326,7 +322,7 @@ def _panels(detail: _Detail, alpha: float) -> list[Panel]:
     axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
     functional, sandwich = posterior.model.functional({"u": u}, "level", "slope"), Sandwich.of(posterior)
     if sandwich is None:
-        line = posterior.grid.given_noise(~_walks(posterior)).joint().mapped(functional)
+        line = posterior.grid.given_noise(~posterior.noise.of_kind("walk")).joint().mapped(functional)
     else:
         line = sandwich.about(posterior.grid).mapped(functional)
     value, low, high = units.level(band(line, alpha)[0].T)

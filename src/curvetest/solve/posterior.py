@@ -122,11 +122,6 @@ class Posterior:
         vars(self)["noise"] = self.model.noise
         return self
 
-    def solved(self) -> "Posterior":
-        """Weigh the noise models now, so that parts of the batch inherit the work."""
-        _ = self.grid
-        return self
-
     def likely_noise(self, weight: Floats) -> NoiseGrid:
         """The noise models that matter to an estimate, given their posterior weights, (series, models)."""
         if self.model.rows.subject is not None:
