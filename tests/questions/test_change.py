@@ -276,3 +276,11 @@ def test_the_fitted_course_follows_a_wandering_level_and_no_band_hides_the_point
     counts = np.random.default_rng(0).poisson(np.exp(np.minimum(X, 60 - X / 2) / 8))
     axes = ct.change(X, counts, family="poisson", at=40).plot(Figure().subplots())
     assert axes[0].get_ylim()[1] < 5 * counts.max()
+
+
+def test_an_epidemics_slopes_are_per_day():
+    day = np.arange(500)
+    deaths = np.random.default_rng(0).poisson(np.exp(9 - 0.03 * np.abs(day - 250)))
+    change = ct.change(np.datetime64("1849-01-01") + day, deaths, family="poisson").changes[0].slope_change
+    assert change.unit == "% per day"
+    assert change.value == pytest.approx(100 * np.expm1(-0.06), rel=0.05)

@@ -382,15 +382,49 @@ def test_unseen_nights_do_not_widen_the_amplitude_of_a_jagged_day():
     assert 0.4 * amplitude.value < amplitude.low < np.ptp(day[5:]) / 2 < amplitude.high < 1.6 * amplitude.value
 
 
-def test_hours_without_events_bound_the_amplitude_from_below_only():
-    hour = np.arange(24 * 200)
-    rate = np.r_[np.zeros(11), 7, 18, 17, 10, 9, 12, 14, 14, 12, 9, 7, 3, 0][hour % 24]
-    result = ct.periodicity(hour, np.random.default_rng(0).poisson(rate), period=24, family="poisson")
-    # No event in 2,400 hours allows a rate of 3 / 2,400, and the amplitude is the root of the ratio.
-    assert 10 < result.amplitude.low < 3 * np.sqrt(18 * 2400 / 3)
-    assert result.amplitude.high == np.inf
+def test_hours_without_events_bound_the_day_from_below_only_and_leave_the_week_alone():
+    hour = np.arange(24 * 196)
+    rate = np.r_[np.zeros(10), 0.01, 7, 18, 17, 10, 9, 12, 14, 14, 12, 9, 7, 3, 0.05][hour % 24]
+    y = np.random.default_rng(0).poisson(rate * np.exp(0.3 * sine(hour, 168)))
+    result = ct.periodicity(hour, y, period=[24, 168], family="poisson")
+    day, week = (cycle.amplitude for cycle in result.cycles)
+    # One event in 1,960 hours, against 18 in each. The amplitude is the root of the ratio.
+    assert day.low < day.value == pytest.approx(np.sqrt(18 * 1960), rel=0.2)
+    assert day.high == np.inf
+    assert week.low < np.exp(0.3) < week.high < 3
     drawn = result.panels[1].bands[0]
-    assert not (drawn.value[(drawn.x > 1) & (drawn.x < 9)] > 0.1).any()
+    assert (drawn.value[drawn.x < 9] < 0.01).all()
+
+
+@pytest.mark.parametrize("question", [ct.periodicity, ct.trend, ct.change])
+@pytest.mark.parametrize("weeks", [4, 30])
+def test_every_question_bounds_an_empty_weekend_alike(question, weeks):
+    day = np.arange(7 * weeks)
+    result = question(day, np.random.default_rng(0).poisson(900 * (day % 7 < 5)), period=7, family="poisson")
+    assert result.cycles[0].amplitude.value == pytest.approx(np.sqrt(900 * 2 * weeks), rel=0.3)
+    assert result.cycles[0].amplitude.high == np.inf
+    assert np.median(result.panels[0].bands[0].value) == pytest.approx(900, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["limits", "successes"])
+def test_a_season_that_lies_wholly_at_one_end_has_no_upper_limit(kind):
+    rng, month = np.random.default_rng(0), np.arange(360)
+    height = 6 * sine(month, 12)
+    if kind == "limits":
+        y = height + rng.standard_normal(360)
+        amplitude = ct.periodicity(month, np.maximum(y, 0), censored=y < 0, period=12).amplitude
+    else:
+        y = rng.binomial(5, 1 / (1 + np.exp(-5 - height)))
+        amplitude = ct.periodicity(month, y, family="binomial", trials=np.full(360, 5), period=12).amplitude
+    assert 3 < amplitude.low < (6 if kind == "limits" else np.exp(6))
+    assert amplitude.high == np.inf
+
+
+def test_sparse_events_keep_a_finite_amplitude():
+    rng, day = np.random.default_rng(0), np.arange(730)
+    y = rng.poisson(0.1 * np.exp(sine(day, 365)), (40, 730))
+    found = singly("periodicity", day, y, period=365, family="poisson")
+    assert ((found.amplitude_low < np.e) & (np.e < found.amplitude_high) & (found.amplitude_high < 30)).sum() >= 34
 
 
 def test_a_single_row_in_the_night_does_not_make_the_night_known():

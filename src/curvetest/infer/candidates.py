@@ -9,7 +9,7 @@ import numpy as np
 
 from curvetest.arrays import CACHED_VALUES, Bools, Floats, Ints, pieces
 from curvetest.infer.search import DRIFTING, PEAK_WIDTH, Search
-from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, coverage, hill_centres, hill_tails
+from curvetest.infer.spectrum import HILL_WIDTHS, Frequencies, hill_centres, hill_tails, independent_share
 from curvetest.model.noise import WHITE
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import LEVEL, Harmonics, from_multiple, of_series
@@ -110,7 +110,7 @@ class _Scan:
             return none.astype(int), none, none
         power, cycles = self.powers[-1][:, :: grid.density], centres * (grid.density * grid.step)
         widest = int(2 * max(HILL_WIDTHS) * cycles[-1]) + 2
-        tails = hill_tails(power, centres, cycles, coverage(rows.cell_inputs["x"], self.innovations, widest))
+        tails = hill_tails(power, centres, cycles, independent_share(rows.cell_inputs["x"], self.innovations, widest))
         tails /= search.density(cycles) * DRIFTING
         best, found = tails.argmin(axis=1), []
         for own in np.flatnonzero(tails.min(axis=1) < 1):

@@ -26,5 +26,5 @@ def compressed(null: Posterior, level: bool = True) -> Posterior:
     bias = np.sqrt(np.vecdot(uneven**2 / (known + null.weights.excess), present))[:, None]
     typical = quantiles(null.y, present > 0, np.array([[0.5]])) if level else 0
     reach = 1 + (typical + LINEAR_COUNTS / family.size) / mean + 2 * bias
-    residual = reach * np.log1p(np.maximum(working.y - null.predictor, -1) / reach)
+    residual = reach * np.log1p(np.maximum(working.y - null.predictor, -1) / (reach + 1e-9))
     return replace(null, working=replace(working, y=null.predictor + residual))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from curvetest.arrays import Bools, Floats
+from curvetest.infer.coverage import Coverage
 from curvetest.infer.profiles import Profile
 from curvetest.model.terms import MOST_HARMONICS
 from curvetest.solve.cholesky import least_squares
@@ -10,28 +11,7 @@ from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 
-UNSEEN = 3.0  # times its typical variance, from which the cycle at a phase counts as unknown
-VAGUE = 1.0  # the variance of a log rate or log odds, beyond which the data only bound it
 CUT_OFF = 0.3  # the error in half the range from missing harmonics, over the height of the last octave of those fitted
-
-
-def known_phases(profile: Profile, grid: Grid) -> Bools:
-    """Of its phases, those at which the data fix each series' cycle: not the nights of an office, nor the weeks between
-    quarters if its shape is sharp, nor the hours in which no event ever happens."""
-    linear = profile.posterior.model.family.linear
-    reach = max(int(profile.count / (4 * np.count_nonzero(~profile.term.absent.all(axis=0)) / 2)) - 1, 0)
-    bins = np.arange(profile.count)
-    near = np.abs((bins - bins[:, None] + profile.count / 2) % profile.count - profile.count / 2) <= reach
-    rows = profile.rows @ near.astype(float)
-    if linear and rows.all():
-        return np.ones((len(profile.posterior), profile.count), dtype=bool)
-    columns = profile.columns - profile.average
-    variance = np.vecdot(columns @ grid.joint().covariance, columns)
-    measured = profile.seen | rows.all(axis=1, keepdims=True)
-    if not linear:  # a rate at which even the whole record would hold no event cannot be told from none
-        whole = profile.information @ near * profile.rows.sum(axis=1, keepdims=True)
-        measured = measured & (whole > rows) & (variance < VAGUE)
-    return np.asarray(measured | (variance < UNSEEN * np.vecdot(variance, profile.shares)[:, None]))
 
 
 def _last_octave(profile: Profile, cycle: Floats, known: Bools) -> Floats:
@@ -51,8 +31,8 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
     and the standard error of that, their degrees of freedom, its variance, and whether the range may be any larger
     where the data only bound the cycle. With subjects, they must agree."""
     profile, coefficients = Profile(posterior, name), grid.mean()
-    known, series, step = known_phases(profile, grid), np.arange(len(posterior))[:, None], 1 / profile.count
-    cycle = np.matvec(profile.columns, coefficients)
+    coverage, series, step = Coverage(profile, grid), np.arange(len(posterior))[:, None], 1 / profile.count
+    known, cycle = coverage.known, np.matvec(profile.columns - profile.average, coefficients)
     places = np.column_stack([np.where(known, sign * cycle, -np.inf).argmax(axis=1) for sign in (1, -1)])
     inside = known[series, places - 1] & known[series, (places + 1) % profile.count]
     phases = np.broadcast_to(profile.phases, known.shape)[series, places]
@@ -70,5 +50,10 @@ def cycle_shape(posterior: Posterior, grid: Grid, name: str = "cycle") -> Floats
     error = np.hypot(errors[:, 0], CUT_OFF * _last_octave(profile, cycle, known))
     # Beside an unknown stretch, the peak may lie anywhere up to the next phase that a harmonic could tell apart.
     phase_error = np.minimum(np.where(inside[:, 0], errors[:, 1] / bend[:, 0], 1 / (3 * profile.term.size)), 0.25)
-    variance, unbounded = cycle.var(axis=1, where=known), (profile.seen & ~known).any(axis=1)
-    return np.column_stack([half_range.mean, error, extremes[:, 0], phase_error, dof, variance, unbounded])
+    half, filled = half_range.mean, coverage.filled(cycle)
+    for side in np.unique(coverage.empty[coverage.empty != 0]).tolist():
+        (bound, doubt), bounded = coverage.bound(side), (coverage.empty == side).any(axis=1)
+        fitted = np.vecdot((top if side > 0 else bottom) - profile.average[:, 0], coefficients)
+        half, error = half + bounded * side * (bound - fitted) / 2, np.hypot(error, bounded * doubt / 2)
+    variance = filled.var(axis=1, where=known | (coverage.empty != 0))
+    return np.column_stack([half, error, extremes[:, 0], phase_error, dof, variance, coverage.bounded])

@@ -19,6 +19,12 @@ FINE_PHASES = PHASES * MOST_HARMONICS
 BRIDGED = FINE_PHASES // (2 * MOST_HARMONICS)  # a gap among them that a cycle spans: half of its finest wave
 
 
+def cycles_average(posterior: Posterior) -> Floats:
+    """The weights of all its cycles' mean over the rows, (series or 1, 1, p), which belongs with the level."""
+    names = [term.name for term in posterior.model.terms if isinstance(term, Harmonics)]
+    return sum((Profile(posterior, name).average for name in names), np.zeros((1, 1, posterior.model.size)))
+
+
 @dataclass(frozen=True)
 class Profile:
     posterior: Posterior
@@ -38,7 +44,7 @@ class Profile:
     @cached_property
     def rows(self) -> Floats:
         """Their number in each bin, (series or 1, bins)."""
-        return self._binned(self.count, self.posterior.weights.present)
+        return self.binned(self.posterior.weights.present)
 
     @property
     def seen(self) -> Bools:
@@ -48,12 +54,12 @@ class Profile:
     def phases(self) -> Floats:
         """One for each bin: that of its rows, if it has any, since they may fix the cycle at no other."""
         beside = self._phase * self.count - np.rint(self._phase * self.count)
-        moved = self._binned(self.count, self.posterior.weights.present * beside) / np.maximum(self.rows, 1)
+        moved = self.binned(self.posterior.weights.present * beside) / np.maximum(self.rows, 1)
         return (np.arange(self.count) + moved) / self.count
 
     @cached_property
     def information(self) -> Floats:
-        return self._binned(self.count, self.posterior.cells.row_weight)
+        return self.binned(self.posterior.cells.row_weight)
 
     @property
     def shares(self) -> Floats:
@@ -98,8 +104,13 @@ class Profile:
         phase = self.term.phase(self.posterior.model.rows.inputs)
         return phase - np.floor(phase)
 
-    def _binned(self, count: int, values: Floats) -> Floats:
-        """The sums of the rows' values in so many bins of phase."""
+    def at_rows(self, values: Floats) -> Floats:
+        """From (series, bins) to (series, n)."""
+        return values[np.arange(len(values))[:, None], self.bins(self._phase)]
+
+    def binned(self, values: Floats, count: int = 0) -> Floats:
+        """The sums of the rows' values in its bins, or in so many."""
+        count = count or self.count
         places = (self._phase * count + 0.5).astype(int)
         places[places == count] = 0
         places, values = np.broadcast_arrays(places, values)
@@ -127,7 +138,7 @@ class Profile:
         """How many steps each of the fine phases lies inside a gap that is not bridged, (series or 1, phases)."""
         places, seen = (
             np.arange(3 * FINE_PHASES),
-            np.tile(self._binned(FINE_PHASES, self.posterior.weights.present) > 0, 3),
+            np.tile(self.binned(self.posterior.weights.present, FINE_PHASES) > 0, 3),
         )
         before = places - np.maximum.accumulate(np.where(seen, places, 0), axis=1)
         after = (places - np.maximum.accumulate(np.where(seen[:, ::-1], places, 0), axis=1))[:, ::-1]

@@ -32,7 +32,7 @@ def hill_centres(first: int, end: int) -> Ints:
     return centres.astype(int)
 
 
-def coverage(x: Floats, values: Floats, widest: int) -> Floats:
+def independent_share(x: Floats, values: Floats, widest: int) -> Floats:
     """The share of the ordinates that are independent in a band of 1, 2, 4, ... up to the `widest`: (series, widths).
 
     A band of so many ordinates tells apart as many stretches of the record, and gaps or bursts leave some idle.
@@ -49,7 +49,7 @@ def coverage(x: Floats, values: Floats, widest: int) -> Floats:
 def hill_tails(power: Floats, centres: Ints, cycles: Floats, covered: Floats) -> Floats:
     """That a band around each centre towers over both its sides, as in no smooth spectrum: (series, centres).
 
-    `power` has one ordinate for each cycle, and `covered` is their `coverage`. `cycles` are the centres'
+    `power` has one ordinate for each cycle, and `covered` is their `independent_share`. `cycles` are the centres'
     frequencies, and the tails are per cycle searched.
     """
     running, tails = np.pad(power.cumsum(axis=1), [(0, 0), (1, 0)]), np.ones((len(power), len(centres)))

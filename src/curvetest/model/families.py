@@ -81,6 +81,14 @@ class Family:
         """What each row's precision gains if it is averaged over a predictor with the standard error `doubt`."""
         return np.zeros(predictor.shape)
 
+    def sides(self, y: Floats) -> Floats | None:
+        """-1 where y could be no lower, +1 where it could be no higher, and else zero."""
+        return None
+
+    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: float) -> Floats:
+        """The predictor, (series,), at which so many of these rows, all on one side, would be expected to leave it."""
+        raise NotImplementedError
+
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         """The predictor at which to linearise next."""
         return after
@@ -123,6 +131,12 @@ class _Counts(Family):
 
     def deviate_unit(self, excess: Floats) -> Floats | float:
         return np.asarray(self.size**-0.5)
+
+    def sides(self, y: Floats) -> Floats:
+        return np.asarray(np.where(y > 0, 1, -1) * (self.variance(y) < 1e-300), float)
+
+    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: float) -> Floats:
+        return np.asarray(side * np.log(np.vecdot(self.size, rows) / events + 1e-300))
 
     def _least_rate(self, present: Floats) -> Floats:
         return np.asarray(PSEUDO_EVENTS / (self.size * present).sum(axis=1, keepdims=True))

@@ -23,7 +23,7 @@ from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import noise_prior, with_curves
 from curvetest.model.steps import PHASED, ROUNDING
 from curvetest.model.terms import ADJUST, LEVEL, SLOPE
-from curvetest.present.parts import Panels, Position
+from curvetest.present.parts import Estimate, Panels, Position
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import count_text, position_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
@@ -36,9 +36,11 @@ from curvetest.questions.record import RECORD_HORIZON, Record, as_one_series
 from curvetest.questions.seasons import Season, seasons
 from curvetest.solve.loop import fit
 from curvetest.solve.posterior import Posterior
+from curvetest.units import Percent
 
 FEWEST_ROWS, FEWEST_LEVELS = 8, 2 * SHORTEST_STRETCH
 FEWEST_BESIDE_DATE = 2  # positions on either side of a date that is given, which a line needs
+MOST_YEARLY = 100.0  # the factor in a year beyond which a slope, such as an epidemic's, is told per day
 FEWEST_SEASONS = 3.5  # cycles. Six changes, up and down in turn, make that many.
 GAP_STEPS = 3  # of Fisher scoring for the gap to the controls. The first is the test, and the rest size a large change.
 
@@ -415,11 +417,16 @@ def _estimates(observed: Observed, changes: list[Judged]) -> dict[str, Floats]:
 
 def _change(observed: Observed, judged: Judged) -> Change:
     own, axis, units = Findings.ok([], {}, _estimates(observed, [judged])), observed.axis, observed.units
+    slope = own.estimate("slope_change", units.slope_unit(axis))
+    yearly = abs(units.size[0, 0] * judged.slope[0]) * axis.year / (span := float(np.ptp(observed.sample.x)))
+    if axis.kind == "dates" and not axis.brief and units.response.multiplicative and yearly > np.log(MOST_YEARLY):
+        (value, low, high), unit = units.change(judged.slope, 1 / span).tolist(), f"{units.change_unit} per day"
+        slope = Estimate(value, low, high, Percent(unit, unit))
     return Change(
         KINDS[judged.kind],
         Position(*map(axis.point, own.estimates["at"][0])),
         own.estimate("step", units.change_unit),
-        own.estimate("slope_change", units.slope_unit(axis)),
+        slope,
         float(judged.pvalue),
         judged.kind == PHASED,
     )

@@ -11,6 +11,7 @@ from curvetest.data.columns import label_text
 from curvetest.infer.bands import Curves, band
 from curvetest.infer.changes import Found
 from curvetest.infer.controls import CONTROLS, Gap
+from curvetest.infer.profiles import cycles_average
 from curvetest.infer.selection import MOST_CHANGES
 from curvetest.model.families import Binomial
 from curvetest.model.rows import Inputs
@@ -52,7 +53,7 @@ class Change:
     step
         The jump in the level. It is in percent for counts and logs.
     slope_change
-        The slope after, less the slope before: per unit of x, or per year for dates.
+        The slope after, less the slope before: per unit of x, or for dates per year or per day, as its unit says.
     pvalue
         Against no change here, beside the other changes.
     phased_in
@@ -116,7 +117,7 @@ def summary(
     if detail.contrast is not None:
         name = f"{name} in {detail.contrast.names(True)}, relative to {detail.contrast.names(False)},"
     if verdict == Verdict.CHANGED:
-        times = "" if detail.given or gradual else " once" if len(changes) == 1 else f" {len(changes)} times"
+        times = "" if detail.given or gradual else {1: " once", 2: " twice"}.get(len(changes), f" {len(changes)} times")
         opening = f"The course of {name} changed{times} ({evidence})."
     else:
         opening = f"The data show no credible change in {name.rstrip(',')} ({evidence})"
@@ -169,7 +170,7 @@ def panels(detail: Detail, changes: tuple[Change, ...], alpha: float) -> list[Pa
     posterior = posterior if changes else posterior.under(posterior.model.without("change"))
     model, units = posterior.model, observed.units
     removed = [name for name in model.slices if name not in _COURSE]
-    less = model.values(posterior.mean, *removed)[0] if removed else None
+    less = model.values(posterior.mean, *removed)[0] - _season_level(posterior) if removed else None
     points = observed.points(posterior, less=less)
     if contrast is not None:
         points = replace(points, y=_shown(detail, observed.y[0] - (0 if less is None else less)))
@@ -195,7 +196,7 @@ def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> I
     u = np.union1d(np.linspace(0, 1, DRAWN_POINTS), np.add.outer(starts, [-1e-9, 0]))
     inputs, positions = {"x": u, "u": u}, detail.observed.axis.restore(x.min() + np.ptp(x) * u)
     fitted = model.values(posterior.mean, *(name for name in _COURSE if name in model.slices), inputs=inputs)[0]
-    fitted += _drift(posterior, inputs)
+    fitted += _drift(posterior, inputs) + _season_level(posterior)
     line, curves = _shown(detail, fitted), Curves(posterior)
     yield Band(positions, line, line, line, unit, "fitted")
     for start, end in pairwise([*starts, np.inf]):
@@ -204,6 +205,10 @@ def _courses(detail: Detail, posterior: Posterior, unit: str, alpha: float) -> I
         effect = curves.of(posterior.functional("change", term.columns(inputs)[after] * (term.at[0] == start)))
         value, high, low = _shown(detail, fitted[after] - band(effect, alpha)[0].T)
         yield Band(positions[after], value, low, high, unit, _WITHOUT)
+
+
+def _season_level(posterior: Posterior) -> float:
+    return float(cycles_average(posterior)[0, 0] @ posterior.mean[0])
 
 
 def _drift(posterior: Posterior, inputs: Inputs) -> Floats:

@@ -6,14 +6,13 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats
 from curvetest.infer.bands import band
-from curvetest.infer.extremes import known_phases
+from curvetest.infer.coverage import Coverage
 from curvetest.infer.profiles import Profile
 from curvetest.model.terms import Harmonics
 from curvetest.present.parts import Band, Panel
 from curvetest.questions.calendar import Dial, period_text, place_text
 from curvetest.questions.observed import Observed
 from curvetest.questions.record import Record
-from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 
 
@@ -42,7 +41,7 @@ def folded_panel(
     if dial.kind == "year" and dial.into_month is not None:  # a month begins a little later after a leap day
         month = ((x - dial.start) * 12 // period).astype(int)
         x = (np.bincount(month, x) / np.maximum(np.bincount(month), 1))[month]
-    whole, drawable = _drawn_places(profile, grid, x, dial.start + np.array([0, period]), middle)
+    whole, drawable = _drawn_places(coverage := Coverage(profile, grid), x, dial.start + np.array([0, period]), middle)
     phase = whole[drawable]
     curve = joint.mapped(profile.at((phase[None] - middle) / period) - profile.average)
     cycles = [term.name for term in model.terms if isinstance(term, Harmonics)]
@@ -50,6 +49,10 @@ def folded_panel(
     level = joint.centre[:, model.slices["level"]] + sum(averages.values())
     heights = np.full((3, len(whole)), np.nan)  # which breaks the line where the cycle is unknown
     heights[:, drawable] = units.level(band(replace(curve, centre=curve.centre + level), alpha)[0].T)
+
+    bins = profile.bins((whole - middle) / period)
+    bounds = coverage.filled(np.full(coverage.known.shape, np.nan))[0, bins]
+    heights = np.where(np.isnan(bounds), heights, units.level(level[0] + np.nan_to_num(bounds)))
 
     rest = model.values(joint.centre, *(other for other in model.slices if other not in ("level", name)))
     rest -= sum(averages[own] for own in cycles if own != name)
@@ -62,9 +65,10 @@ def folded_panel(
     return observed.panel(title, [folded], [drawn], x_label=label, x_ticks=dial.ticks(dial.start))
 
 
-def _drawn_places(profile: Profile, grid: Grid, x: Floats, ends: Floats, middle: float) -> tuple[Floats, Bools]:
+def _drawn_places(coverage: Coverage, x: Floats, ends: Floats, middle: float) -> tuple[Floats, Bools]:
     """Along one turn, where the rows lie at `x` and phase zero at `middle`, and those at which the cycle is known."""
-    known, size, period = known_phases(profile, grid)[0], profile.term.size, ends[1] - ends[0]
+    profile, known = coverage.profile, coverage.known[0]
+    size, period = profile.term.size, ends[1] - ends[0]
     even, visits = np.linspace(ends[0], ends[1], max(150, 4 * size)), np.unique(x)
     # With a harmonic for every two phases, what lies between those is unknown.
     if len(visits) <= min(len(even), len(x) / 2) and (not known.all() or len(visits) <= size):

@@ -11,8 +11,8 @@ from curvetest.data.axis import Axis
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
+from curvetest.infer.coverage import Coverage
 from curvetest.infer.cycle import cycle_modes
-from curvetest.infer.extremes import known_phases
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.peaks import Peaks
 from curvetest.infer.profiles import Profile
@@ -250,12 +250,17 @@ def _data_panel(detail: _Detail) -> Panel:
         return panel
     u: Floats = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
     grid, profile = fitted.grid.given_present(), Profile(fitted, "cycle")
-    known = known_phases(profile, grid)[0]
+    coverage = Coverage(profile, grid)
+    known = coverage.known[0]
     if len(model.rows.levels) <= len(u) and not known.all():
         u = model.rows.levels  # between them, a sharp cycle could be anything
     names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
-    curve = units.level(model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0])
-    curve[(profile.seen[0] & ~known)[profile.bins(profile.term.phase({"x": u})[0])]] = np.nan
+    curve, bins = (
+        model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0],
+        profile.bins(profile.term.phase({"x": u})[0]),
+    )
+    cycle = np.matvec(profile.columns - profile.average, grid.mean())
+    curve = units.level(curve + (coverage.filled(cycle) - cycle)[0, bins])
     drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
     return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
@@ -289,7 +294,7 @@ def _summary(
         ]
     sentences = [
         f"The data show a cycle in {name} ({pvalue_text(pvalue)}), with {_period_text(axis, first, alpha)}.",
-        f"Its amplitude, half the range, is {estimate_text(first.amplitude)}, and {_peak_text(sample, first)}.",
+        f"Its amplitude, half the range, is {_amplitude_text(first)}, and {_peak_text(sample, first)}.",
     ]
     outside = [own for own in rivals if not first.period.low <= own.period <= first.period.high]
     if outside := [own for own in outside if own.probability >= MENTIONED_RIVAL]:
@@ -300,10 +305,16 @@ def _summary(
         ]
         sentences.append(f"The data also allow a period of {listing(allowed)}.")
     return sentences + [
-        f"Another cycle has {_period_text(axis, own)} and an amplitude of {estimate_text(own.amplitude)}; "
+        f"Another cycle has {_period_text(axis, own)} and an amplitude of {_amplitude_text(own)}; "
         f"{_peak_text(sample, own)}."
         for own in others
     ]
+
+
+def _amplitude_text(cycle: Cycle) -> str:
+    if np.isfinite((amplitude := cycle.amplitude).high):
+        return estimate_text(amplitude)
+    return f"at least {amount_text(amplitude.low, amplitude.unit)} (the data only bound part of the cycle)"
 
 
 def _peak_text(sample: Sample, cycle: Cycle) -> str:

@@ -14,6 +14,7 @@ from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.likelihoods import Likelihoods
+from curvetest.infer.profiles import cycles_average
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.noise import WHITE
@@ -321,6 +322,7 @@ def _panels(detail: _Detail, alpha: float) -> list[Panel]:
     posterior = detail.posterior.under(replace(model, terms=terms))
     axis, units, u = observed.axis, observed.units, np.linspace(0, 1, 120)
     functional, sandwich = posterior.model.functional({"u": u}, "level", "slope"), Sandwich.of(posterior)
+    functional = functional + cycles_average(posterior)
     if sandwich is None:
         line = posterior.grid.given_noise(~posterior.noise.of_kind("walk")).joint().mapped(functional)
     else:
@@ -333,7 +335,8 @@ def _panels(detail: _Detail, alpha: float) -> list[Panel]:
         model = observed.model(WHITE, LEVEL, *season.fixed[: len(season.periods)], SLOPE, frame.spline)
         free = settled(fit(as_independent(model), observed.y))
         fine = np.linspace(0, 1, 4 * frame.spline.size)
-        level = units.level(model.values(free.mean, *CURVE_TERMS, inputs={"u": fine})[0])
+        level = model.values(free.mean, *CURVE_TERMS, inputs={"u": fine}) + np.matvec(cycles_average(free), free.mean)
+        level = units.level(level[0])
         bands.append(
             Band(axis.restore(record.low + record.span * fine), level, level, level, units.level_unit, "level")
         )
