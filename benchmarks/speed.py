@@ -37,6 +37,7 @@ def against_peers(probe_file: str | None, only: str, folder: Path) -> Iterator[R
 def growth(workload: Workload, largest: int) -> Row:
     """Seconds at each size. At the largest, also its megabytes, and each as a factor over a tenth of the rows."""
     row, times, sizes = {"test": workload.name}, {}, {}
+    getattr(ct, workload.test)(**workload.columns(10**4), **workload.options)  # compiles what it needs
     for count in sorted({30, 1000, min(10**5, largest), largest // 10, largest}):
         work = partial(getattr(ct, workload.test), **workload.columns(count), **workload.options)
         times[count] = seconds(work, budget=0.3)
