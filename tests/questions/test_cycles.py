@@ -420,6 +420,13 @@ def test_a_season_that_lies_wholly_at_one_end_has_no_upper_limit(kind):
     assert amplitude.high == np.inf
 
 
+def test_a_weekend_with_a_stray_event_still_makes_the_amplitude():
+    day = np.arange(210)
+    y = np.random.default_rng(0).poisson(900 * (day % 7 < 5)) + np.isin(day, [5, 55])
+    amplitude = ct.periodicity(day, y, period=7, family="poisson").amplitude
+    assert 20 < amplitude.low < np.sqrt(900 * 30) < amplitude.high
+
+
 def test_sparse_events_keep_a_finite_amplitude():
     rng, day = np.random.default_rng(0), np.arange(730)
     y = rng.poisson(0.1 * np.exp(sine(day, 365)), (40, 730))

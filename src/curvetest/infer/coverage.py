@@ -7,6 +7,7 @@ import numpy as np
 
 from curvetest.arrays import Bools, Floats
 from curvetest.infer.profiles import Profile
+from curvetest.model.families import LONGEST_STEP
 from curvetest.model.terms import Harmonics
 from curvetest.solve.grid import Grid
 
@@ -15,7 +16,7 @@ VAGUE = 1.0  # the variance of a log rate or log odds, beyond which its linearis
 # The chance of no event in a stretch of phases, below which the cycle is taken to stop them. Less is asked where the
 # fit has nothing else to offer.
 BY_CHANCE, BY_CHANCE_IF_VAGUE = 1e-3, 0.1
-MOST_EVENTS = 3.7  # that may be expected where none was seen, at the end of a 95% interval
+MORE_EVENTS = 2.7  # times the root of one more than were seen: about the upper end of a 95% interval for their mean
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,20 @@ class Coverage:
         for side, (bounds, chance) in self._bounds.items():
             only = profile.binned(profile.posterior.weights.present - bounds) @ self._near == 0
             by_chance = np.exp(profile.binned(bounds * np.log(chance + 1e-300)) @ self._near)
-            own = only & (by_chance < np.where(self._fixed, BY_CHANCE, BY_CHANCE_IF_VAGUE))
+            # A few events hold a linearised fit so loosely that it may end far from where their likelihood allows.
+            astray = profile.binned((-side * self._moved - LONGEST_STEP) * bounds) @ self._near > 0
+            own = (only | astray) & (by_chance < np.where(self._fixed, BY_CHANCE, BY_CHANCE_IF_VAGUE))
             empty += side * own * (own & (self._own > 0)).any(axis=1, keepdims=True)
         return np.asarray(empty * (self._fixed & (empty == 0)).any(axis=1, keepdims=True))
 
     def bound(self, side: int) -> tuple[Floats, Floats]:
-        """The height above the cycle's average at which the empty phases would hold one event, and its error."""
+        """The height above the cycle's average at which the empty phases would hold one more event, and its error."""
         profile, posterior = self.profile, self.profile.posterior
         rows, weight = (profile.at_rows(self.empty) == side) * self._open, posterior.cells.row_weight
+        more = 1 + np.vecdot(rows, 1 - self._bounds[side][0])
         value, nearest = (
             posterior.model.family.bounding(posterior.y, rows, side, posterior.working.sd[:, 0], events)
-            for events in (1.0, MOST_EVENTS)
+            for events in (more, more + MORE_EVENTS * np.sqrt(more))
         )
         return value - np.vecdot(posterior.predictor, weight) / weight.sum(axis=1), np.abs(value - nearest) / 2
 
@@ -61,6 +65,12 @@ class Coverage:
         for side in np.unique(self.empty[self.empty != 0]).tolist():
             cycle = np.where(self.empty == side, self.bound(side)[0][:, None], cycle)
         return cycle
+
+    @cached_property
+    def _moved(self) -> Floats:
+        """How far the posterior mean lies from where the rows were linearised."""
+        posterior = self.profile.posterior
+        return posterior.model.values(self.grid.mean()) - posterior.predictor
 
     @cached_property
     def _near(self) -> Floats:
@@ -101,10 +111,13 @@ class Coverage:
 
     @cached_property
     def _fixed(self) -> Bools:
-        profile, linear = self.profile, self.profile.posterior.model.family.linear
-        if (whole := (self._own @ self._near).all(axis=1, keepdims=True)).all() and linear:
+        profile, whole = self.profile, (self._own @ self._near).all(axis=1, keepdims=True)
+        if whole.all() and not self._bounds:
             return np.ones((len(profile.posterior), profile.count), dtype=bool)
         columns = profile.columns - profile.average
         variance = np.vecdot(columns @ self.grid.joint().covariance, columns)
-        measured = ((self._own > 0) | whole) & (linear | (variance < VAGUE))
+        measured = (self._own > 0) | whole
+        for bounds, _ in self._bounds.values():  # a single event fixes a rate, if only roughly
+            events = profile.binned(profile.posterior.weights.present - bounds)
+            measured = measured & ((variance < VAGUE) | (events > 0) | ~bounds.any(axis=1, keepdims=True))
         return np.asarray(measured | (variance < UNSEEN * np.vecdot(variance, profile.shares)[:, None]))

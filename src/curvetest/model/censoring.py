@@ -92,10 +92,6 @@ class Censored(Family):
     def sides(self, y: Floats) -> Floats:
         return self.side
 
-    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: float) -> Floats:
-        count = np.maximum(rows.sum(axis=1), 1)
-        return np.asarray(np.vecdot(y, rows) / count - side * sd * special.ndtri(events / (count + events)))
-
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         return np.clip(after, before - LONGEST_STEP, before + LONGEST_STEP)
 

@@ -85,9 +85,10 @@ class Family:
         """-1 where y could be no lower, +1 where it could be no higher, and else zero."""
         return None
 
-    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: float) -> Floats:
+    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: Floats) -> Floats:
         """The predictor, (series,), at which so many of these rows, all on one side, would be expected to leave it."""
-        raise NotImplementedError
+        count = np.maximum(rows.sum(axis=1), 1)
+        return np.asarray(np.vecdot(y, rows) / count - side * sd * special.ndtri(events / (count + events)))
 
     def advance(self, before: Floats, after: Floats, present: Floats) -> Floats:
         """The predictor at which to linearise next."""
@@ -135,7 +136,7 @@ class _Counts(Family):
     def sides(self, y: Floats) -> Floats:
         return np.asarray(np.where(y > 0, 1, -1) * (self.variance(y) < 1e-300), float)
 
-    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: float) -> Floats:
+    def bounding(self, y: Floats, rows: Floats, side: int, sd: Floats, events: Floats) -> Floats:
         return np.asarray(side * np.log(np.vecdot(self.size, rows) / events + 1e-300))
 
     def _least_rate(self, present: Floats) -> Floats:

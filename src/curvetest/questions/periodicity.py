@@ -251,16 +251,12 @@ def _data_panel(detail: _Detail) -> Panel:
     u: Floats = np.linspace(0, 1, 20 * MOST_DRAWN_CYCLES)
     grid, profile = fitted.grid.given_present(), Profile(fitted, "cycle")
     coverage = Coverage(profile, grid)
-    known = coverage.known[0]
-    if len(model.rows.levels) <= len(u) and not known.all():
+    if len(model.rows.levels) <= len(u) and not coverage.known.all():
         u = model.rows.levels  # between them, a sharp cycle could be anything
     names = [own.name for own in model.terms if not isinstance(own, Harmonics) or own.frequency[0] <= MOST_DRAWN_CYCLES]
-    curve, bins = (
-        model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0],
-        profile.bins(profile.term.phase({"x": u})[0]),
-    )
     cycle = np.matvec(profile.columns - profile.average, grid.mean())
-    curve = units.level(curve + (coverage.filled(cycle) - cycle)[0, bins])
+    to_bounds = (coverage.filled(cycle) - cycle)[0, profile.bins(profile.term.phase({"x": u})[0])]
+    curve = units.level(model.values(grid.mean(), *names, inputs={"x": u, "u": u})[0] + to_bounds)
     drawn = Band(axis.restore(record.low + record.span * u), curve, curve, curve)
     return replace(panel, title="Data, with the fitted drift and cycle", bands=(drawn,))
 
