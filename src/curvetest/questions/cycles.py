@@ -172,6 +172,8 @@ class Finder:
             if (ended := np.flatnonzero(~kept)).size:
                 last = _of_series(before or (found,), ended)
                 yield from _within(chosen[ended], self.series(chosen[ended])._together(last))
+            if not kept.any():
+                continue
             cycles = (*before, found)
             done = len(cycles) == (MOST_CYCLES_FOUND if self.several else len(self.searches))
             alike = found.needed * (not done or bool(before))
