@@ -79,6 +79,12 @@ def test_several_seasons_leave_a_narrow_slope(demand):
     assert 0.9 < slope.low < 1 < slope.high < 1.1
 
 
+def test_a_trend_says_that_it_found_no_season_only_if_it_sought_one():
+    month, y = np.arange(120), np.random.default_rng(0).standard_normal(120)
+    assert "No clear season" in str(ct.trend(month, y))
+    assert "No clear season" not in str(ct.trend(month, y + 5 * sine(month, 12), period=None))
+
+
 def test_offsets_in_text_are_a_local_clock_too(demand):
     summer = demand.iloc[1000:4000]
     spelled = ct.periodicity(summer.time.map(pd.Timestamp.isoformat), summer.y, period="1d")

@@ -14,7 +14,7 @@ Inputs = Mapping[str, Floats]
 
 # Per track. A free curve or a slope needs no more, and the noise is then judged at the scale that matters to them.
 MOST_CELLS = 256
-LONG_RUN, FEW_VALUES = 8, 2**12  # NumPy spends more on beginning a shorter run than on its values
+LONG_RUN = 8  # NumPy spends more on beginning a shorter run than on its values
 
 
 def run_starts(*keys: Floats | Ints | None) -> Ints:
@@ -62,11 +62,9 @@ class Runs:
     def sum(self, values: Floats) -> Floats:
         if len(self) == self.length:
             return values
-        if values.size < FEW_VALUES or self.length > LONG_RUN * len(self):
-            return np.add.reduceat(values, self.starts, axis=-1)
-        sums = np.zeros((*values.shape[:-1], len(self)))
+        sums = np.empty((*values.shape[:-1], len(self)))
         flat = np.require(values.reshape(-1, self.length), float, ["C", "W"])
-        _add_up(flat, self.index, sums.reshape(-1, len(self)))
+        _add_up(flat, self.sizes, sums.reshape(-1, len(self)))
         return sums
 
     def mean(self, values: Floats, weight: Floats) -> Floats:
@@ -80,11 +78,15 @@ class Runs:
         return cast(Array, values.take(self.index, axis=-1) if short else values.repeat(self.sizes, axis=-1))
 
 
-@kernel()
-def _add_up(values: Floats, index: Ints, sums: Floats) -> None:
+@kernel(reordering=True)
+def _add_up(values: Floats, sizes: Ints, sums: Floats) -> None:
     for series in range(len(values)):
-        for i in range(len(index)):
-            sums[series, index[i]] += values[series, i]
+        first = np.uint64(0)  # an unsigned index needs no check for counting from the end
+        for run in range(len(sizes)):
+            total, end = 0.0, first + np.uint64(sizes[run])
+            for i in range(first, end):
+                total += values[series, i]
+            sums[series, run], first = total, end
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,7 @@ class Observed:
         columns = np.vstack([*([self.rows.inputs[ADJUST]] if self.bases else []), basis.columns])
         return replace(self, rows=self.rows.with_inputs(**{ADJUST: columns}), bases=(*self.bases, basis))
 
+    @cached_property
     def unbinned(self) -> "Observed":
         return self if self.rows.visits.max() <= MOST_CELLS else replace(self, rows=replace(self.rows, most_cells=None))
 

@@ -135,7 +135,7 @@ def _ticks(levels: Floats) -> float:
 
 def drifting(observed: Observed, search: Search) -> Model:
     """The model without a cycle: a level that may drift along a parabola, or along a line beside a single cycle."""
-    observed = observed.unbinned()
+    observed = observed.unbinned
     degree = 2 if search.high >= FEWEST_CYCLES else 1
     drift = Polynomial("drift", degree, Flat(DRIFT_ABSENCE * (1 + degree) / 2), "x", first=1)
     return observed.model(observed.noise(RECORD_HORIZON), LEVEL, drift)

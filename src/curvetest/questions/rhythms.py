@@ -187,7 +187,7 @@ class RhythmComparison(Comparison):
 def compare_rhythms(sample: Sample, free_levels: bool, periods: tuple[float, ...]) -> Iterator[tuple[Ints, Comparison]]:
     """In the first of these cycles, beside the others."""
     (record, observed), (period, *others) = Record.observing(sample), periods
-    search, observed = record.search((period, period), sample.axis), observed.unbinned()
+    search, observed = record.search((period, period), sample.axis), observed.unbinned
     clock, share = _drift_clock(observed)
     observed = replace(observed, rows=observed.rows.with_inputs(clock=clock))
     for other in others:

@@ -77,6 +77,7 @@ class _Detail:
     alternative: Alternative
     season: Season
     order: Ints
+    sought_season: bool
 
 
 def trend(
@@ -175,7 +176,7 @@ def describe(sample: Sample, findings: Findings, alpha: float) -> TrendResult:
         acceleration = findings.estimate("acceleration", detail.observed.units.slope_unit(sample.axis, 2))
     cycles = cycles_of(findings, detail.observed, [detail.season.terms[index] for index in detail.order])
     probability, drift = (float(findings.evidence[name][0]) for name in ("probability", "drift_probability"))
-    season = "No clear season was found or given." * (not cycles)
+    season = "No clear season was found." * (detail.sought_season and not cycles)
     periods = [detail.season.periods[index] for index in detail.order]
     return TrendResult(
         question="trend",
@@ -251,7 +252,7 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
                 ],
                 {"probability": 1 - net, "drift_probability": 1 - drift, "cycles": 0 * net + len(season.periods)},
                 estimates,
-                _Detail(record, observed, posterior, alternative, season, order[0]),
+                _Detail(record, observed, posterior, alternative, season, order[0], bool(ranges)),
             ),
         )
 
