@@ -5,9 +5,10 @@ from typing import cast
 
 import numpy as np
 
-from curvetest.arrays import Array, Floats, Ints
+from curvetest.arrays import Array, Bools, Floats, Ints, distinct
 from curvetest.infer.bands import Curves
 from curvetest.infer.windows import Turns, Windows
+from curvetest.model.rows import Rows
 from curvetest.model.terms import ADJUST, Factor
 from curvetest.solve.kalman import serial_variances
 from curvetest.solve.marginal import times
@@ -15,7 +16,7 @@ from curvetest.solve.posterior import UNLIKELY_NOISE, Posterior
 from curvetest.solve.reference import LEAST_VARIANCE
 from curvetest.solve.sandwich import Sandwich
 
-MOST_SHARED_LEVELS = 40  # across subjects who were not measured at the same positions
+FEWEST_SHARED_LEVELS, MOST_SHARED_LEVELS = 3, 40  # across subjects who were not measured at the same positions
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Levels:
         rows, cells = posterior.model.rows, posterior.cells
         if rows.subject is None:
             return np.asarray((cells.information > 0).sum(axis=1, keepdims=True))
-        order, bins = rows.across_groups
-        return np.asarray(bins.sum(cells.information[:, order]) > 0, dtype=np.int8)
+        present = cells.row_weight > 0
+        first, which = distinct(present)
+        return np.array([np.isin(rows.levels, _shared_edges(rows, present[own])) for own in first], np.int8)[which]
 
     @classmethod
     def of(cls, posterior: Posterior, *curve: str) -> "Levels":
@@ -62,10 +64,9 @@ class Levels:
             return cls(posterior, position, value, fitted, information, None, covariates)
 
         weight, apart = cells.row_weight, model.values(others)
-        seen = np.unique(rows.u[weight.any(axis=0)])
-        edges = seen[np.unique(np.arange(MOST_SHARED_LEVELS) * len(seen) // MOST_SHARED_LEVELS)] - 1e-9
-        factor = Factor("level", len(edges), edges=edges)
-        level = np.maximum(np.searchsorted(edges, rows.u, "right") - 1, 0)
+        edges = _shared_edges(rows, weight.any(axis=0))
+        factor = Factor("level", len(edges), edges=edges - 1e-9)
+        level = np.maximum(np.searchsorted(factor.edges, rows.u, "right") - 1, 0)
         information, position, fitted = (
             np.array([np.bincount(level, own) for own in weight * part], dtype=float)
             for part in (1, rows.u, posterior.predictor - apart)
@@ -141,7 +142,8 @@ class Levels:
             doubt = np.vecdot(loading @ covariance, loading)
         if self.sandwich is not None:
             gram = self.sandwich.gram
-            parts, dof = self.sandwich.scores(np.linalg.solve(gram, contrast.mT), self.value - self.fitted)
+            bread = np.linalg.inv(gram)
+            parts, dof = self.sandwich.scores(bread @ contrast.mT, self.value - self.fitted, bread)
             rounding = LEAST_VARIANCE * np.matvec(contrast**2, 1 / np.diagonal(gram, axis1=1, axis2=2))
             variances = (np.vecdot(parts, parts) + rounding + doubt) * inflation
             return Turns.measure(windows, value, variances[:, None], dof[:, None], np.ones((len(value), 1)))
@@ -159,6 +161,25 @@ class Levels:
         dof = 1 / (1 / grid.dof[..., None] + (posterior.kurtosis * concentration / 6)[:, None])
         weight /= weight.sum(axis=1, keepdims=True)
         return Turns.measure(windows, value, (variances + doubt[:, None]) * inflation[:, None], dof, weight)
+
+
+def _shared_edges(rows: Rows, present: Bools) -> Floats:
+    """Where each level begins. A level that one subject has to itself shows no scatter, and takes in the next."""
+    assert rows.sampled is not None
+    u, unit = rows.u[present], rows.sampled[present]
+    seen = np.unique(u)
+    edges = seen[np.unique(np.arange(MOST_SHARED_LEVELS) * len(seen) // MOST_SHARED_LEVELS)]
+    level = np.searchsorted(edges, u, "right") - 1
+    lowest, highest = np.full(len(edges), unit.max()), np.full(len(edges), unit.min())
+    np.minimum.at(lowest, level, unit)
+    np.maximum.at(highest, level, unit)
+    firsts, held = [0], set[int]()
+    for place, units in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
+        held.update(units)
+        if len(held) > 1:
+            firsts.append(place + 1)
+            held.clear()
+    return np.asarray(edges[firsts[:-1]] if len(firsts) > FEWEST_SHARED_LEVELS else edges)
 
 
 def _runs_of_both(first: Floats, second: Floats) -> tuple[list[Ints], int]:

@@ -19,6 +19,7 @@ from curvetest.solve.products import of_hypotheses
 
 BOTH = 3  # the kind of change that has two columns, a STEP and a BEND
 MIMICKED = 1e-8  # of a column's information: what rounding leaves of one that the other terms mimic
+CANCELLED = 1e-4  # of its cells' information: a column that has less is a difference of them, and keeps their rounding
 
 
 class Candidate(NamedTuple):
@@ -164,7 +165,7 @@ class Scan:
 
     @cached_property
     def _beside_fixed(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """The diagonal of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `fleeting`."""
+        """The scale of Z'PZ; Z'PZ and Z'Py without the fixed terms; the overlap with those; and `fleeting`."""
         cells, marginal, everyone = self.posterior.cells, self.marginal, np.arange(len(self.posterior))
         fixed, gram, first = self._products(self.posterior.gls.design, everyone)
         score, shared = self._products(cells.mean[..., None], everyone)[0], fixed[..., :0]
@@ -182,7 +183,8 @@ class Scan:
         jump = first[:, :, STEP]
         lasting = jump.sum(axis=2) / np.vecdot(gram[:, :, STEP], 1.0 * (jump > 0))
         fleeting = first * np.maximum(1 - lasting, 0)[..., None, None]
-        return gram[:, :, :BOTH], gram - _pairs(overlap), score[..., 0], overlap, fleeting
+        gross = jump[..., ::-1].cumsum(axis=2)[:, :, None, ::-1]
+        return np.maximum(gram[:, :, :BOTH], CANCELLED * gross), gram - _pairs(overlap), score[..., 0], overlap, fleeting
 
     def _products(self, columns: Floats, series: Ints) -> tuple[Floats, Floats, Floats]:
         """Z'P columns, (batch, hypotheses, 3, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""

@@ -42,13 +42,14 @@ class Scatter:
         own = modes.directions[:, 0] * np.sqrt(shrink)[..., None, :]
         count, rank = shrink.shape[1:]
         own = own.swapaxes(1, 2).reshape(len(own), -1, count * rank)
-        parts, dof = sandwich.scores(with_fixed(marginal, own), null)
+        root = marginal.root[:, 0]
+        parts, dof = sandwich.scores(with_fixed(marginal, own), null, root.mT @ root)
         parts = parts.reshape(len(null), count, rank, -1)
         # Subjects whose counts all agree show no scatter, so the model counts as one more (Morel et al. 2003).
         modelled = sandwich.counted * (marginal.squares / marginal.dof)[:, :1, None] / len(sandwich.subjects) * shrink
         values = np.maximum(np.linalg.eigvalsh(parts @ parts.mT + modelled[..., None] * np.eye(rank)), 0)
         sizes, total = (parts**2).sum(axis=-1) + 1e-300, values.sum(axis=-1) + marginal.floor[:, :1] * RIDGE
-        dof, shares = sizes.sum(axis=-1) / (sizes / dof.reshape(sizes.shape)).sum(axis=-1), values / total[..., None]
+        dof, shares = sizes.sum(axis=-1) / (sizes / np.maximum(dof, 1).reshape(sizes.shape)).sum(axis=-1), values / total[..., None]
         dof *= np.maximum(1 / ((shares**2).sum(axis=-1) + 1e-300), 1).clip(max=rank)
         return cls(total / (shrink.sum(axis=-1) + 1e-100), dof, shares + 1e-12)
 

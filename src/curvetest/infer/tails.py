@@ -42,7 +42,7 @@ def _saddlepoints(terms: Floats, tails: Floats) -> None:
         top = bottom = 0.0
         for j in range(size):
             top, bottom = max(top, terms[row, j]), min(bottom, terms[row, j])
-        if top <= 1e-150 * -bottom or -bottom <= 1e-150 * top:
+        if top <= 1e-60 * -bottom or -bottom <= 1e-60 * top:  # beyond which fourth powers would underflow
             tails[row] = 1.0 if top >= -bottom else SMALLEST_PVALUE
             continue
         # The cumulant function is -½ Σ log(1 - s·w). Its slope vanishes where the positive and negative terms balance,

@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.model.spacing import PER_OCTAVE
+from curvetest.model.spacing import OCTAVES, PER_OCTAVE
 
 COMPONENTS = 3
 # The variance of an innovation over that of the replicates or the stated errors: the centre of its conjugate prior, the
 # degrees of freedom of that, and its least value. A memory adds to the known variance, so it cannot leave it at one.
 EXCESS = {"white": (1.0, np.inf, 1.0), "shared": (3.0, 4.0, 1.0), "excess": (2.0, 1.5, 1.0), "memory": (2.0, 1.5, 1.25)}
 
-SHORTEST_STEP, LONGEST_STEP = -12 * PER_OCTAVE, 24 * PER_OCTAVE
+SHORTEST_STEP, LONGEST_STEP = -12 * PER_OCTAVE, OCTAVES * PER_OCTAVE
 
 
 @dataclass(frozen=True)

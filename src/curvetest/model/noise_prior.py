@@ -42,6 +42,7 @@ TELLING_STEPS = 22.0
 SHARED_SIZES = (0.3 * 1.8 ** np.arange(11.0)).tolist()  # of an error that replicates share, over that of their mean
 CURVED = 0.03  # the odds that a record with no change follows a smooth curve under white noise, and not a line
 RESTLESS = 0.1  # the prior of long memory where changes are sought, since it fakes them best
+LARGEST_VARIANCE = 1e11  # of a curve over that of the noise, which rounding in the filter would otherwise drown
 COARSEST = 0.04  # the prior that one model gathers in the shortest records, which tell few models apart
 
 
@@ -97,7 +98,7 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
     on a random walk, plain or smoothed as averaging into bins smooths it.
     """
     steps = grid.steps
-    sizes = np.geomspace(100 / steps, 10 * steps**3, 2 + int(1.5 * np.log(steps))).tolist()
+    sizes = np.geomspace(100 / steps, min(10 * steps**3, LARGEST_VARIANCE), 2 + int(1.5 * np.log(steps))).tolist()
     memories = () if grid.independent else (SHORTEST_HORIZON, steps)
     noises = [(1.0, ()), *((ROUNDING, ((-1 / float(np.expm1(-2 / memory)), memory),)) for memory in memories)]
     unit = sum(model.prior for model in grid.models) / len(sizes)

@@ -11,6 +11,7 @@ from curvetest.model.rows import Rows
 LATTICE_SLACK = 0.15  # in steps: enough for calendar months, and its square is too little to tell aliases apart
 LATTICE_SPARSEST = 8  # steps per point, beyond which a lattice is just the rounding of uneven times
 PER_OCTAVE = 8  # lengths of time are rounded to this many per doubling, so that like designs share their noise models
+OCTAVES = 24  # from a typical step to the span, at most
 
 
 def octaves(length: Floats | float) -> Floats:
@@ -35,7 +36,7 @@ class Spacing:
     def of(cls, rows: Rows, family: Family) -> "Spacing":
         gaps = np.delete(np.diff(rows.clock), rows.units.starts[1:] - 1)
         gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
-        typical = float(np.median(gaps))
+        typical = max(float(np.median(gaps)), 2.0**-OCTAVES)
         even = bool(np.abs(octaves(np.array([gaps.min(), gaps.max()]) / typical)).max() <= 1)
         positions = len(rows.positions if rows.replicated else rows.levels)
         steps, replicates = 2 ** (octaves(np.array([1 / typical, family.trials * len(rows) / positions])) / PER_OCTAVE)

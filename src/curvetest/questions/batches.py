@@ -54,7 +54,7 @@ def over_series(
     batches: dict[Hashable, list[Ints]] = defaultdict(list)
     designs = _same_designs(sample, usable)
     for number, series in enumerate(designs):
-        own = sample.alone(series[0])
+        own = sample.alone(first := series[0])
         if problem := _shortage(own, fewest, levels):
             parts.append((series, Findings.refused(Status.TOO_FEW, problem)))
             continue
@@ -65,7 +65,9 @@ def over_series(
         if constant[series].any():
             refusal = Findings.refused(Status.CONSTANT, f"{sample.response.name!r} is constant")
             parts.append((series[constant[series]], refusal))
-        batches[(len(designs) > 1 and _layout(own, layout)) or number].append(series[~constant[series]])
+        if (varying := series[~constant[series]]).size:
+            own = own if varying[0] == first else sample.alone(varying[0])
+            batches[(len(designs) > 1 and _layout(own, layout)) or number].append(varying)
 
     for members in batches.values():
         for series in pieces(np.concatenate(members), BATCH_VALUES // max(len(sample.x), 64)):

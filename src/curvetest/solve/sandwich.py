@@ -5,12 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats, sorted_distinct
+from curvetest.arrays import Floats, equal_rows, sorted_distinct
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import ADJUST
 from curvetest.solve.grid import Grid
 from curvetest.solve.posterior import Posterior
 from curvetest.solve.student import Joint, Mixture
+
+LEAST_LEFT = 0.05  # of a subject's variance in its residuals, below which they are not scaled up in full
+NO_DOF = 1e-3  # where the fit follows every subject
+MANY_SUBJECTS = 1000  # among whom a free curve has too little leverage to be worked out
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,39 @@ class Sandwich:
     def gram(self) -> Floats:
         return self.columns.mT @ self.columns
 
-    def scores(self, directions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+    def scores(self, directions: Floats, coefficients: Floats, bread: Floats | None = None) -> tuple[Floats, Floats]:
         """Each subject's part, (series, k, subjects), in k estimates `directions.T @ X'Py`, and their dof.
 
         The parts are taken about the fit with these coefficients, centred, and scaled up for each subject's leverage,
-        with the degrees of freedom of Satterthwaite (Bell and McCaffrey 2002).
+        with the degrees of freedom of Satterthwaite (Bell and McCaffrey 2002). That leverage is exact if the fit's
+        leading coefficients are `bread @ X'Py`. The other subjects then stand in for one whom the fit follows.
         """
         influence = directions.mT @ self.columns.mT
         parts = self.subjects.sum(influence * (self.y - np.matvec(self.columns, coefficients))[:, None])
-        share = self.subjects.sum(np.square(influence, out=influence)) + 1e-300
-        share = share / share.sum(axis=-1, keepdims=True)
-        left = np.maximum(1 - share - self.shared, 0.05)
-        dof = np.broadcast_to(np.vecdot(share, left) / np.vecdot(share, share), parts.shape[:2])
-        return (parts - share * parts.sum(axis=-1, keepdims=True)) / np.sqrt(left), np.maximum(dof, 1)
+        squares = self.subjects.sum(influence**2) + 1e-300
+        share = squares / squares.sum(axis=-1, keepdims=True)
+        parts = parts - share * parts.sum(axis=-1, keepdims=True)
+        if bread is None or len(self.subjects) > MANY_SUBJECTS:
+            left = np.maximum(1 - share - self.shared, LEAST_LEFT)
+        else:
+            left = np.clip(1 - share - self._followed(influence, share, bread) / squares, 1e-9, 1)
+        shown = share * np.minimum(left / LEAST_LEFT, 1)
+        whole = shown.sum(axis=-1)
+        dof = np.maximum(whole * np.vecdot(shown, left) / np.vecdot(shown, shown), np.maximum(whole, NO_DOF))
+        return parts / np.sqrt(np.maximum(left, LEAST_LEFT) * whole[..., None]), np.broadcast_to(dof, parts.shape[:2])
+
+    def _followed(self, influence: Floats, share: Floats, bread: Floats) -> Floats:
+        """How much of the variance of each centred part the fit takes up, (series or 1, k, subjects)."""
+        size, subjects = bread.shape[-1], self.subjects
+        columns = self.columns[..., :size]
+        pulls = np.empty((len(influence), len(subjects), influence.shape[1], size))
+        for alike in equal_rows(subjects.sizes):
+            cells = subjects.starts[alike, None] + np.arange(subjects.sizes[alike[0]])
+            pulls[:, alike] = influence.mT[:, cells].mT @ columns[:, cells]
+        pulls -= share.mT[..., None] * pulls.sum(axis=1, keepdims=True)
+        flat = pulls.reshape(len(pulls), -1, size)
+        taken = np.vecdot(flat @ (2 * bread - bread @ self.gram[:, :size, :size] @ bread), flat)
+        return np.asarray(taken.reshape(len(taken), *pulls.shape[1:3]).mT)
 
     def about(self, grid: Grid) -> "RobustJoint":
         """The mean is B X'Py for B = (X'PX + prior)⁻¹. The model puts its sampling covariance at variance * B X'PX B,
@@ -86,9 +110,9 @@ class RobustJoint:
     bias_root: Floats
     variance: Floats
 
-    def mapped(self, functional: Floats) -> Joint:
-        """`functional` is (k, p), or (series, k, p)."""
-        parts, dof = self.sandwich.scores(self.bread @ functional.mT, self.centre)
+    def mapped(self, functional: Floats, exactly: bool = False) -> Joint:
+        """`functional` is (k, p), or (series, k, p). Working out the leverages `exactly` is too slow for a curve."""
+        parts, dof = self.sandwich.scores(self.bread @ functional.mT, self.centre, self.bread if exactly else None)
         bias = functional @ self.bias_root
         covariance = parts @ parts.mT + bias @ bias.mT
         if self.sandwich.counted:  # with few events the variance is about one over their number, whatever they show
@@ -96,8 +120,8 @@ class RobustJoint:
             own = np.diagonal(modelled, axis1=1, axis2=2)
             scarce = own / np.sqrt(own**2 + 1)
             covariance += modelled * scarce[:, None] * scarce[..., None]
-        return Joint(np.matvec(functional, self.centre), covariance, 1 / np.mean(1 / dof, axis=1))
+        return Joint(np.matvec(functional, self.centre), covariance, np.maximum(1 / np.mean(1 / dof, axis=1), 1))
 
     def linear(self, functional: Floats) -> Mixture:
-        joint = self.mapped(functional[None])
+        joint = self.mapped(functional[None], exactly=True)
         return Mixture(np.ones(joint.centre.shape), joint.centre, joint.scale, joint.dof[:, None])
