@@ -93,3 +93,10 @@ def test_the_columns_do_not_depend_on_the_values(name):
 def test_bad_input_is_refused_with_its_cause(arguments, message):
     with pytest.raises(ct.InputError, match=message):
         ct.screen(**{"test": "trend", "x": np.arange(12), "y": np.ones((3, 12))} | arguments)
+
+
+@quietly
+@pytest.mark.parametrize("test", ["trend", "monotonicity", "change", "periodicity"])
+def test_a_constant_series_with_positions_of_its_own_gets_its_status(test):
+    x, y = np.r_[:18, 4:18], np.r_[np.random.default_rng(0).normal(size=18), np.zeros(14)]
+    assert ct.screen(test, x, y, by=np.repeat(["a", "b"], [18, 14])).status.tolist() == ["ok", "constant"]

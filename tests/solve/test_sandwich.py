@@ -62,3 +62,12 @@ def test_many_unbalanced_subjects_have_the_cluster_robust_error_of_statsmodels()
     value, error, _ = last_coefficient(rows_at(u, subject), (LEVEL, SLOPE), y)
     assert value == pytest.approx(ols.params[1], rel=1e-6)
     assert error == pytest.approx(ols.bse[1], rel=0.01)
+
+
+def test_rows_as_subjects_have_the_hc2_error_of_statsmodels():
+    rng = np.random.default_rng(4)
+    u = np.sort(rng.random(15) ** 3)
+    y = rng.normal(0, 0.1 + u)
+    posterior = unweighted_fit(rows_at(u), (LEVEL, SLOPE), y)
+    slope = Sandwich.by_cell(posterior).about(posterior.grid).linear(np.array([0.0, 1]))
+    assert slope.scale.item() == pytest.approx(sm.OLS(y, polynomials(u, 2)).fit(cov_type="HC2").bse[1], rel=1e-4)

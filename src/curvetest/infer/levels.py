@@ -64,7 +64,7 @@ class Levels:
             return cls(posterior, position, value, fitted, information, None, covariates)
 
         weight, apart = cells.row_weight, model.values(others)
-        edges = _shared_edges(rows, weight.any(axis=0))
+        edges = _shared_edges(rows, np.asarray(weight.any(axis=0)))
         factor = Factor("level", len(edges), edges=edges - 1e-9)
         level = np.maximum(np.searchsorted(factor.edges, rows.u, "right") - 1, 0)
         information, position, fitted = (
@@ -158,7 +158,7 @@ class Levels:
         variances = variances * (grid.by_hypothesis(grid.variance) / posterior.products.innovation)[..., None]
         # A contrast of few heavy-tailed rows is taken as the Student-t of its kurtosis.
         concentration = np.matvec(own**2, 1 / sizes) / own.sum(axis=-1) ** 2
-        dof = 1 / (1 / grid.dof[..., None] + (posterior.kurtosis * concentration / 6)[:, None])
+        dof = 1 / np.minimum(1 / grid.dof[..., None] + (posterior.kurtosis * concentration / 6)[:, None], 1)
         weight /= weight.sum(axis=1, keepdims=True)
         return Turns.measure(windows, value, (variances + doubt[:, None]) * inflation[:, None], dof, weight)
 

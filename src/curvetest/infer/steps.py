@@ -184,7 +184,13 @@ class Scan:
         lasting = jump.sum(axis=2) / np.vecdot(gram[:, :, STEP], 1.0 * (jump > 0))
         fleeting = first * np.maximum(1 - lasting, 0)[..., None, None]
         gross = jump[..., ::-1].cumsum(axis=2)[:, :, None, ::-1]
-        return np.maximum(gram[:, :, :BOTH], CANCELLED * gross), gram - _pairs(overlap), score[..., 0], overlap, fleeting
+        return (
+            np.maximum(gram[:, :, :BOTH], CANCELLED * gross),
+            gram - _pairs(overlap),
+            score[..., 0],
+            overlap,
+            fleeting,
+        )
 
     def _products(self, columns: Floats, series: Ints) -> tuple[Floats, Floats, Floats]:
         """Z'P columns, (batch, hypotheses, 3, places, p), Z'PZ and its first cells' part, scaled as `Products` are."""

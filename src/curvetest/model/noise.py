@@ -62,6 +62,11 @@ class NoiseGrid:
         return np.array([model.correlation for model in self.models])
 
     @property
+    def smooth(self) -> Bools:
+        """The models in which a negative component cancels the roughness of another."""
+        return np.asarray((self.variances < 0).any(axis=1))
+
+    @property
     def effects(self) -> Effects | None:
         return self.empirical.effects if self.empirical else None
 

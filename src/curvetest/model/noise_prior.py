@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy import optimize
 
-from curvetest.model.noise import NoiseGrid
+from curvetest.model.noise import WHITE, NoiseGrid
 from curvetest.model.noise_model import COMPONENTS, Noise
 from curvetest.model.spacing import Spacing
 
@@ -120,6 +120,14 @@ def with_curves(grid: NoiseGrid) -> NoiseGrid:
         for own in grid.models
     )
     return replace(grid, models=(*models, *curves))
+
+
+@lru_cache(256)
+def with_curves_by_reading(grid: NoiseGrid, readings: float) -> NoiseGrid:
+    """Also curves under white noise that are smooth from each of so many positions to the next, however far apart."""
+    curves, unit = with_curves(replace(WHITE, steps=readings)).models[1:], sum(model.prior for model in grid.models)
+    own = (replace(model, prior=model.prior * unit / WHITE.models[0].prior, by_reading=True) for model in curves)
+    return replace(grid, models=(*grid.models, *own))
 
 
 def always_shared(grid: NoiseGrid) -> NoiseGrid:

@@ -222,6 +222,11 @@ class Rows:
             return {name: values[..., self.cells.starts] for name, values in self.inputs.items()}
         return {name: self.cells.sum(values) / self.cells.sizes for name, values in self.inputs.items()}
 
+    @property
+    def evenly(self) -> Floats:
+        """The cells on an axis that they fill evenly: the input "even", unless u is one."""
+        return self.cell_inputs.get("even", self.cell_inputs["u"])
+
     @cached_property
     def cell_bin(self) -> Ints:
         return np.searchsorted(self.edges, self.u[self.cells.starts], "right") - 1

@@ -208,7 +208,8 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
                 for some in pieces(series, CACHED_VALUES // (above.shape[1] * DRAWS))
             ]
         )
-        units = curve.observed.units
+        reversal, units = central(reversals, alpha), curve.observed.units
+        reversal[:, 1] *= both <= alpha  # so that the interval claims no more than the test
         yield (
             chosen,
             Findings.ok(
@@ -219,7 +220,7 @@ def _assess_batch(sample: Sample, tolerance: float, alpha: float, seed: int) -> 
                 {"probability": 1 - crossing, "pvalue": both},
                 {
                     "sag": units.change(curve.distribution.of(sag[:, None] @ values).intervals(alpha)[:, 0]),
-                    "largest_reversal": units.change(central(reversals, alpha)),
+                    "largest_reversal": units.change(reversal),
                 },
                 turning,
             ),

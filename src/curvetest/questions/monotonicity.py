@@ -222,6 +222,7 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], tolerance: float,
         hidden = _hidden_reversal(turning, sign, alpha)
         hidden = np.where(steady <= alpha, np.minimum(hidden, tolerance * np.ptp(heights.centre, axis=1)), hidden)
         reversal[:, 2] = np.maximum(reversal[:, 2], hidden)
+        reversal[:, 1] *= turns <= alpha  # so that the interval claims no more than the test
         assert curve.remainder is not None
         change = curve.distribution.of(at_checkpoints[:, -1:] - at_checkpoints[:, :1])
         net_change = curve.remainder.added_to_change(change).intervals(alpha)[:, 0]

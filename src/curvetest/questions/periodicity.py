@@ -204,7 +204,8 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alpha: float) -> 
         tested = cycles[: len(ranges)]
         pvalue = np.minimum(len(tested) * np.min([own.pvalue for own in tested], axis=0), 1)
         factor = log_sum(np.transpose([own.log_bayes_factor for own in tested])) - np.log(len(tested))
-        order, estimates = ranked([_estimates(record, observed, own, alpha) for own in cycles])
+        cycles, each = zip(*(_measured(record, observed, own, alpha) for own in cycles), strict=True)
+        order, estimates = ranked(each)
         count = np.sum([own.certain for own in cycles], axis=0)
         yield (
             chosen,
@@ -215,6 +216,23 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alpha: float) -> 
                 _Detail(record, observed, tuple(cycles[index] for index in order[0])),
             ),
         )
+
+
+def _measured(record: Record, observed: Observed, found: Found, alpha: float) -> tuple[Found, Floats]:
+    """A cycle that grows leaves a spread that grows, and would be measured mostly where it is small.
+
+    So where the amplitude lies outside the interval that even weights give, those are taken.
+    """
+    estimates, uneven = _estimates(record, observed, found, alpha), (found.measured.weights.spread != 1).any(axis=1)
+    if not uneven.any() or not found.measured.model.family.linear:
+        return found, estimates
+    even = _estimates(record, observed, replace(found, measured=found.measured.without_spread(uneven)), alpha)
+    grows = uneven & ((estimates[:, 1, 0] < even[:, 1, 1]) | (estimates[:, 1, 0] > even[:, 1, 2]))
+    if not grows.any():
+        return found, estimates
+    fitted = found.fitted.without_spread(grows) if observed.sample.single else found.fitted
+    found = replace(found, fitted=fitted, measured=found.measured.without_spread(grows))
+    return found, np.where(grows[:, None, None], even, estimates)
 
 
 def _estimates(record: Record, observed: Observed, found: Found, alpha: float) -> Floats:

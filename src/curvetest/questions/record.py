@@ -18,7 +18,8 @@ from curvetest.infer.spikes import LINED_UP, Spikes, restored
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.noise import NoiseGrid
-from curvetest.model.rows import MOST_CELLS
+from curvetest.model.noise_prior import with_curves, with_curves_by_reading
+from curvetest.model.rows import MOST_CELLS, Rows
 from curvetest.model.spacing import Lattice, Spacing
 from curvetest.model.terms import LEVEL, MOST_HARMONICS, ROWS_PER_HARMONIC, Flat, Harmonics, Polynomial
 from curvetest.present.text import number
@@ -31,7 +32,8 @@ RECORD_HORIZON = 1.0  # of the record: the longest memory of stationary noise
 DRIFT_ABSENCE = 4.0  # the log odds against each term of a drift, as for even odds on one of a few standard errors
 FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
 SLOW_SWING = 1.4  # cycles: a peak that leaves an open search and climbs on down to so few is no cycle
-FEWEST_FOR_SEARCH = 8  # distinct positions
+# Distinct positions. A few that crowd together, as doses do, leave any curve room to be a cycle, and count for half.
+FEWEST_FOR_SEARCH = 8
 # Uneven times resolve any period down to their rounding. By default the search ends at this many cycles for each
 # position, and, where that is faster than two typical steps, at this many in all.
 CYCLES_PER_POSITION, MOST_FAST_CYCLES = 256, 2**16
@@ -43,7 +45,7 @@ class Record:
     """All that a search needs to know of a series' positions, so that series alike in it can be solved together.
 
     `fastest` is the frequency of two typical steps, `farthest` that to which a search goes, and `nyquist` that beyond
-    which all are aliases.
+    which all are aliases. `sufficient` positions can show a bend, and `searchable` ones an unknown period.
     """
 
     low: float
@@ -53,6 +55,7 @@ class Record:
     fastest: float
     farthest: float
     nyquist: float
+    sufficient: bool
     searchable: bool
 
     @classmethod
@@ -67,18 +70,24 @@ class Record:
             farthest = max(fastest, min(most, MOST_FAST_CYCLES, nyquist))
         harmonics = int(np.clip(np.ceil(len(levels) / ROWS_PER_HARMONIC - 0.75), 1, MOST_HARMONICS))
         limits = float(fastest), float(farthest), float(nyquist)
-        return cls(float(x[0]), float(x[-1]), lattice, harmonics, *limits, len(levels) >= FEWEST_FOR_SEARCH)
+        sufficient = len(levels) >= FEWEST_FOR_SEARCH
+        searchable = len(levels) >= 2 * FEWEST_FOR_SEARCH or (sufficient and Warp.evening(levels).bend is None)
+        return cls(float(x[0]), float(x[-1]), lattice, harmonics, *limits, sufficient, searchable)
 
     @classmethod
     def layout(cls, own: Sample) -> Hashable:
         """What must agree for series with different gaps to share a batch."""
         observed = Observed.of(own, Warp(own.x[0], own.x[-1]))
-        return cls.of(own.x), observed.spacing, own.subject and observed.spacing_in_time
+        crowded = _evening(own.x).bend is not None and own.x.tobytes()
+        return cls.of(own.x), crowded, observed.spacing, own.subject and observed.spacing_in_time
 
     @classmethod
     def observing(cls, sample: Sample) -> tuple["Record", Observed]:
-        record = cls.of(sample.alone(0).x)
-        return record, Observed.of(sample, Warp(record.low, record.high))
+        record = cls.of(x := sample.alone(0).x)
+        observed = Observed.of(sample, Warp(record.low, record.high))
+        if (warp := _evening(x)).bend is not None:
+            observed = replace(observed, rows=observed.rows.with_inputs(even=warp(observed.sample.x)))
+        return record, observed
 
     @property
     def span(self) -> float:
@@ -93,7 +102,10 @@ class Record:
         if shortest == 0:
             low, high, usual = FEWEST_CYCLES, min(self.farthest if fast else self.fastest, MOST_CYCLES), self.fastest
             if not self.searchable:
-                raise InputError(f"a search for the period needs {FEWEST_FOR_SEARCH} distinct values of {axis.name!r}")
+                needed = f"{FEWEST_FOR_SEARCH * (1 + self.sufficient)} distinct values of {axis.name!r}"
+                raise InputError(
+                    f"a search for the period needs {needed}" + " if they crowd together" * self.sufficient
+                )
         else:
             resolved = self.fastest * 1.001 if self.lattice and self.lattice.exact else np.inf
             low, high = max(self.span / longest, FEWEST_GIVEN_CYCLES), min(self.span / shortest, resolved)
@@ -126,6 +138,10 @@ class Record:
             raise InputError(f"period {asked} is too short: the limit is {MOST_CYCLES:,} cycles over {axis.name!r}")
 
 
+def _evening(x: Floats) -> Warp:
+    return Warp.evening(x[level_runs(x).starts])
+
+
 def _ticks(levels: Floats) -> float:
     """The span in steps of the times' rounding, to a decimal or, if they are days, to a part of one."""
     scale = 864 * 10.0 ** np.floor(7 - np.log10(levels[-1] - levels[0]))
@@ -138,7 +154,15 @@ def drifting(observed: Observed, search: Search) -> Model:
     observed = observed.unbinned
     degree = 2 if search.high >= FEWEST_CYCLES else 1
     drift = Polynomial("drift", degree, Flat(DRIFT_ABSENCE * (1 + degree) / 2), "x", first=1)
-    return observed.model(observed.noise(RECORD_HORIZON), LEVEL, drift)
+    noise = observed.noise(RECORD_HORIZON)
+    return observed.model(_beside_curves(noise, observed.rows) if search.fewest else noise, LEVEL, drift)
+
+
+def _beside_curves(noise: NoiseGrid, rows: Rows) -> NoiseGrid:
+    """In an open search, a bend that neither the drift nor a memory can follow would pass for a cycle of some period."""
+    if rows.subject is None and "even" in rows.inputs:
+        return with_curves_by_reading(noise, float(2 ** np.ceil(np.log2(len(rows.cells)))))
+    return with_curves(noise) if noise.independent else noise
 
 
 def as_one_series(posterior: Posterior, noise: NoiseGrid) -> Posterior:
@@ -178,7 +202,9 @@ def fit_cycles(null: Model, observed: Observed, cycle: Harmonics) -> Iterator[tu
         if cells < null.rows.visits.max():
             rows = replace(null.rows, most_cells=int(cells))
             noise = observed.noise(RECORD_HORIZON, Spacing.of(rows, null.family))
-            model = replace(model, rows=rows, noise=noise)
+            model = replace(
+                model, rows=rows, noise=_beside_curves(noise, rows) if null.noise.of_kind("curve").any() else noise
+            )
         fitted = settled(fit(model, observed.y[chosen]))
         batches = fitted.alike(len(chosen)) if len(cycle.frequency) == 1 else [(slice(None), fitted)]
         yield from ((chosen[members], batch) for members, batch in batches)

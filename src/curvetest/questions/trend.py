@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Floats, Ints, equal_rows
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, one_of, period_ranges, seed_of
 from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.infer.bands import band
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.profiles import cycles_average
+from curvetest.infer.sway import levered, unswayed
 from curvetest.model.basis import Warp
 from curvetest.model.model import Model
 from curvetest.model.noise import WHITE
@@ -220,6 +221,9 @@ def _assess_batch(sample: Sample, ranges: tuple[Periods, ...], alternative: Alte
         if (sandwich := Sandwich.of(posterior)) is not None:
             # The subjects' slopes must agree, and their mean must also stand out from noise that they share.
             slopes.append(sandwich.about(posterior.grid).linear(functional))
+        elif levered(posterior).any():
+            plain = posterior.under(replace(posterior.model, noise=WHITE))
+            slopes.append(Sandwich.by_cell(plain).about(plain.grid).linear(functional))
         intervals = np.array([slope.interval(alpha) for slope in slopes])
         widest, series = np.argmax([slope.sd for slope in slopes], axis=0), np.arange(len(chosen))
         falling = np.array([slope.below(0) for slope in slopes])[widest, series]
@@ -262,7 +266,9 @@ def _fits(
 ) -> Iterator[tuple[Ints, Posterior, Season]]:
     for chosen, season in batches:
         fitted = settled(fit(model.series(chosen).plus(*season.terms), observed.y[chosen]))
-        yield from ((chosen[members], batch, season.series(members)) for members, batch in fitted.alike(len(chosen)))
+        for members, batch in fitted.alike(len(chosen)):
+            for own in equal_rows(levered(batch)):
+                yield chosen[members[own]], unswayed(batch.series(own)), season.series(members[own])
 
 
 def _curvature(posterior: Posterior, stationary: Grid, sandwich: Sandwich | None, alpha: float) -> Floats:
@@ -288,7 +294,7 @@ def _likelihoods(posterior: Posterior, *_: object) -> Likelihoods:
 
 def _bend(record: Record, observed: Observed) -> tuple[Term, ...]:
     """A parabola that may be absent. It is nearly orthogonal to the line, which keeps the slope an average."""
-    if not record.searchable:
+    if not record.sufficient:
         return ()
     return (Polynomial("bend", 1, Flat(2 * DRIFT_ABSENCE if observed.rows.subject is None else None), first=2),)
 

@@ -98,6 +98,11 @@ class Posterior:
             return self
         return replace(self, working=self.model.family.linearised(self.y, self.predictor, self.weights, bounded=True))
 
+    def without_spread(self, series: Bools) -> "Posterior":
+        """In which the marked series' rows count alike all along the axis."""
+        weights = replace(self.weights, spread=np.where(series[:, None], 1, self.weights.spread))
+        return replace(self, weights=weights, working=self.model.family.linearised(self.y, self.predictor, weights))
+
     def within_limits(self) -> "Posterior":
         """For a band. Far beyond a limit the likelihood is flat, and its curvature does not show the limit at all.
 

@@ -50,6 +50,12 @@ class Sandwich:
             )
         return cls(columns, y, units, nested / len(units), posterior.model.family.counts)
 
+    @classmethod
+    def by_cell(cls, posterior: Posterior) -> "Sandwich":
+        """Each cell is a subject, as in HC2 (MacKinnon and White 1985)."""
+        count = len(posterior.model.rows.cells)
+        return cls(*posterior.whitened, Runs(np.arange(count), count), 0.0, posterior.model.family.counts)
+
     @cached_property
     def gram(self) -> Floats:
         return self.columns.mT @ self.columns

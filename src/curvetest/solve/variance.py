@@ -33,7 +33,7 @@ class _Regression:
 
     @classmethod
     def along(cls, rows: Rows, weight: Floats) -> "_Regression":
-        columns = polynomials(rows.cell_inputs["u"], SPREAD_DEGREE + 1)
+        columns = polynomials(rows.evenly, SPREAD_DEGREE + 1)
         gram = (columns.T * rows.cells.sum(weight)[:, None]) @ columns
         return cls(rows.cells, columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1]))
 
@@ -100,7 +100,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
 def scored_spread(rows: Rows, scores: Scores, weight: Floats, start: Floats) -> Floats:
     """As `spread`, by a step of Fisher scoring from the `start`, in which the mean is as free as the log of the sd."""
     size, cells = SCORED_DEGREE + 1, rows.cells
-    columns = polynomials(rows.cell_inputs["u"], size)
+    columns = polynomials(rows.evenly, size)
     of_mean, shared, of_sd = (
         (columns.T * cells.sum(weight * part)[:, None]) @ columns
         for part in (scores.of_mean / start**2, scores.shared / start, scores.of_sd)
