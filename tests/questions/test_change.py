@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import curvetest as ct
-from tests.questions.rates import at_least, at_most, singly
+from tests.questions.rates import RUNS, at_least, at_most, singly
 
 X = np.arange(100)
 MONTHS = pd.date_range("2000", periods=100, freq="MS")
@@ -284,3 +284,39 @@ def test_an_epidemics_slopes_are_per_day():
     change = ct.change(np.datetime64("1849-01-01") + day, deaths, family="poisson").changes[0].slope_change
     assert change.unit == "% per day"
     assert change.value == pytest.approx(100 * np.expm1(-0.06), rel=0.05)
+
+
+@pytest.mark.parametrize(("count", "date", "factor"), [(192, 169, 2), (192, 180, 3), (40, 32, 3), (60, 30, 1e3)])
+def test_a_spread_that_grows_at_the_date_is_no_change(count, date, factor):
+    x = np.arange(count)
+    y = np.random.default_rng(0).normal(size=(RUNS, count)) * np.where(x < date, 1, factor)
+    assert (singly("change", x, y, at=date, period=None).pvalue < 0.05).sum() <= at_most(0.07)
+
+
+def test_a_step_from_a_constant_stretch_is_covered():
+    x = np.arange(60)
+    y = np.where(x < 30, 0, np.random.default_rng(0).normal(10, 1, (RUNS, 60)))
+    found = singly("change", x, y, at=30, period=None)
+    assert ((found.step_low < 10) & (found.step_high > 10)).sum() >= at_least(0.95)
+
+
+def test_a_step_to_or_from_no_events_is_bounded_on_one_side_only():
+    x = np.arange(60)
+    counts = np.random.default_rng(0).poisson(10 * (x < 40))
+    fall, rise = (ct.change(x, y, family="poisson").changes[0].step for y in (counts, counts[::-1]))
+    assert fall.low == -100 < fall.high < -90
+    assert 900 < rise.low < rise.high == np.inf
+
+
+def test_irregular_visits_need_two_subjects_on_each_side():
+    rng, subject = np.random.default_rng(0), np.arange(30).repeat(8)
+    x, y = rng.integers(0, 500, 240), rng.normal(size=30)[subject] + rng.normal(size=240)
+    with pytest.raises(ct.InputError, match=r"with two of 'subject' on each side.*round the times"):
+        ct.change(x, y, at=250, group=subject % 2, reference=0, subject=subject)
+    assert ct.change(x // 50, y, at=5, group=subject % 2, reference=0, subject=subject).verdict == "inconclusive"
+
+
+def test_a_control_that_joins_at_the_date_is_named():
+    x, group = np.r_[:40, :40, 20:40], np.repeat(["treated", "old", "new"], [40, 40, 20])
+    with pytest.raises(ct.InputError, match="'new' of 'group' has no value before at=20"):
+        ct.change(x, np.random.default_rng(0).normal(size=100), at=20, group=group, reference=["old", "new"])

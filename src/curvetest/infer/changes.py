@@ -12,6 +12,7 @@ from curvetest.infer.controls import Controls
 from curvetest.infer.cycle import WORTH_CHECKING
 from curvetest.infer.dating import RowDates
 from curvetest.infer.excursions import excursions
+from curvetest.infer.innovations import kurtosis, stretch_ratio
 from curvetest.infer.judging import MARKOV_SHARE, Judged, OneMore, Trial, best_of_kind, judge_each
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.selection import KIND_PRIOR, MOST_CHANGES, bayes_factors, improve, open_places, select
@@ -19,11 +20,9 @@ from curvetest.infer.steps import BOTH, Candidate, Candidates, Scan, columns_of,
 from curvetest.infer.tails import SMALLEST_PVALUE, combined
 from curvetest.model.families import NEARLY_EMPTY
 from curvetest.model.steps import STEP, CutRows, Step
-from curvetest.model.terms import Flat
-from curvetest.solve.cholesky import least_squares
+from curvetest.model.terms import Flat, of_series
 from curvetest.solve.loop import as_independent, fit
-from curvetest.solve.marginal import RIDGE
-from curvetest.solve.posterior import Posterior, excess_kurtosis
+from curvetest.solve.posterior import Posterior
 from curvetest.solve.sandwich import Sandwich
 from curvetest.solve.student import log_sum
 
@@ -189,8 +188,13 @@ class _Inquiry:
     def _judge(
         self, null: Posterior, fitted: Posterior, sets: list[Candidates]
     ) -> tuple[list[Candidates], list[Found]]:
-        variances, dof = self.doubts.about(fitted)
-        trial = Trial(Scan(compressed(_short_of_empty(fitted, null), level=False), variances), _kurtosis(fitted), dof)
+        ratio: Floats
+        (variances, dof), ratio = self.doubts.about(fitted), np.ones((len(fitted), 1))
+        if self.given and variances is None:
+            ratio, own_dof = stretch_ratio(fitted)
+            dof = np.minimum(dof, own_dof / ((1 - 1 / ratio) ** 2 + 1e-100))  # only that part is an estimate
+        scan = Scan(compressed(_short_of_empty(fitted, null), level=False), variances)
+        trial = Trial(scan, kurtosis(fitted), dof, ratio)
         sets, judged = self._pruned(trial, sets)
         if not self.given:
             sets, judged = self._simplest(trial, sets, judged)
@@ -225,6 +229,7 @@ class _Inquiry:
                 odds -= np.log([change.share for change in judged[series]]).sum()
                 together = max(MARKOV_SHARE * np.exp(-odds) if odds > 0 else 1, tails.min(), SMALLEST_PVALUE)
                 pvalue[series] = min(pvalue[series], together)
+        judged = [_beside_bounds(fitted, index, own) for index, own in enumerate(judged)]
         return sets, [
             Found(p, tuple(own) if len(own) > 1 else (replace(own[0], pvalue=p),), fitted, index)
             for index, (p, own) in enumerate(zip(pvalue.tolist(), judged, strict=True))
@@ -274,18 +279,19 @@ def _credible(changes: Candidates, judged: Sequence[Judged]) -> Candidates:
     return tuple(change for change, gone in zip(changes, weakest, strict=True) if not gone) or changes
 
 
-def _kurtosis(fitted: Posterior) -> Floats:
-    """Of the innovations under each series' likeliest noise model.
-
-    It is the larger of that with the changes and that without, since they may have taken up the shocks that show it.
-    """
-    noise, grid = fitted.noise, fitted.grid
-    likeliest = noise if len(noise) == 1 else noise.picking(grid.marginal.noise[grid.hypothesis_weight.argmax(axis=1)])
-    columns, y = fitted.gls.whitened(likeliest)
-    fixed = columns[..., : fitted.model.slices["change"].start]
-    ridge = RIDGE * np.vecdot(fixed.mT, fixed.mT) + 1e-200
-    fits = np.matvec(columns, fitted.mean), np.matvec(fixed, least_squares(fixed, y, ridge))
-    return np.asarray(np.max([excess_kurtosis(y - own, fitted.cells.presence) for own in fits], axis=0))
+def _beside_bounds(fitted: Posterior, series: int, changes: list[Judged]) -> list[Judged]:
+    """A stretch with no events, or only limits, may lie any distance beyond them. So may a step to it, or from it."""
+    if (sides := fitted.model.family.series(np.array([series])).sides(fitted.y[[series]])) is None:
+        return changes
+    stretch = np.searchsorted([own.at[0] for own in changes], fitted.model.rows.u, "right")
+    present = of_series(fitted.weights.present, np.array([series]))[0]
+    total, count = (np.bincount(stretch, own, len(changes) + 1) for own in (sides[0] * present, present))
+    falls, rises = total == -count, total == count
+    ends = np.column_stack([falls[1:] | rises[:-1], rises[1:] | falls[:-1]])
+    return [
+        replace(own, step=np.r_[own.step[0], np.where(free, [-np.inf, np.inf], own.step[1:])])
+        for own, free in zip(changes, ends, strict=True)
+    ]
 
 
 def _short_of_empty(fitted: Posterior, null: Posterior) -> Posterior:

@@ -47,11 +47,15 @@ class Judged:
 
 @dataclass(frozen=True)
 class Trial:
-    """A scan for tests, with the `kurtosis` of the innovations and the `most_dof` of the variance: (series, 1)."""
+    """A scan for tests, with the `kurtosis` of the innovations and the `most_dof` of the variance: (series, 1).
+
+    At a given place, the variance is taken as `inflation` times what each noise model has left.
+    """
 
     scan: Scan
     kurtosis: Floats
     most_dof: Floats
+    inflation: Floats
 
     def against_walks(self, pvalue: Floats, log_bayes_factor: Floats) -> Floats:
         """Beside its best change a random walk looks stationary. So a lone change must also fit better than a walk
@@ -79,6 +83,9 @@ class Trial:
         else:
             scores, allowed = scores.at(given[:, None]), np.ones((len(series), 1), dtype=bool)
         marginal, scores = _likely_noise(marginal, scores, allowed)
+        if (inflation := self.inflation[series]).max() > 1:
+            left = OneMore(marginal, scores, allowed, self.most_dof).variance[:, :, BOTH, 0]
+            marginal = replace(marginal, floor=np.where(inflation > 1, inflation * left, marginal.floor))
         # As in `score_test`, heavy tails cost the more degrees of freedom, the fewer cells make the statistic.
         concentration = np.minimum(scores.fleeting / scores.precision[:, :, :BOTH], 1)
         dof = 4 + 6 / (self.kurtosis[series, ..., None, None] * concentration + 1e-12)

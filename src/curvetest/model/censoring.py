@@ -14,6 +14,7 @@ from curvetest.model.terms import of_series
 from curvetest.model.working import Scores, SdError, Weights, Working
 
 PSEUDO_VALUES = 0.1  # measured at the limits, spread over all of them, so that a stretch of bounds has a finite level
+PSEUDO_REACH = 10.0  # sds, beyond which they lose their hold on a curve that the measured values lead away
 LEAST_SD = 1e-3  # about; y is of order one
 FAR = 1e6  # where there is no limit
 NO_LIMIT = 30.0  # sds, from which one has no effect
@@ -112,7 +113,7 @@ class Censored(Family):
         centre = predictor + shift
         distance = (y - centre) / (sd * unit)
         pull, curvature = _derivatives(self.side, distance)
-        pull = measured * distance + bounded * pull
+        pull, pseudo = measured * distance + bounded * pull, pseudo / np.maximum((distance / PSEUDO_REACH) ** 2, 1)
         of_mean, shared, of_sd = _information(self._cuts(centre, sd * unit))
         of_mean = np.clip(of_mean, LEAST_SHARE * (measured + bounded * curvature) + pseudo, 1)
         return Scores(centre, sd, pull + pseudo * distance, pull * distance - measured, of_mean, shared, of_sd)

@@ -7,27 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from curvetest.arrays import Bools, Floats, Ints
-from curvetest.data.columns import Labels
+from curvetest.arrays import Floats, Ints
 from curvetest.data.options import DEFAULT_SEED, Periods, Seed, error_rate, period_ranges, seed_of
-from curvetest.data.sample import Family, Response, Sample, Scale, prepare
+from curvetest.data.sample import Family, Sample, Scale, prepare
 from curvetest.errors import InputError
-from curvetest.infer.changes import CREDIBLE, Doubts, Found, find_changes, likelihoods
-from curvetest.infer.controls import CONTROLS, Gap, shocks_term
+from curvetest.infer.changes import CREDIBLE, Found, find_changes, likelihoods
+from curvetest.infer.controls import CONTROLS, shocks_term
 from curvetest.infer.judging import Judged
 from curvetest.infer.likelihoods import Likelihoods
 from curvetest.infer.selection import SHORTEST_STRETCH
-from curvetest.model.basis import Warp
 from curvetest.model.families import Family as Measurements
-from curvetest.model.noise import WHITE
 from curvetest.model.noise_prior import noise_prior, with_curves
 from curvetest.model.steps import PHASED, ROUNDING
-from curvetest.model.terms import ADJUST, LEVEL, SLOPE
+from curvetest.model.terms import LEVEL, SLOPE
 from curvetest.present.parts import Estimate, Panels, Position
 from curvetest.present.result import Result, Verdict
 from curvetest.present.text import count_text, position_text
 from curvetest.questions.batches import Batches, answered, over_series, settled
-from curvetest.questions.change_report import KINDS, Change, Contrast, Detail, assumptions, panels, summary
+from curvetest.questions.change_report import KINDS, Change, Detail, assumptions, panels, summary
+from curvetest.questions.control_series import check_groups, contrast_of, shared_positions, treated_labels
 from curvetest.questions.cycles import Cycle
 from curvetest.questions.findings import Claim, Findings
 from curvetest.questions.notes import common_fields
@@ -155,7 +153,7 @@ def assess(
 ) -> Findings:
     seed_of(rng)
     dates, periods = _dates(sample, at), period_ranges(period, sample.axis)
-    _treated(sample.group, reference)
+    treated_labels(sample.group, reference)
     batch = partial(_assess_batch, dates=dates, periods=periods, alpha=alpha)
     if sample.group is not None:
         batch = partial(_against_controls, reference=reference, dates=dates, periods=periods, alpha=alpha)
@@ -194,22 +192,6 @@ def _dates(sample: Sample, at: Any) -> Floats | None:
         date, first, last = (position_text(sample.axis.point(own)) for own in (outside[0], x.min(), x.max()))
         raise InputError(f"at={date} lies outside {sample.axis.name!r}, which runs from {first} to {last}")
     return dates
-
-
-def _treated(group: Labels | None, reference: Any) -> Bools:
-    """For each of the group's labels."""
-    if group is None:
-        if reference is not None:
-            raise InputError("reference names the control series, so it needs group")
-        return np.zeros(0, dtype=bool)
-    several = isinstance(reference, set | frozenset | list) or np.ndim(reference) > bool(group.factors)
-    if not (controls := [] if reference is None else [*reference] if several else [reference]):
-        raise InputError(f"group needs reference: which labels of {group.name!r} are the controls?")
-    treated = np.ones(len(group.names), dtype=bool)
-    treated[[group.position(label) for label in controls]] = False
-    if not treated.any():
-        raise InputError(f"reference holds every label of {group.name!r}, so no series is left to have changed")
-    return treated
 
 
 def _assess_batch(sample: Sample, dates: Floats | None, periods: tuple[Periods, ...], alpha: float) -> Batches:
@@ -252,10 +234,15 @@ def _against_controls(
 ) -> Batches:
     """Each series has controls of its own, and so a design of its own."""
     for series in range(len(sample.y)):
-        both, chosen, pvalue = _shared_positions(sample.alone(series), reference), np.array([series]), None
+        both, chosen, pvalue = (
+            shared_positions(sample.alone(series), reference, FEWEST_LEVELS),
+            np.array([series]),
+            None,
+        )
+        check_groups(both.sample, dates)
         expected = np.zeros(len(both.rows.levels))
         for _ in range(GAP_STEPS):
-            contrast, own, observed, doubts = _contrast(both, reference, expected)
+            contrast, own, observed, doubts = contrast_of(both, reference, expected)
             _check_stretches(own, dates)
             ((_, observed, null, season),) = _nulls(*Record.observing(own), observed, dates, periods, alpha)
             if sample.studied:
@@ -271,70 +258,6 @@ def _against_controls(
         if pvalue is not None:
             found = replace(found, pvalue=pvalue)
             yield chosen, _findings(Detail(observed, found, dates is not None, season, contrast), [found], alpha)
-
-
-def _shared_positions(sample: Sample, reference: Any) -> Observed:
-    """One series' rows at the positions that both sides have."""
-    assert sample.group is not None
-    treated, levels = 1.0 * _treated(sample.group, reference)[sample.group.codes], level_runs(sample.x)
-    shared = (levels.sum(treated) > 0) & (levels.sum(1 - treated) > 0)
-    if shared.sum() < FEWEST_LEVELS:
-        raise InputError(
-            f"the reference and the other groups of {sample.group.name!r} share "
-            f"{count_text(int(shared.sum()), 'value')} of {sample.axis.name!r}, and at least {FEWEST_LEVELS} are needed"
-        )
-    sample = sample.rows(levels.repeat(shared))
-    return Observed.of(sample, Warp(sample.x[0], sample.x[-1]))
-
-
-def _contrast(both: Observed, reference: Any, expected: Floats) -> tuple[Contrast, Sample, Observed, Doubts]:
-    """The gap as a series of measurements, and what the design says of its variance.
-
-    Where each side has several subjects, every row stands for the gap, so that their scatter can judge it.
-    """
-    sample, rows, size = both.sample, both.rows, both.units.size[0]
-    assert sample.group is not None
-    treated = _treated(sample.group, reference)[sample.group.codes]
-    position = np.searchsorted(rows.levels, rows.u)
-    gap = Gap.of(both.model(WHITE, LEVEL), both.y, position, treated, expected)
-    units = 1 if rows.sampled is None else min(len(np.unique(rows.sampled[side])) for side in (treated, ~treated))
-    own = replace(
-        sample,
-        response=Response(sample.response.name, unit=sample.response.unit),
-        group=None,
-        error=None,
-        size=None,
-        side=None,
-        adjust=(),
-    )
-    if units > 1:
-        kept, contrasted = np.argsort(position, kind="stable"), gap.pseudo_values
-        own = own.rows(kept)
-    else:
-        kept, contrasted = np.arange(len(rows.levels)), gap.between
-        own = replace(own, subject=None, cluster=None).rows(np.unique(position, return_index=True)[1])
-        if both.family.size is not None:
-            own = replace(own, error=size * np.sqrt((1 / gap.information).sum(axis=0))[None])
-    y = size * (contrasted(gap.values)[kept] + gap.between(gap.levels).mean())[None]
-    if np.ptp(y) <= ROUNDING**0.5 * size:
-        raise InputError(f"the gap in {sample.response.name!r} between the groups of {sample.group.name!r} is constant")
-    # The engine sorts the rows by subject, and `origin` tells how.
-    observed = Record.observing(own := replace(own, y=y, origin=np.arange(len(kept))))[1]
-    order, inputs = kept[observed.sample.origin], {}
-    if both.bases:
-        columns = np.array([contrasted(column)[order] for column in rows.inputs[ADJUST]])
-        inputs[ADJUST] = columns - columns.mean(axis=1, keepdims=True)
-    controls = gap.controls(rows.levels) if units == 1 else None
-    if controls:
-        inputs[CONTROLS] = controls.factors(gap.between(gap.values))
-    observed = replace(
-        observed,
-        sample=replace(observed.sample, origin=None if units == 1 or sample.origin is None else sample.origin[order]),
-        rows=observed.rows.with_inputs(**inputs),
-        units=replace(observed.units, response=sample.response),
-        bases=both.bases,
-    )
-    return Contrast(both, gap), own, observed, Doubts(units - 1 if units > 1 else np.inf, controls)
 
 
 def _nulls(

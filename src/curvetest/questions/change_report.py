@@ -157,6 +157,9 @@ def assumptions(detail: Detail) -> list[str]:
         sentences.append(
             f"Without a change, the gap to the controls{weighted}{',' * bool(weighted)} would have kept its course."
         )
+        sentences.append(
+            f"It rests on the {count_text(len(detail.contrast.both.rows), 'row')} at positions that both sides share."
+        )
     if not detail.given:
         sentences.append("The dates were searched for, which the p-values and the intervals allow for.")
     if len(detail.found.changes) >= MOST_CHANGES:

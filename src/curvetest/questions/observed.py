@@ -61,7 +61,9 @@ class Units:
         """A difference, or a percentage."""
         with np.errstate(over="ignore"):
             change = np.clip((self.size * values).reshape(np.shape(values)) * per, -1.7e308, 1.7e308)
-        return 100 * np.expm1(np.minimum(change, 700)) if self.response.multiplicative else change
+        if self.response.multiplicative:
+            return np.where(values == np.inf, np.inf, 100 * np.expm1(np.minimum(change, 700)))
+        return np.where(np.isinf(values), values, change)
 
     @property
     def level_unit(self) -> Unit:

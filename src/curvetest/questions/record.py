@@ -38,6 +38,7 @@ FEWEST_FOR_SEARCH = 8
 # position, and, where that is faster than two typical steps, at this many in all.
 CYCLES_PER_POSITION, MOST_FAST_CYCLES = 256, 2**16
 CELLS_PER_HARMONIC = 2
+COVERING = 0.25  # of the sd of x: subjects whose own is as large overlap enough to be told from the course
 
 
 @dataclass(frozen=True)
@@ -159,16 +160,22 @@ def drifting(observed: Observed, search: Search) -> Model:
 
 
 def _beside_curves(noise: NoiseGrid, rows: Rows) -> NoiseGrid:
-    """In an open search, a bend that neither the drift nor a memory can follow would pass for a cycle of some period."""
+    """In an open search, a bend that neither the drift nor a memory can follow would pass for some cycle."""
     if rows.subject is None and "even" in rows.inputs:
         return with_curves_by_reading(noise, float(2 ** np.ceil(np.log2(len(rows.cells)))))
     return with_curves(noise) if noise.independent else noise
 
 
 def as_one_series(posterior: Posterior, noise: NoiseGrid) -> Posterior:
-    """The subjects as replicates in time, each with its own level taken out."""
+    """The subjects as replicates in time, each with its own level taken out.
+
+    Where each covers little of the record, their levels are its course, and stay in.
+    """
     model, working, rows = posterior.model, posterior.working, posterior.model.rows
     levels = rows.tracks.repeat(rows.tracks.mean(working.y - posterior.predictor, posterior.cells.row_weight))
+    own = rows.u - rows.tracks.repeat(rows.tracks.mean(rows.u, present := working.present))
+    whole = rows.u - np.vecdot(present, rows.u)[:, None] / present.sum(axis=1, keepdims=True)
+    levels *= np.minimum(np.sqrt(np.vecdot(present, own**2) / np.vecdot(present, whole**2)) / COVERING, 1)[:, None]
     order, rows = rows.as_one_series()
     working = replace(working, y=working.y - levels, least=0 * working.least).rows(order)
     return replace(posterior, model=replace(model, rows=rows, noise=noise), working=working)

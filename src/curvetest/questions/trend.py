@@ -265,10 +265,27 @@ def _fits(
     observed: Observed, model: Model, batches: Iterator[tuple[Ints, Season]]
 ) -> Iterator[tuple[Ints, Posterior, Season]]:
     for chosen, season in batches:
-        fitted = settled(fit(model.series(chosen).plus(*season.terms), observed.y[chosen]))
-        for members, batch in fitted.alike(len(chosen)):
-            for own in equal_rows(levered(batch)):
-                yield chosen[members[own]], unswayed(batch.series(own)), season.series(members[own])
+        for some, fitted in _straight_first(model.series(chosen).plus(*season.terms), observed.y[chosen]):
+            for members, batch in settled(fitted).alike(len(some)):
+                for own in equal_rows(levered(batch)):
+                    series = some[members[own]]
+                    yield chosen[series], unswayed(batch.series(own)), season.series(series)
+
+
+def _straight_first(model: Model, y: Floats) -> Iterator[tuple[Ints, Posterior]]:
+    """A parabola would settle just beyond a long stretch of limits, and seem held there. So it must show first."""
+    everyone = np.arange(len(y))
+    if not (model.family.needs_sd and "bend" in model.slices and model["bend"].optional):
+        yield everyone, fit(model, y)
+        return
+    straight = fit(model.without("bend"), y)
+    straight = straight.under(replace(straight.model, terms=model.terms))
+    grid = straight.under(as_independent(straight.model)).grid
+    bent = (grid.hypothesis_weight @ (grid.marginal.optional_dof[0] > 0) > 0.5) | ~straight.converged
+    if not bent.all():
+        yield everyone[~bent], straight.series(everyone[~bent])
+    if bent.any():
+        yield everyone[bent], fit(model.series(everyone[bent]), y[bent])
 
 
 def _curvature(posterior: Posterior, stationary: Grid, sandwich: Sandwich | None, alpha: float) -> Floats:

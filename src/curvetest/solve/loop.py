@@ -8,6 +8,7 @@ from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.model import Model
 from curvetest.model.noise import INDEPENDENT, WHITE
+from curvetest.model.steps import Step
 from curvetest.model.terms import LEVEL, SLOPE, Flat, Known, Smoothness, Spline, of_series
 from curvetest.model.working import Weights
 from curvetest.solve import outliers, variance
@@ -132,7 +133,8 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         excess = variance.excess(residual, known, family.dispersed, old.trust, dof, excess)
     unit = family.deviate_unit(excess)
     if family.linear:
-        spread = variance.spread(model.rows, residual / unit, old.trust, tied)
+        steps = next((term.at for term in model.terms if isinstance(term, Step)), None)
+        spread = variance.spread(model.rows, residual / unit, old.trust, tied, steps)
     elif scores is not None:
         spread = variance.scored_spread(model.rows, scores, old.trust, spread)
     if model.robust:

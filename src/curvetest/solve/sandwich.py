@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvetest.arrays import Floats, equal_rows, sorted_distinct
+from curvetest.arrays import Floats, equal_rows, pieces, sorted_distinct
 from curvetest.model.rows import Runs, run_starts
 from curvetest.model.terms import ADJUST
 from curvetest.solve.grid import Grid
@@ -15,6 +15,7 @@ from curvetest.solve.student import Joint, Mixture
 LEAST_LEFT = 0.05  # of a subject's variance in its residuals, below which they are not scaled up in full
 NO_DOF = 1e-3  # where the fit follows every subject
 MANY_SUBJECTS = 1000  # among whom a free curve has too little leverage to be worked out
+MOST_VALUES = 2**21  # of the subjects' pulls on the fit that are held at once
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,17 @@ class Sandwich:
 
     def _followed(self, influence: Floats, share: Floats, bread: Floats) -> Floats:
         """How much of the variance of each centred part the fit takes up, (series or 1, k, subjects)."""
-        size, subjects = bread.shape[-1], self.subjects
-        columns = self.columns[..., :size]
-        pulls = np.empty((len(influence), len(subjects), influence.shape[1], size))
-        for alike in equal_rows(subjects.sizes):
-            cells = subjects.starts[alike, None] + np.arange(subjects.sizes[alike[0]])
-            pulls[:, alike] = influence.mT[:, cells].mT @ columns[:, cells]
-        pulls -= share.mT[..., None] * pulls.sum(axis=1, keepdims=True)
-        flat = pulls.reshape(len(pulls), -1, size)
-        taken = np.vecdot(flat @ (2 * bread - bread @ self.gram[:, :size, :size] @ bread), flat)
-        return np.asarray(taken.reshape(len(taken), *pulls.shape[1:3]).mT)
+        size, subjects, taken = bread.shape[-1], self.subjects, np.empty(share.shape)
+        form, kinds = 2 * bread - bread @ self.gram[:, :size, :size] @ bread, equal_rows(subjects.sizes)
+        for some in pieces(np.arange(share.shape[1]), MOST_VALUES // (len(share) * len(subjects) * size)):
+            own, pulls = influence[:, some].mT, np.empty((len(share), len(subjects), len(some), size))
+            for alike in kinds:
+                cells = subjects.starts[alike, None] + np.arange(subjects.sizes[alike[0]])
+                pulls[:, alike] = own[:, cells].mT @ self.columns[:, cells, :size]
+            pulls -= share[:, some].mT[..., None] * pulls.sum(axis=1, keepdims=True)
+            flat = pulls.reshape(len(pulls), -1, size)
+            taken[:, some] = np.vecdot(flat @ form, flat).reshape(pulls.shape[:3]).mT
+        return taken
 
     def about(self, grid: Grid) -> "RobustJoint":
         """The mean is B X'Py for B = (X'PX + prior)⁻¹. The model puts its sampling covariance at variance * B X'PX B,

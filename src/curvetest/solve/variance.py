@@ -10,9 +10,11 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.rows import Rows, Runs
+from curvetest.model.steps import ROUNDING
 from curvetest.model.terms import of_series
 from curvetest.model.working import Scores
 from curvetest.solve.cholesky import inverse_root
+from curvetest.solve.marginal import times
 from curvetest.solve.student import normalised
 
 SPREAD_DEGREE = 6  # of the polynomial along which the spread may change
@@ -24,7 +26,7 @@ LEAST_SPREAD = 0.1  # relative to the typical one, so that a run of identical va
 
 @dataclass(frozen=True)
 class _Regression:
-    """On polynomials at the `cells`. `root` makes them orthonormal under each series' weights."""
+    """On `columns`, (series or 1, cells, k), the first of ones. `root` makes them orthonormal under the weights."""
 
     cells: Runs
     columns: Floats
@@ -32,13 +34,12 @@ class _Regression:
     root: Floats
 
     @classmethod
-    def along(cls, rows: Rows, weight: Floats) -> "_Regression":
-        columns = polynomials(rows.evenly, SPREAD_DEGREE + 1)
-        gram = (columns.T * rows.cells.sum(weight)[:, None]) @ columns
-        return cls(rows.cells, columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1]))
+    def on(cls, columns: Floats, cells: Runs, weight: Floats) -> "_Regression":
+        gram = (columns.mT * cells.sum(weight)[:, None]) @ columns
+        return cls(cells, columns, weight, inverse_root(gram, 1e-6 * gram[:, 0, :1]))
 
     def series(self, chosen: Ints) -> "_Regression":
-        return _Regression(self.cells, self.columns, of_series(self.weight, chosen), of_series(self.root, chosen))
+        return _Regression(self.cells, *(of_series(own, chosen) for own in (self.columns, self.weight, self.root)))
 
     def scores(self, residual: Floats, telling: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """Of the root of each residual's size, which is nearly normal, and the chi-square up to each degree.
@@ -48,21 +49,22 @@ class _Regression:
         count, sizes = self.weight.sum(axis=1, keepdims=True), np.sqrt(np.abs(residual))
         sizes = np.minimum(sizes, 3 * np.vecdot(sizes, self.weight)[:, None] / count)
         sizes = (sizes / (np.vecdot(sizes, self.weight)[:, None] / count + 1e-150) - 1) * self.weight
-        score = np.matvec(self.root, self.cells.sum(sizes) @ self.columns)[:, 1:]
+        score = np.matvec(self.root, times(self.columns.mT, self.cells.sum(sizes)))[:, 1:]
         explained = np.cumsum(score**2, axis=1) / (np.vecdot(sizes, sizes)[:, None] + 1e-150)
-        dof = np.maximum(count * telling - 4 - np.arange(SPREAD_DEGREE), 0)
+        dof = np.maximum(count * telling - 4 - np.arange(score.shape[1]), 0)
         return score, -dof * np.log1p(-np.minimum(explained, 0.999))
 
     def sd(self, score: Floats) -> Floats:
         """The standard deviation that these scores stand for, through a log link."""
-        return np.asarray(self.cells.repeat(np.exp(2 * np.vecmat(score, self.root[:, 1:]) @ self.columns.T)))
+        return np.asarray(self.cells.repeat(np.exp(2 * times(self.columns, np.vecmat(score, self.root[:, 1:])))))
 
 
-def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats:
+def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats, steps: Floats | None = None) -> Floats:
     """The relative standard deviation along the axis, which is exactly one until the residuals show that it changes.
 
     Slow noise is larger in some stretches than in others by chance, so it counts for fewer rows (Bartlett), and its
     innovations must show the same change. The `tied` share of the rows shows only the fit, and replicates need no fit.
+    It follows a polynomial or, if that fits worse, steps at the places `steps`, (series or 1, k).
     """
     telling = 1 - tied
     if rows.replicates is not None:
@@ -71,8 +73,18 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
         count, centred = runs.repeat(runs.sum(share)), own - runs.repeat(runs.mean(own, share))
         residual[:, chosen] = np.where(count > 1.5, centred * np.sqrt(count / np.maximum(count - 1, 0.5)), own)
         telling = telling * (1 - np.vecdot(share, (count > 1.5) / np.maximum(count, 1)) / weight.sum(axis=1))[:, None]
-    regression, price = _Regression.along(rows, weight), DEGREE_PRICE * np.arange(SPREAD_DEGREE)
-    score, evidence = regression.scores(residual, telling)
+    smooth, evidence = _spread_on(polynomials(rows.evenly, SPREAD_DEGREE + 1)[None], rows, residual, weight, telling)
+    if steps is None:
+        return smooth
+    begun = rows.cell_inputs["x"][:, None] - np.pad(steps, [(0, 0), (1, 0)])[:, None] > -ROUNDING
+    stepped, rival = _spread_on(1.0 * begun, rows, residual, weight, telling)
+    return np.where((rival > evidence)[:, None], stepped, smooth) if (rival > evidence).any() else smooth
+
+
+def _spread_on(columns: Floats, rows: Rows, residual: Floats, weight: Floats, telling: Floats) -> tuple[Floats, Floats]:
+    """And the evidence for it, (series,), which is zero where it does not change."""
+    regression, price = _Regression.on(columns, rows.cells, weight), DEGREE_PRICE * np.arange(columns.shape[2] - 1)
+    (score, evidence), best = regression.scores(residual, telling), np.zeros(len(residual))
     if (series := np.flatnonzero((evidence - price).max(axis=1) > SPREAD_EVIDENCE)).size:
         innovations, carried = rows.innovations(residual[series], of_series(weight, series))
         evidence = evidence[series] * (1 - carried**2) / (1 + carried**2)
@@ -86,15 +98,15 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats) -> Floats
         changing = evidence.max(axis=1) > SPREAD_EVIDENCE
         series, evidence = series[changing], evidence[changing]
     if not series.size:
-        return np.ones((1, len(rows)))
+        return np.ones((1, len(rows))), best
     # Fisher scoring, in which each term counts by the chance that the degree reaches it.
     reach, kept = _reach(evidence), believed(evidence)
     regression, score = regression.series(series), score[series] * reach
     for _ in range(2):
         score = (score + regression.scores(residual[series] / regression.sd(score))[0]) * reach
     result = np.ones(residual.shape)
-    result[series] = _floored(regression.sd(score * kept))
-    return result
+    result[series], best[series] = _floored(regression.sd(score * kept)), evidence.max(axis=1)
+    return result, best
 
 
 def scored_spread(rows: Rows, scores: Scores, weight: Floats, start: Floats) -> Floats:
