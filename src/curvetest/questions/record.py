@@ -32,8 +32,9 @@ RECORD_HORIZON = 1.0  # of the record: the longest memory of stationary noise
 DRIFT_ABSENCE = 4.0  # the log odds against each term of a drift, as for even odds on one of a few standard errors
 FEWEST_CYCLES, FEWEST_GIVEN_CYCLES, MOST_CYCLES = 1.75, 0.7, 10_000_000
 SLOW_SWING = 1.4  # cycles: a peak that leaves an open search and climbs on down to so few is no cycle
-# Distinct positions. A few that crowd together, as doses do, leave any curve room to be a cycle, and count for half.
-FEWEST_FOR_SEARCH = 8
+# Distinct positions. Twice as many are needed if most lie within this share of the span, as doses do, since the few
+# others leave any curve room to be a cycle.
+FEWEST_FOR_SEARCH, HUDDLE = 8, 0.1
 # Uneven times resolve any period down to their rounding. By default the search ends at this many cycles for each
 # position, and, where that is faster than two typical steps, at this many in all.
 CYCLES_PER_POSITION, MOST_FAST_CYCLES = 256, 2**16
@@ -72,7 +73,7 @@ class Record:
         harmonics = int(np.clip(np.ceil(len(levels) / ROWS_PER_HARMONIC - 0.75), 1, MOST_HARMONICS))
         limits = float(fastest), float(farthest), float(nyquist)
         sufficient = len(levels) >= FEWEST_FOR_SEARCH
-        searchable = len(levels) >= 2 * FEWEST_FOR_SEARCH or (sufficient and Warp.evening(levels).bend is None)
+        searchable = len(levels) >= 2 * FEWEST_FOR_SEARCH or (sufficient and not _huddled(position))
         return cls(float(x[0]), float(x[-1]), lattice, harmonics, *limits, sufficient, searchable)
 
     @classmethod
@@ -137,6 +138,11 @@ class Record:
             raise InputError(f"period {asked} is too short: {axis.name!r} has steps of {step}, and a cycle needs two")
         if high > MOST_CYCLES:
             raise InputError(f"period {asked} is too short: the limit is {MOST_CYCLES:,} cycles over {axis.name!r}")
+
+
+def _huddled(position: Floats) -> bool:
+    half = len(position) // 2
+    return bool((position[half:] - position[:-half]).min() < HUDDLE)
 
 
 def _evening(x: Floats) -> Warp:
