@@ -213,7 +213,7 @@ class _Inquiry:
         # A spread that is learnt beside a change is small where that happens to fit, and a few huge counts bend a fit
         # to themselves. So the change must also show under the weights, and in the score, of the fit without it.
         worth = pvalue < WORTH_CHECKING
-        pvalue = np.maximum(pvalue, of_one(null.bounded(), worth & (fitted.weights.spread != 1).any(axis=1)))
+        pvalue = np.maximum(pvalue, of_one(null.bounded(), worth & fitted.weights.uneven))
         if not null.model.family.linear and worth.any():
             plain = as_independent(null.model) if null.model.rows.subject is None else null.model
             pvalue = np.maximum(pvalue, of_one(null.bounded().under(plain), worth))

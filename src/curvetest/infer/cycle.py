@@ -75,7 +75,7 @@ def cycle_test(fitted: Posterior, search: Search, effects: Effects | None) -> tu
     """
     posterior = without_cycle(fitted)
     pvalue, log_bayes_factor = _test(posterior, search, effects)
-    if (chosen := np.flatnonzero((fitted.weights.spread != 1).any(axis=1) & (pvalue < WORTH_CHECKING))).size:
+    if (chosen := np.flatnonzero(fitted.weights.uneven & (pvalue < WORTH_CHECKING))).size:
         part = fitted.series(chosen)
         null = fit(part.model.without("cycle"), part.given)
         doubted = _test(for_scores(null.under(part.model)), search, effects)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from curvetest.arrays import Floats
-from curvetest.model.steps import ROUNDING, Step
+from curvetest.model.steps import Step
 from curvetest.solve.cholesky import inverse_root, least_squares
 from curvetest.solve.marginal import RIDGE
 from curvetest.solve.posterior import Posterior, excess_kurtosis
@@ -27,8 +27,7 @@ def stretch_ratio(fitted: Posterior) -> tuple[Floats, Floats]:
     """
     (columns, y), term = _whitened(fitted), fitted.model["change"]
     assert isinstance(term, Step)
-    stretch = (fitted.model.rows.cell_inputs["x"][:, None] - term.at[:, None] > -ROUNDING).sum(axis=2)
-    member = np.eye(term.size + 1)[stretch]
+    member = np.eye(term.size + 1)[term.begun(fitted.model.rows.cell_inputs).sum(axis=2)]
     root = inverse_root(columns.mT @ columns, _ridge(columns))
     basis = columns @ root.mT
     squares = np.vecmat((y - np.matvec(basis, np.vecmat(y, basis))) ** 2, member)

@@ -49,10 +49,8 @@ class Scatter:
         modelled = sandwich.counted * (marginal.squares / marginal.dof)[:, :1, None] / len(sandwich.subjects) * shrink
         values = np.maximum(np.linalg.eigvalsh(parts @ parts.mT + modelled[..., None] * np.eye(rank)), 0)
         sizes, total = (parts**2).sum(axis=-1) + 1e-300, values.sum(axis=-1) + marginal.floor[:, :1] * RIDGE
-        dof, shares = (
-            sizes.sum(axis=-1) / (sizes / np.maximum(dof, 1).reshape(sizes.shape)).sum(axis=-1),
-            values / total[..., None],
-        )
+        dof = sizes.sum(axis=-1) / (sizes / np.maximum(dof, 1).reshape(sizes.shape)).sum(axis=-1)
+        shares = values / total[..., None]
         dof *= np.maximum(1 / ((shares**2).sum(axis=-1) + 1e-300), 1).clip(max=rank)
         return cls(total / (shrink.sum(axis=-1) + 1e-100), dof, shares + 1e-12)
 

@@ -11,8 +11,7 @@ SWAYED = 3.0  # standard errors, by which two estimates of a slope seldom differ
 
 def levered(posterior: Posterior) -> Bools:
     """Where x crowds together, a few far rows carry the slope. A changing spread is least well known at those."""
-    uneven = (posterior.weights.spread != 1).any(axis=1)
-    return np.broadcast_to(uneven & ("even" in posterior.model.rows.inputs), len(posterior))
+    return np.broadcast_to(posterior.weights.uneven & ("even" in posterior.model.rows.inputs), len(posterior))
 
 
 def unswayed(posterior: Posterior) -> Posterior:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from curvetest.arrays import Floats, Ints
+from curvetest.arrays import Bools, Floats, Ints
 from curvetest.model.rows import Inputs, Rows
 from curvetest.model.terms import Term, of_series
 
@@ -32,6 +32,10 @@ class Step(Term):
     @classmethod
     def of(cls, rows: Rows, at: Floats, kind: Ints) -> Self:
         return cls("change", at.shape[1], at=at, kind=kind, phasing=phasing_of(rows))
+
+    def begun(self, inputs: Inputs) -> Bools:
+        """Whether each row lies at or after each place, (series or 1, n, size)."""
+        return np.asarray(inputs[self.source][:, None] - self.at[:, None] > -ROUNDING)
 
     def columns(self, inputs: Inputs, order: int = 0) -> Floats:
         since, kind = inputs[self.source][:, None] - self.at[:, None], self.kind[:, None]

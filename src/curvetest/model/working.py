@@ -23,6 +23,11 @@ class Weights:
     excess: Floats
 
     @property
+    def uneven(self) -> Bools:
+        """The series whose spread changes along the axis, (series or 1,)."""
+        return np.asarray((self.spread != 1).any(axis=1))
+
+    @property
     def aside(self) -> Bools:
         """The rows that are outliers whatever the fit."""
         return np.isinf(self.far)

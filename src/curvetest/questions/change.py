@@ -234,11 +234,8 @@ def _against_controls(
 ) -> Batches:
     """Each series has controls of its own, and so a design of its own."""
     for series in range(len(sample.y)):
-        both, chosen, pvalue = (
-            shared_positions(sample.alone(series), reference, FEWEST_LEVELS),
-            np.array([series]),
-            None,
-        )
+        both = shared_positions(sample.alone(series), reference, FEWEST_LEVELS)
+        chosen, pvalue = np.array([series]), None
         check_groups(both.sample, dates)
         expected = np.zeros(len(both.rows.levels))
         for _ in range(GAP_STEPS):

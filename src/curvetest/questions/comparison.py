@@ -198,7 +198,7 @@ class Comparison:
         remembers = (noise.correlations > 0) & ~noise.of_kind("subjects")
         hinted = (evidence.pvalue < HINTED) | (np.sum(evidence.weight * remembers[noise.numbers], axis=1) > 0.5)
         for own in self.groups.fits:
-            hinted |= (own.weights.spread != 1).any(axis=1)
+            hinted |= own.weights.uneven
         return np.asarray(hinted)
 
     def _any_gap(self, joined: Posterior) -> Alternative:

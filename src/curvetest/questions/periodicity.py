@@ -223,7 +223,7 @@ def _measured(record: Record, observed: Observed, found: Found, alpha: float) ->
 
     So where the amplitude lies outside the interval that even weights give, those are taken.
     """
-    estimates, uneven = _estimates(record, observed, found, alpha), (found.measured.weights.spread != 1).any(axis=1)
+    estimates, uneven = _estimates(record, observed, found, alpha), found.measured.weights.uneven
     if not uneven.any() or not found.measured.model.family.linear:
         return found, estimates
     even = _estimates(record, observed, replace(found, measured=found.measured.without_spread(uneven)), alpha)

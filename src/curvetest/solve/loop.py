@@ -133,7 +133,7 @@ def _reweighted(pilot: Posterior, predictor: Floats, tied: Floats) -> Weights:
         excess = variance.excess(residual, known, family.dispersed, old.trust, dof, excess)
     unit = family.deviate_unit(excess)
     if family.linear:
-        steps = next((term.at for term in model.terms if isinstance(term, Step)), None)
+        steps = next((term for term in model.terms if isinstance(term, Step)), None)
         spread = variance.spread(model.rows, residual / unit, old.trust, tied, steps)
     elif scores is not None:
         spread = variance.scored_spread(model.rows, scores, old.trust, spread)

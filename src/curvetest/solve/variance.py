@@ -10,7 +10,7 @@ import numpy as np
 from curvetest.arrays import Floats, Ints
 from curvetest.model.basis import polynomials
 from curvetest.model.rows import Rows, Runs
-from curvetest.model.steps import ROUNDING
+from curvetest.model.steps import Step
 from curvetest.model.terms import of_series
 from curvetest.model.working import Scores
 from curvetest.solve.cholesky import inverse_root
@@ -59,12 +59,12 @@ class _Regression:
         return np.asarray(self.cells.repeat(np.exp(2 * times(self.columns, np.vecmat(score, self.root[:, 1:])))))
 
 
-def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats, steps: Floats | None = None) -> Floats:
+def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats, steps: Step | None = None) -> Floats:
     """The relative standard deviation along the axis, which is exactly one until the residuals show that it changes.
 
     Slow noise is larger in some stretches than in others by chance, so it counts for fewer rows (Bartlett), and its
     innovations must show the same change. The `tied` share of the rows shows only the fit, and replicates need no fit.
-    It follows a polynomial or, if that fits worse, steps at the places `steps`, (series or 1, k).
+    It follows a polynomial or, if that fits worse, changes where the `steps` do.
     """
     telling = 1 - tied
     if rows.replicates is not None:
@@ -76,7 +76,7 @@ def spread(rows: Rows, residual: Floats, weight: Floats, tied: Floats, steps: Fl
     smooth, evidence = _spread_on(polynomials(rows.evenly, SPREAD_DEGREE + 1)[None], rows, residual, weight, telling)
     if steps is None:
         return smooth
-    begun = rows.cell_inputs["x"][:, None] - np.pad(steps, [(0, 0), (1, 0)])[:, None] > -ROUNDING
+    begun = np.pad(steps.begun(rows.cell_inputs), [(0, 0), (0, 0), (1, 0)], constant_values=True)
     stepped, rival = _spread_on(1.0 * begun, rows, residual, weight, telling)
     return np.where((rival > evidence)[:, None], stepped, smooth) if (rival > evidence).any() else smooth
 
